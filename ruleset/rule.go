@@ -1,0 +1,69 @@
+package ruleset
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+)
+
+// Rule allows a pattern: on ports 80 and 443, unless it names a port.
+type Rule struct {
+	Pattern Pattern `json:"host"`
+	// Addresses are otherwise refused ranges that the name may resolve into.
+	Addresses []netip.Prefix `json:"addresses,omitempty"`
+	// Methods and Paths, when set, are all that an HTTP request may use. In a
+	// path, "*" matches within a segment and a "**" segment matches any number.
+	Methods []string `json:"methods,omitempty"`
+	Paths   []string `json:"paths,omitempty"`
+	// Inspect opens TLS to the host although nothing else calls for it.
+	Inspect bool `json:"inspect,omitempty"`
+	// Upgrade lets a request under Methods or Paths switch protocols.
+	Upgrade bool `json:"upgrade,omitempty"`
+}
+
+// Inspects reports whether the rule needs to see inside TLS.
+func (r Rule) Inspects() bool { return r.Inspect || r.narrows() }
+
+func (r Rule) narrows() bool { return len(r.Methods) > 0 || len(r.Paths) > 0 }
+
+// Validate reports a rule that could never have the effect that it states.
+func (r Rule) Validate() error {
+	p := r.Pattern
+	host := Host{name: p.name, addr: p.prefix.Addr()}
+	switch {
+	case p.kind == 0:
+		return errors.New("the rule has no host")
+	case p.name == HostName || p.name == "" && isLoopbackRange(p.prefix) || p.name != "" && host.IsLocalhost():
+		return fmt.Errorf("no rule grants localhost: the task has its own, and a port of the host's is opened with --host-port PORT (network.host_ports) and reached as %s", HostName)
+	case p.name == ProxyName:
+		return errors.New("the explicit proxy needs no rule")
+	case p.kind == addressRange && len(r.Addresses) > 0:
+		return errors.New("addresses is for names; an address rule already grants its range")
+	}
+	for _, prefix := range r.Addresses {
+		if isLoopbackRange(prefix) {
+			return fmt.Errorf("%s is loopback, which no rule grants; use --host-port PORT (network.host_ports)", prefix)
+		}
+	}
+	for _, method := range r.Methods {
+		if method == "" || strings.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") != "" {
+			return fmt.Errorf("%q is not an upper-case HTTP method such as GET", method)
+		}
+	}
+	for _, path := range r.Paths {
+		if err := checkPathPattern(path); err != nil {
+			return fmt.Errorf("path %q: %w", path, err)
+		}
+	}
+	return nil
+}
+
+// isLoopbackRange is false for a wider range that merely includes loopback:
+// such a rule is valid, and the decision still refuses its loopback part.
+func isLoopbackRange(p netip.Prefix) bool {
+	if p.Addr().Is4() {
+		return p.Bits() >= 8 && reachesLoopback(p.Addr())
+	}
+	return p.IsSingleIP() && reachesLoopback(p.Addr())
+}
