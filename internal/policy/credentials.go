@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/postern/postern/ruleset"
+)
+
+// Credential is a secret that the task can use towards Hosts but never holds.
+type Credential struct {
+	// Env is the variable that holds the placeholder inside the box.
+	Env   string            `json:"env"`
+	From  Source            `json:"from,omitzero"`
+	Hosts []ruleset.Pattern `json:"hosts"`
+}
+
+// Source says where on the host a secret comes from. At most one field is set.
+type Source struct {
+	Env  string `json:"env,omitempty"`
+	File string `json:"file,omitempty"`
+	// Command is an argument list; one written as a string runs under sh -c.
+	// It is not recorded, because its arguments may be secret too.
+	Command []string `json:"-"`
+}
+
+// IsSet reports whether the source names anything.
+func (s Source) IsSet() bool { return s.Env != "" || s.File != "" || len(s.Command) > 0 }
+
+func (d *decoder) credentials(n *yaml.Node) []Credential {
+	var credentials []Credential
+	d.list(n, func(item *yaml.Node) {
+		var c Credential
+		d.mapping(item, "a credential", fields{
+			"env":   one(d, &c.Env, parseEnvName),
+			"from":  func(n *yaml.Node) { c.From = d.source(n) },
+			"hosts": many(d, &c.Hosts, ParsePattern),
+		})
+		if c.Env == "" {
+			d.fail(item, "a credential needs env, the variable that holds its placeholder")
+		}
+		credentials = append(credentials, c)
+	})
+	return credentials
+}
+
+func (d *decoder) source(n *yaml.Node) Source {
+	var s Source
+	d.mapping(n, "from", fields{
+		"env":  one(d, &s.Env, parseEnvName),
+		"file": one(d, &s.File, parsePath),
+		"command": func(n *yaml.Node) {
+			if many(d, &s.Command, parseEnvValue)(n); n.Kind == yaml.ScalarNode && len(s.Command) == 1 {
+				s.Command = []string{"sh", "-c", s.Command[0]}
+			}
+		},
+	})
+	if !s.IsSet() || len(n.Content) > 2 {
+		d.fail(n, "from takes exactly one of env, file and command")
+	}
+	return s
+}
+
+func mergeCredentials(earlier, later []Credential) []Credential {
+	merged := slices.Clone(earlier)
+	for _, c := range later {
+		i := slices.IndexFunc(merged, func(m Credential) bool { return m.Env == c.Env })
+		if i < 0 {
+			i, merged = len(merged), append(merged, Credential{Env: c.Env})
+		}
+		merged[i].Hosts = uniteBy(merged[i].Hosts, c.Hosts, ruleset.Pattern.String)
+		if c.From.IsSet() {
+			merged[i].From = c.From
+		}
+	}
+	slices.SortFunc(merged, func(a, b Credential) int { return strings.Compare(a.Env, b.Env) })
+	return merged
+}
+
+func (p Policy) validateCredentials() error {
+	for _, c := range p.Credentials {
+		var err error
+		switch {
+		case !c.From.IsSet():
+			err = errors.New("it has no source; give it `from` in your own policy file")
+		case len(c.Hosts) == 0:
+			err = errors.New("it has no hosts; list those that may receive it")
+		}
+		if err != nil {
+			return fmt.Errorf("credential %s: %w", c.Env, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Flags holds the policy flags as typed. All but paths and NAME=VALUE may be comma lists.
+type Flags struct {
+	Allow, Deny, Presets, HostPorts, Publish []string
+	Read, Write, Hide, Env                   []string
+	SSHAgent                                 bool
+}
+
+// Policy reads the flags as a policy of their own.
+func (f Flags) Policy() (Policy, error) {
+	var p Policy
+	var err error
+	p.Network.Allow = parseFlag(&err, "allow", splitCommas(f.Allow), ParseRule)
+	p.Network.Deny = parseFlag(&err, "deny", splitCommas(f.Deny), ParsePattern)
+	p.Presets = parseFlag(&err, "preset", splitCommas(f.Presets), parseName)
+	p.Network.HostPorts = parseFlag(&err, "host-port", splitCommas(f.HostPorts), parsePort)
+	p.Network.Publish = parseFlag(&err, "publish", splitCommas(f.Publish), parsePublish)
+	p.Filesystem.Read = parseFlag(&err, "read", f.Read, parsePath)
+	p.Filesystem.Write = parseFlag(&err, "write", f.Write, parsePath)
+	p.Filesystem.Hide = parseFlag(&err, "hide", f.Hide, parsePath)
+	p.Filesystem.SSHAgent = f.SSHAgent
+	for _, item := range f.Env {
+		if name, value, isSet := strings.Cut(item, "="); isSet {
+			parseFlag(&err, "env", []string{name}, parseEnvName)
+			p.Environment.merge(Environment{Set: Variables{name: value}})
+		} else {
+			p.Environment.merge(Environment{Pass: parseFlag(&err, "env", splitCommas([]string{item}), parseEnvName)})
+		}
+	}
+	return p, err
+}
+
+// parseFlag keeps the first error in firstErr.
+func parseFlag[T any](firstErr *error, flag string, texts []string, parse func(string) (T, error)) []T {
+	var values []T
+	for _, text := range texts {
+		value, err := parse(text)
+		if err != nil && *firstErr == nil {
+			*firstErr = fmt.Errorf("--%s %.100q: %w", flag, text, err)
+		}
+		values = append(values, value)
+	}
+	return values
+}
+
+// splitCommas forgives a stray comma, but keeps a wholly empty value for the
+// parser to refuse: it is most likely an unset shell variable.
+func splitCommas(values []string) []string {
+	var items []string
+	for _, value := range values {
+		before := len(items)
+		for item := range strings.SplitSeq(value, ",") {
+			if item = strings.TrimSpace(item); item != "" {
+				items = append(items, item)
+			}
+		}
+		if len(items) == before {
+			items = append(items, "")
+		}
+	}
+	return items
+}

@@ -1,0 +1,55 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Grants lists all that a policy says, one line each, for a person to approve.
+// The lines are not escaped.
+func (p Policy) Grants() []string {
+	var lines []string
+	add := func(label, text string) { lines = append(lines, fmt.Sprintf("%-12s%s", label, text)) }
+	addEach := func(label string, items []string) {
+		for _, item := range items {
+			add(label, item)
+		}
+	}
+	addEach("preset", p.Presets)
+	for _, rule := range p.Network.Allow {
+		add("allow", DescribeRule(rule))
+	}
+	for _, pattern := range p.Network.Deny {
+		add("deny", pattern.String())
+	}
+	for _, port := range p.Network.HostPorts {
+		add("host port", fmt.Sprintf("%d on your localhost", port))
+	}
+	for _, publish := range p.Network.Publish {
+		add("publish", fmt.Sprintf("box port %d as your localhost:%d", publish.Box, publish.Host))
+	}
+	if p.Network.SyntheticRange.IsValid() {
+		add("addresses", "synthetic range "+p.Network.SyntheticRange.String())
+	}
+	if proxy := p.Network.UpstreamProxy; proxy.Address != "" {
+		add("proxy", fmt.Sprint(proxy.Address, ", except ", proxy.Except))
+	}
+	addEach("read", p.Filesystem.Read)
+	addEach("write", p.Filesystem.Write)
+	addEach("hide", p.Filesystem.Hide)
+	addEach("pass", p.Environment.Pass)
+	for _, name := range slices.Sorted(maps.Keys(p.Environment.Set)) {
+		add("set", name+"="+p.Environment.Set[name])
+	}
+	for _, c := range p.Credentials {
+		add("credential", fmt.Sprint(c.Env, " may be sent to ", c.Hosts))
+	}
+	if p.Models.Egress != "" {
+		add("models", "egress "+string(p.Models.Egress))
+	}
+	for _, e := range p.Models.Endpoints {
+		add("model", e.String())
+	}
+	return lines
+}

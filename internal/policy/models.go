@@ -1,0 +1,152 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/postern/postern/ruleset"
+)
+
+// Egress says which model servers a task may reach.
+type Egress string
+
+// The values of models.egress; the empty one means EgressListed.
+const (
+	EgressListed Egress = "listed"
+	EgressLocal  Egress = "local"
+	EgressNone   Egress = "none"
+)
+
+// API is a model provider's wire format.
+type API string
+
+// The APIs.
+const (
+	Anthropic API = "anthropic"
+	OpenAI    API = "openai"
+	Gemini    API = "gemini"
+)
+
+var egressByStrictness = []Egress{"", EgressListed, EgressLocal, EgressNone}
+
+// Models is the "models" section.
+type Models struct {
+	Egress    Egress     `json:"egress,omitempty"`
+	Endpoints []Endpoint `json:"endpoints,omitempty"`
+}
+
+// Endpoint is a model server, which is thereby allowed.
+type Endpoint struct {
+	Host ruleset.Pattern `json:"host"`
+	API  API             `json:"api"`
+	// Allow holds patterns of model names; none means any model.
+	Allow []string `json:"allow,omitempty"`
+	// HostedTools is nil where no source says, which refuses them.
+	HostedTools *bool `json:"hosted_tools,omitempty"`
+	// TokenBudget is 0 where there is none.
+	TokenBudget uint64 `json:"token_budget,omitempty"`
+}
+
+func (d *decoder) models(n *yaml.Node, m *Models) {
+	d.mapping(n, "models", fields{
+		"egress": one(d, &m.Egress, oneOf(EgressListed, EgressLocal, EgressNone)),
+		"endpoints": func(n *yaml.Node) {
+			d.list(n, func(item *yaml.Node) { m.Endpoints = append(m.Endpoints, d.endpoint(item)) })
+		},
+	})
+}
+
+func (d *decoder) endpoint(n *yaml.Node) Endpoint {
+	var e Endpoint
+	d.mapping(n, "a model endpoint", fields{
+		"host":         one(d, &e.Host, ParsePattern),
+		"api":          one(d, &e.API, oneOf(Anthropic, OpenAI, Gemini)),
+		"allow":        atLeastOne(d, &e.Allow, parseName),
+		"hosted_tools": func(n *yaml.Node) { e.HostedTools = new(value(d, n, parseBool)) },
+		"token_budget": one(d, &e.TokenBudget, parseBudget),
+	})
+	if e.Host == (ruleset.Pattern{}) {
+		d.fail(n, "a model endpoint needs a host")
+	}
+	return e
+}
+
+func oneOf[T ~string](choices ...T) func(string) (T, error) {
+	return func(text string) (T, error) {
+		if choice := T(strings.ToLower(text)); slices.Contains(choices, choice) {
+			return choice, nil
+		}
+		return "", fmt.Errorf("write one of %v", choices)
+	}
+}
+
+func parseBudget(text string) (uint64, error) {
+	budget, err := strconv.ParseUint(strings.ReplaceAll(text, "_", ""), 10, 63)
+	if err != nil || budget == 0 {
+		return 0, errors.New("a budget is a whole number of tokens above 0, such as 2000000")
+	}
+	return budget, nil
+}
+
+func (m *Models) merge(later Models) {
+	if slices.Index(egressByStrictness, later.Egress) > slices.Index(egressByStrictness, m.Egress) {
+		m.Egress = later.Egress
+	}
+	for _, e := range later.Endpoints {
+		i := slices.IndexFunc(m.Endpoints, func(known Endpoint) bool { return known.Host == e.Host })
+		if i < 0 {
+			i, m.Endpoints = len(m.Endpoints), append(m.Endpoints, Endpoint{Host: e.Host})
+		}
+		m.Endpoints[i].merge(e)
+	}
+	slices.SortFunc(m.Endpoints, func(a, b Endpoint) int { return strings.Compare(a.Host.String(), b.Host.String()) })
+}
+
+func (e *Endpoint) merge(later Endpoint) {
+	e.API = cmp.Or(later.API, e.API)
+	e.Allow = unite(e.Allow, later.Allow)
+	if later.HostedTools != nil && (e.HostedTools == nil || *e.HostedTools) {
+		e.HostedTools = later.HostedTools
+	}
+	if later.TokenBudget != 0 && (e.TokenBudget == 0 || later.TokenBudget < e.TokenBudget) {
+		e.TokenBudget = later.TokenBudget
+	}
+}
+
+func (m Models) validate() error {
+	for _, e := range m.Endpoints {
+		if e.API == "" {
+			return fmt.Errorf("model endpoint %s has no api; give it anthropic, openai or gemini", e.Host)
+		}
+	}
+	return nil
+}
+
+// rules returns what the section adds to the network rules.
+func (m Models) rules() (allow []ruleset.Rule, deny []ruleset.Pattern) {
+	for _, e := range m.Endpoints {
+		allow = append(allow, ruleset.Rule{Pattern: e.Host, Inspect: true})
+	}
+	return allow, nil
+}
+
+// String returns the endpoint on one line, with everything that it sets.
+func (e Endpoint) String() string {
+	text := fmt.Sprintf("%s, api %s", e.Host, e.API)
+	if len(e.Allow) > 0 {
+		text += fmt.Sprint(", models ", e.Allow)
+	}
+	if e.HostedTools != nil {
+		text += fmt.Sprint(", hosted tools ", *e.HostedTools)
+	}
+	if e.TokenBudget > 0 {
+		text += fmt.Sprint(", token budget ", e.TokenBudget)
+	}
+	return text
+}

@@ -1,0 +1,122 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/postern/postern/ruleset"
+)
+
+// Parse reads one policy file's content. A mistake is a *FileError that names file.
+func Parse(file string, data []byte) (Policy, error) {
+	root, err := parseYAML(file, data)
+	if root == nil {
+		return Policy{}, err
+	}
+	const aliasAllowance = 1 << 20
+	d := &decoder{file: file, budget: 2*len(data) + aliasAllowance}
+	d.checkVersion(root)
+	var p Policy
+	d.mapping(root, "the policy", fields{
+		"$schema":     func(n *yaml.Node) { d.text(n) },
+		"version":     func(*yaml.Node) {},
+		"presets":     many(d, &p.Presets, parseName),
+		"network":     func(n *yaml.Node) { d.network(n, &p.Network) },
+		"filesystem":  func(n *yaml.Node) { d.filesystem(n, &p.Filesystem) },
+		"environment": func(n *yaml.Node) { d.environment(n, &p.Environment) },
+		"credentials": func(n *yaml.Node) { p.Credentials = d.credentials(n) },
+		"models":      func(n *yaml.Node) { d.models(n, &p.Models) },
+	})
+	if d.err != nil {
+		return Policy{}, d.err
+	}
+	return p, nil
+}
+
+// checkVersion goes first, so that a later format is named as such and not by its unknown keys.
+func (d *decoder) checkVersion(root *yaml.Node) {
+	d.pairs(root, "the policy", strings.ToLower, func(name string, _, n *yaml.Node) {
+		if name != "version" {
+			return
+		}
+		if version := strings.TrimSpace(d.text(n)); version != "1" && version != "1.0" {
+			d.fail(n, fmt.Sprintf("this Postern reads policy version %d, not %.20q; correct it, or upgrade Postern", Version, version))
+		}
+	})
+}
+
+func (d *decoder) network(n *yaml.Node, network *Network) {
+	d.mapping(n, "network", fields{
+		"allow": func(n *yaml.Node) {
+			d.list(n, func(item *yaml.Node) { network.Allow = append(network.Allow, d.rule(item)) })
+		},
+		"deny":            many(d, &network.Deny, ParsePattern),
+		"host_ports":      many(d, &network.HostPorts, parsePort),
+		"publish":         many(d, &network.Publish, parsePublish),
+		"synthetic_range": one(d, &network.SyntheticRange, parseSyntheticRange),
+		"upstream_proxy":  func(n *yaml.Node) { network.UpstreamProxy = d.upstreamProxy(n) },
+	})
+}
+
+func (d *decoder) rule(n *yaml.Node) ruleset.Rule {
+	if !isMapping(n) {
+		return value(d, n, ParseRule)
+	}
+	var rule ruleset.Rule
+	d.mapping(n, "a rule", fields{
+		"host":      one(d, &rule.Pattern, ParsePattern),
+		"addresses": many(d, &rule.Addresses, ruleset.ParseRange),
+		"methods":   atLeastOne(d, &rule.Methods, func(s string) (string, error) { return strings.ToUpper(s), nil }),
+		"paths":     atLeastOne(d, &rule.Paths, func(s string) (string, error) { return s, nil }),
+		"inspect":   one(d, &rule.Inspect, parseBool),
+		"upgrade":   one(d, &rule.Upgrade, parseBool),
+	})
+	if err := rule.Validate(); err != nil {
+		d.fail(n, err.Error())
+	}
+	rule.Methods, rule.Paths = unite(rule.Methods, nil), unite(rule.Paths, nil)
+	return rule
+}
+
+func (d *decoder) upstreamProxy(n *yaml.Node) UpstreamProxy {
+	var proxy UpstreamProxy
+	readURL := func(n *yaml.Node) {
+		var err error
+		if proxy, err = parseProxyURL(d.text(n)); err != nil {
+			d.fail(n, err.Error())
+		}
+	}
+	if !isMapping(n) {
+		readURL(n)
+		return proxy
+	}
+	var except []ruleset.Pattern
+	d.mapping(n, "upstream_proxy", fields{"url": readURL, "except": many(d, &except, ParsePattern)})
+	if proxy.Address == "" {
+		d.fail(n, "upstream_proxy needs a url")
+	}
+	proxy.Except = except
+	return proxy
+}
+
+func (d *decoder) filesystem(n *yaml.Node, files *Filesystem) {
+	d.mapping(n, "filesystem", fields{
+		"read":  many(d, &files.Read, parsePath),
+		"write": many(d, &files.Write, parsePath),
+		"hide":  many(d, &files.Hide, parsePath),
+	})
+}
+
+func (d *decoder) environment(n *yaml.Node, env *Environment) {
+	d.mapping(n, "environment", fields{
+		"pass": many(d, &env.Pass, parseEnvName),
+		"set": func(n *yaml.Node) {
+			env.Set = make(Variables)
+			d.pairs(n, "set", strings.Clone, func(_ string, key, v *yaml.Node) {
+				env.Set[value(d, key, parseEnvName)] = value(d, v, parseEnvValue)
+			})
+		},
+	})
+}

@@ -1,0 +1,113 @@
+// Package policy reads policy files and flags, decides which files count, and
+// merges them. docs/policy.md describes the format.
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/postern/postern/ruleset"
+)
+
+// Version is the newest policy format, and the one that a file without "version" has.
+const Version = 1
+
+// DefaultSyntheticRange is where the resolver takes its addresses from.
+var DefaultSyntheticRange = netip.MustParsePrefix("198.18.0.0/15")
+
+// Policy is one source, or several merged. Its JSON form goes into the record,
+// so fields that may hold a secret are left out or reduced there.
+type Policy struct {
+	Presets     []string     `json:"presets,omitempty"`
+	Network     Network      `json:"network"`
+	Filesystem  Filesystem   `json:"filesystem,omitzero"`
+	Environment Environment  `json:"environment,omitzero"`
+	Credentials []Credential `json:"credentials,omitempty"`
+	Models      Models       `json:"models,omitzero"`
+}
+
+// Network is the "network" section.
+type Network struct {
+	Allow          []ruleset.Rule    `json:"allow,omitempty"`
+	Deny           []ruleset.Pattern `json:"deny,omitempty"`
+	HostPorts      []uint16          `json:"host_ports,omitempty"`
+	Publish        []Publish         `json:"publish,omitempty"`
+	SyntheticRange netip.Prefix      `json:"synthetic_range,omitzero"`
+	UpstreamProxy  UpstreamProxy     `json:"upstream_proxy,omitzero"`
+}
+
+// Publish offers a port of the box on the host's loopback.
+type Publish struct {
+	Host uint16 `json:"host"`
+	Box  uint16 `json:"box"`
+}
+
+// UpstreamProxy is an HTTP proxy that allowed connections go through.
+type UpstreamProxy struct {
+	Address  string `json:"address"` // HOST:PORT
+	User     string `json:"-"`
+	Password string `json:"-"`
+	// Except lists what is dialled directly, on every port unless one is named.
+	Except []ruleset.Pattern `json:"except,omitempty"`
+}
+
+// Filesystem is the "filesystem" section. Paths are as written; see hostpath.Expand.
+type Filesystem struct {
+	Read  []string `json:"read,omitempty"`
+	Write []string `json:"write,omitempty"`
+	Hide  []string `json:"hide,omitempty"`
+	// SSHAgent is set by --ssh-agent only.
+	SSHAgent bool `json:"ssh_agent,omitempty"`
+}
+
+// Environment is the "environment" section.
+type Environment struct {
+	Pass []string  `json:"pass,omitempty"`
+	Set  Variables `json:"set,omitempty"`
+}
+
+// Variables maps names to values. In JSON it is the list of names alone.
+type Variables map[string]string
+
+// MarshalJSON leaves the values out.
+func (v Variables) MarshalJSON() ([]byte, error) {
+	return json.Marshal(slices.Sorted(maps.Keys(v)))
+}
+
+// UnmarshalJSON reads a record's list of names, giving each an empty value.
+func (v *Variables) UnmarshalJSON(data []byte) error {
+	var names []string
+	err := json.Unmarshal(data, &names)
+	*v = make(Variables, len(names))
+	for _, name := range names {
+		(*v)[name] = ""
+	}
+	return err
+}
+
+// Recorded returns the policy as a record holds it, and the hash of that.
+func (p Policy) Recorded() (json.RawMessage, string, error) {
+	data, err := json.Marshal(p)
+	return data, digest(data), err
+}
+
+// Ruleset builds the network decisions, with what the model section allows and denies.
+func (p Policy) Ruleset(audit bool) (*ruleset.Set, error) {
+	allow, deny := p.Models.rules()
+	return ruleset.New(ruleset.Config{
+		Allow:          slices.Concat(p.Network.Allow, allow),
+		Deny:           slices.Concat(p.Network.Deny, deny),
+		HostPorts:      p.Network.HostPorts,
+		Audit:          audit,
+		SyntheticRange: p.Network.SyntheticRange,
+	})
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return "sha256:" + hex.EncodeToString(sum[:])
+}

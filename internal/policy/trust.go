@@ -1,0 +1,119 @@
+package policy
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/postern/postern/internal/hostpath"
+	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/xdg"
+)
+
+// pinVersion is the format version of a trust pin.
+const pinVersion = 1
+
+// pin approves one content of one path. Each pin has a file of its own, so
+// concurrent `trust` commands need no lock.
+type pin struct {
+	V      int    `json:"v"`
+	Path   string `json:"path"`
+	Digest string `json:"digest"`
+}
+
+// File is a policy file as it was read, once: what is shown, pinned and
+// enforced is this content, whatever happens to the file meanwhile.
+type File struct {
+	// Path is absolute. Its folder is resolved but a link in its last element is
+	// not, so a link to another project's trusted file needs trust of its own.
+	Path   string
+	Policy Policy
+	trace  hostpath.Trace
+	digest string
+}
+
+// ReadFile reads and parses a policy file.
+func ReadFile(path string) (File, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return File{}, err
+	}
+	trace, err := hostpath.Resolve(absolute)
+	if err != nil {
+		return File{}, err
+	}
+	data, err := hostpath.ReadFile(path, MaxSize)
+	if err != nil {
+		return File{}, fmt.Errorf("cannot read the policy: %w", err)
+	}
+	parsed, err := Parse(path, data)
+	pinned := filepath.Join(hostpath.Real(filepath.Dir(absolute)), filepath.Base(absolute))
+	return File{Path: pinned, Policy: parsed, trace: trace, digest: digest(data)}, err
+}
+
+// CheckProjectKeys refuses keys that a file within a task's reach may never
+// hold, because they run commands on the host or take over all traffic.
+func (f File) CheckProjectKeys(dirs xdg.Dirs) error {
+	key := ""
+	if f.Policy.Network.UpstreamProxy.Address != "" {
+		key = "network.upstream_proxy"
+	}
+	for _, c := range f.Policy.Credentials {
+		if c.From.IsSet() {
+			key = "credentials.from"
+		}
+	}
+	if key == "" {
+		return nil
+	}
+	return fmt.Errorf("%s lies where a task can write, so it cannot hold %s; move that to %s", f.Path, key, UserFile(dirs))
+}
+
+// Trust pins the content that was read, in place of any earlier pin for the path.
+func (f File) Trust(dirs xdg.Dirs) error {
+	data, err := json.Marshal(pin{V: pinVersion, Path: f.Path, Digest: f.digest})
+	if err != nil {
+		return err
+	}
+	path := f.pinPath(dirs)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	temporary := fmt.Sprintf("%s.%d", path, os.Getpid())
+	if err := os.WriteFile(temporary, append(data, '\n'), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(temporary, path)
+}
+
+func (f File) checkTrust(dirs xdg.Dirs) error {
+	if err := f.CheckProjectKeys(dirs); err != nil {
+		return err
+	}
+	cure := "Read it, then run: postern trust " + safetext.ShellWord(f.Path)
+	data, err := os.ReadFile(f.pinPath(dirs))
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s is not trusted, and a task could have written it\n%s", f.Path, cure)
+	}
+	var stored pin
+	if err == nil {
+		err = json.Unmarshal(data, &stored)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot read the trust pin of %s: %w\n%s", f.Path, err, cure)
+	case stored.V != pinVersion:
+		return fmt.Errorf("the trust pin of %s has format %d, which this Postern cannot read\n%s", f.Path, stored.V, cure)
+	case stored.Digest != f.digest:
+		return fmt.Errorf("%s has changed since it was trusted\n%s", f.Path, cure)
+	}
+	return nil
+}
+
+func (f File) pinPath(dirs xdg.Dirs) string {
+	return filepath.Join(dirs.State, "trust", strings.TrimPrefix(digest([]byte(f.Path)), "sha256:")+".json")
+}

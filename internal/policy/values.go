@@ -1,0 +1,157 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/postern/postern/ruleset"
+)
+
+// This file reads single values, the same way for files and flags.
+
+// ParsePattern reads a rule's host as people type it, a pasted URL included.
+func ParsePattern(text string) (ruleset.Pattern, error) {
+	host := strings.TrimSpace(text)
+	scheme, rest, isURL := strings.Cut(host, "://")
+	if isURL {
+		host = rest
+	}
+	host = strings.TrimSuffix(host, "/")
+	pattern, err := ruleset.ParsePattern(host)
+	end := strings.IndexAny(host, "/?#")
+	switch {
+	case isURL && !strings.EqualFold(scheme, "http") && !strings.EqualFold(scheme, "https"):
+		return ruleset.Pattern{}, errors.New("only an http or https URL stands for a host; write HOST:PORT, as in git.example.com:22")
+	case strings.Contains(host, "@"):
+		return ruleset.Pattern{}, errors.New(`a rule has no user name; drop everything up to "@"`)
+	case end >= 0 && (isURL || err != nil && !isAddress(host[:end])):
+		return ruleset.Pattern{}, fmt.Errorf("a rule is a host, not a URL with a path; write %q, and narrow it with `paths` in a policy file if you need to", host[:end])
+	case err != nil && strings.ContainsAny(host, ", "):
+		return ruleset.Pattern{}, errors.New("a host has no spaces or commas; give each host an item of its own")
+	}
+	return pattern, err
+}
+
+func isAddress(text string) bool {
+	_, err := ruleset.ParseRange(strings.Trim(text, "[]"))
+	return err == nil
+}
+
+// ParseRule reads a plain allow rule.
+func ParseRule(text string) (ruleset.Rule, error) {
+	pattern, err := ParsePattern(text)
+	if err != nil {
+		return ruleset.Rule{}, err
+	}
+	rule := ruleset.Rule{Pattern: pattern}
+	return rule, rule.Validate()
+}
+
+func parsePort(text string) (uint16, error) {
+	port, err := strconv.ParseUint(strings.TrimSpace(text), 10, 16)
+	if err != nil || port == 0 {
+		return 0, errors.New("a port is a number from 1 to 65535")
+	}
+	return uint16(port), nil
+}
+
+func parsePublish(text string) (Publish, error) {
+	hostText, boxText, two := strings.Cut(text, ":")
+	if !two {
+		boxText = hostText
+	}
+	host, hostErr := parsePort(hostText)
+	box, boxErr := parsePort(boxText)
+	if hostErr != nil || boxErr != nil {
+		return Publish{}, errors.New("write PORT or HOSTPORT:BOXPORT, each from 1 to 65535")
+	}
+	return Publish{Host: host, Box: box}, nil
+}
+
+func parsePath(text string) (string, error) {
+	if text == "" || strings.ContainsRune(text, 0) {
+		return "", errors.New("a path cannot be empty or hold a NUL")
+	}
+	if text[0] == '~' && text != "~" && text[1] != '/' {
+		return "", errors.New(`only your own home is written with "~"; give the full path`)
+	}
+	return text, nil
+}
+
+var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+
+func parseEnvName(text string) (string, error) {
+	if !envName.MatchString(text) {
+		return "", errors.New("a variable's name has only letters, digits and underscores")
+	}
+	return text, nil
+}
+
+func parseEnvValue(text string) (string, error) {
+	if strings.ContainsRune(text, 0) {
+		return "", errors.New("a variable cannot hold a NUL")
+	}
+	return text, nil
+}
+
+func parseName(text string) (string, error) {
+	name := strings.ToLower(strings.TrimSpace(text))
+	if name == "" {
+		return "", errors.New("the name is empty")
+	}
+	return name, nil
+}
+
+func parseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, errors.New("write true or false")
+}
+
+// reservedInBox are the ranges that the box uses itself or cannot route.
+var reservedInBox = []netip.Prefix{
+	netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("192.0.0.0/29"),
+	netip.MustParsePrefix("224.0.0.0/4"), netip.MustParsePrefix("255.255.255.255/32"),
+}
+
+func parseSyntheticRange(text string) (netip.Prefix, error) {
+	prefix, err := ruleset.ParseRange(text)
+	if err != nil {
+		return prefix, err
+	}
+	if !prefix.Addr().Is4() || prefix.Bits() < 8 || prefix.Bits() > 24 {
+		return prefix, errors.New("the synthetic range is an IPv4 range from /8 to /24")
+	}
+	for _, reserved := range reservedInBox {
+		if prefix.Overlaps(reserved) {
+			return prefix, fmt.Errorf("it overlaps %s, which the box needs; choose another range", reserved)
+		}
+	}
+	return prefix, nil
+}
+
+// parseProxyURL's errors never repeat the URL, which may hold a password.
+func parseProxyURL(text string) (UpstreamProxy, error) {
+	if !strings.Contains(text, "://") {
+		text = "http://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
+		return UpstreamProxy{}, errors.New("write the proxy as http://[USER:PASSWORD@]HOST:PORT, with special characters percent-encoded")
+	}
+	target, err := ruleset.ParseTarget(u.Host, 80)
+	if err != nil {
+		return UpstreamProxy{}, fmt.Errorf("the proxy's host: %w", err)
+	}
+	password, _ := u.User.Password()
+	return UpstreamProxy{Address: target.String(), User: u.User.Username(), Password: password}, nil
+}

@@ -1,0 +1,133 @@
+// Package record writes and reads the folder that a run leaves behind.
+// docs/record.md describes the format.
+package record
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// Version is the format version in the "v" field of run.json.
+const Version = 1
+
+// The files of a record.
+const (
+	RunFile     = "run.json"
+	EventsFile  = "events.jsonl"
+	CaptureFile = "denied.pcapng"
+)
+
+// ErrNewer marks a record or event in a format that only a later Postern reads.
+var ErrNewer = errors.New("written by a newer Postern; upgrade to read it")
+
+// Mode is the command that made a record.
+type Mode string
+
+// The modes.
+const (
+	ModeRun     Mode = "run"
+	ModeAttach  Mode = "attach"
+	ModeSidecar Mode = "sidecar"
+)
+
+// Run is the content of run.json.
+type Run struct {
+	V         int       `json:"v"`
+	ID        string    `json:"id"`
+	Mode      Mode      `json:"mode"`
+	Command   []string  `json:"command"`
+	Workspace string    `json:"workspace,omitempty"`
+	Container Container `json:"container,omitzero"`
+	Started   time.Time `json:"started"`
+	// Finished is zero while the run lasts, and stays so if Postern is killed.
+	Finished time.Time `json:"finished,omitzero"`
+	Audit    bool      `json:"audit,omitempty"`
+	// Policy is the merged policy without secrets. PolicyHash is "sha256:"
+	// and the digest of its compact JSON.
+	Policy      json.RawMessage `json:"policy"`
+	PolicyHash  string          `json:"policy_hash"`
+	Amendments  []Amendment     `json:"amendments,omitempty"`
+	Enforcement []Layer         `json:"enforcement"`
+	// Replaced lists guarded paths that were replaced while the task ran.
+	Replaced   []string `json:"replaced,omitempty"`
+	ExitStatus *int     `json:"exit_status,omitempty"`
+	// Error says why Postern itself failed the run.
+	Error string `json:"error,omitempty"`
+	// Totals is written when the run finishes.
+	Totals Totals `json:"totals,omitzero"`
+}
+
+// Layer is one protection, as it was observed before the task started.
+type Layer struct {
+	Name     string `json:"name"`
+	Enforced bool   `json:"enforced"`
+	Detail   string `json:"detail"`
+	// Items lists what Detail sums up, such as each mount.
+	Items []string `json:"items,omitempty"`
+}
+
+// Amendment is a rule that was added while the task ran.
+type Amendment struct {
+	Time  time.Time `json:"time"`
+	Allow string    `json:"allow"`
+}
+
+// ReadRun reads a record's run.json. The error wraps ErrNewer for a later format.
+func ReadRun(dir string) (Run, error) {
+	const maxSize = 256 << 20
+	path := filepath.Join(dir, RunFile)
+	file, err := openRegular(path)
+	if err != nil {
+		return Run{}, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxSize))
+	if err != nil {
+		return Run{}, err
+	}
+	var run Run
+	// A field of the wrong type does not stop the decoder from reading "v".
+	err = json.Unmarshal(data, &run)
+	switch {
+	case run.V > Version:
+		return Run{}, fmt.Errorf("%s: format %d: %w", path, run.V, ErrNewer)
+	case err != nil:
+		return Run{}, fmt.Errorf("%s is damaged: %w", path, err)
+	case run.V < 1:
+		return Run{}, fmt.Errorf("%s is not a Postern record: it has no format version", path)
+	}
+	return run, nil
+}
+
+// writeRun replaces run.json in one step, so a reader never sees half of it.
+func writeRun(dir *os.Root, run Run) error {
+	data, err := json.MarshalIndent(run, "", "  ")
+	if err != nil {
+		return err
+	}
+	const temporary = RunFile + ".new"
+	if err := dir.WriteFile(temporary, append(data, '\n'), 0o600); err != nil {
+		return err
+	}
+	return dir.Rename(temporary, RunFile)
+}
+
+// openRegular refuses what could block a reader for ever, such as a FIFO.
+func openRegular(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		file.Close()
+		return nil, &fs.PathError{Op: "open", Path: path, Err: errors.New("not a regular file")}
+	}
+	return file, nil
+}

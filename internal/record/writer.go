@@ -1,0 +1,141 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/postern/postern/event"
+)
+
+// Writer keeps one run's record. It is an event.Sink.
+type Writer struct {
+	dir     *os.Root
+	events  *os.File
+	capture *os.File
+	log     *eventLog
+
+	mu  sync.Mutex // guards run
+	run Run
+
+	failOnce sync.Once
+	failed   chan struct{} // closed by fail, after err is set
+	err      error
+}
+
+// Create starts a record in dir, making it and its parents. It refuses a
+// folder that holds anything, so that no record is ever overwritten.
+func Create(dir string, run Run) (*Writer, error) {
+	run.V = Version
+	w := &Writer{run: run, failed: make(chan struct{})}
+	if err := w.create(dir); err != nil {
+		w.closeFiles()
+		return nil, fmt.Errorf("cannot write the record in %s: %w\nChoose an empty, writable folder with --record DIR, or set XDG_STATE_HOME", dir, err)
+	}
+	w.log = newEventLog(w.events, defaultSizeCap, w.fail)
+	return w, nil
+}
+
+func (w *Writer) create(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	if len(entries) > 0 {
+		return errors.New("the folder is not empty")
+	}
+	if err := os.Chmod(dir, 0o700); err != nil {
+		return err
+	}
+	if w.dir, err = os.OpenRoot(dir); err != nil {
+		return err
+	}
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL | os.O_APPEND
+	if w.events, err = w.dir.OpenFile(EventsFile, flags, 0o600); err != nil {
+		return err
+	}
+	if err := markLive(w.events); err != nil {
+		return fmt.Errorf("lock %s: %w", EventsFile, err)
+	}
+	if w.capture, err = w.dir.OpenFile(CaptureFile, flags, 0o600); err != nil {
+		return err
+	}
+	return writeRun(w.dir, w.run)
+}
+
+// Dir returns the record's folder.
+func (w *Writer) Dir() string { return w.dir.Name() }
+
+// Capture returns the file for refused packets. The Writer closes it.
+func (w *Writer) Capture() *os.File { return w.capture }
+
+// Emit appends an event, or folds it into an equal one that was just written.
+func (w *Writer) Emit(e event.Event) { w.log.emit(e) }
+
+// Totals sums the events emitted so far.
+func (w *Writer) Totals() Totals { return w.log.sum() }
+
+// Update changes run.json.
+func (w *Writer) Update(change func(*Run)) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change(&w.run)
+	if err := writeRun(w.dir, w.run); err != nil {
+		w.fail(err)
+	}
+	return w.Err()
+}
+
+// Failed is closed once a write has failed. The run must then stop.
+func (w *Writer) Failed() <-chan struct{} { return w.failed }
+
+// Err returns the first write failure.
+func (w *Writer) Err() error {
+	select {
+	case <-w.failed:
+		return w.err
+	default:
+		return nil
+	}
+}
+
+// Finish writes the last events and the outcome, and closes the record.
+// cause is Postern's own failure, if there was one.
+func (w *Writer) Finish(exitStatus int, cause error) (Run, error) {
+	defer w.closeFiles()
+	w.log.close()
+	err := w.Update(func(run *Run) {
+		run.Finished = Now()
+		run.ExitStatus = &exitStatus
+		run.Totals = w.Totals()
+		if cause != nil {
+			run.Error = cause.Error()
+		} else if err := w.Err(); err != nil {
+			run.Error = err.Error()
+		}
+	})
+	return w.run, err
+}
+
+func (w *Writer) fail(err error) {
+	w.failOnce.Do(func() {
+		w.err = fmt.Errorf("cannot write the record: %w\nFree some space there, or choose another folder with --record DIR", err)
+		close(w.failed)
+	})
+}
+
+func (w *Writer) closeFiles() {
+	w.capture.Close()
+	w.events.Close()
+	if w.dir != nil {
+		w.dir.Close()
+	}
+}
+
+// Now returns the time as records store it: UTC, to the millisecond.
+func Now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

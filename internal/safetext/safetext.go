@@ -1,0 +1,82 @@
+// Package safetext makes text that a task chose safe to show.
+package safetext
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Escape spells out, as Go does, everything that a terminal could act on or
+// that could pass for something else: control characters, line breaks,
+// direction overrides, invisible runes and invalid UTF-8.
+func Escape(s string) string {
+	var out strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if unicode.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+			out.WriteString(s[:size])
+		} else {
+			quoted := strconv.QuoteToASCII(s[:size])
+			out.WriteString(quoted[1 : len(quoted)-1])
+		}
+		s = s[size:]
+	}
+	return out.String()
+}
+
+// EscapeLines is Escape that keeps line breaks, for Postern's own messages.
+func EscapeLines(s string) string {
+	lines := strings.Split(s, "\n")
+	for i, line := range lines {
+		lines[i] = Escape(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Clip cuts s to at most limit bytes, and marks the cut with "...".
+func Clip(s string, limit int) string {
+	const mark = "..."
+	if len(s) <= limit {
+		return s
+	}
+	end := max(limit-len(mark), 0)
+	for end > 0 && !utf8.RuneStart(s[end]) {
+		end--
+	}
+	return s[:end] + mark
+}
+
+// ShellWord returns s escaped, and quoted if a shell would not read it as one word.
+func ShellWord(s string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:=,@%+"
+	if s != "" && strings.Trim(s, plain) == "" {
+		return s
+	}
+	return "'" + strings.ReplaceAll(Escape(s), "'", `'\''`) + "'"
+}
+
+// Command returns a command line for display.
+func Command(args []string) string {
+	words := make([]string, len(args))
+	for i, arg := range args {
+		words[i] = ShellWord(arg)
+	}
+	return strings.Join(words, " ")
+}
+
+// JSON rewrites encoded JSON so that it is safe on a terminal too: the
+// encoder leaves C1 controls and direction overrides as they are.
+func JSON(encoded []byte) []byte {
+	out := make([]byte, 0, len(encoded))
+	for _, r := range string(encoded) {
+		if r < utf8.RuneSelf-1 || r > 0xffff || unicode.IsPrint(r) {
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		hex := strconv.FormatInt(int64(r)|0x10000, 16)[1:]
+		out = append(out, `\u`+hex...)
+	}
+	return out
+}
