@@ -1,0 +1,159 @@
+// Package dnsguard is the task's resolver. It is authoritative for every name
+// and never forwards, so a query carries nothing out of the box.
+package dnsguard
+
+import (
+	"net"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/ruleset"
+)
+
+const (
+	// An address is never reassigned, so it may be cached. Refusals carry no
+	// SOA and are not, which lets a rule added later take effect at once.
+	addressTTL = 60
+	ednsSize   = 1232
+)
+
+// Guard answers queries. Rules, Pool and Events are required.
+type Guard struct {
+	// Rules returns the policy in force; it is asked for every query.
+	Rules     func() *ruleset.Set
+	Pool      *Pool
+	Events    event.Sink
+	Processes event.ProcessFinder
+	// Hostname is the box's own name, which resolves to its loopback.
+	Hostname string
+}
+
+// respond returns the packed reply to one message, or nil if it deserves none.
+// It may use buffer for the reply.
+func (g *Guard) respond(message, buffer []byte, flow event.Flow) (packed []byte) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			g.record(malformed("the resolver could not handle this message"), flow)
+			packed = nil
+		}
+	}()
+	var query, reply dns.Msg
+	err := query.Unpack(message)
+	reply.SetReply(&query)
+	reply.Authoritative, reply.RecursionAvailable, reply.Compress = true, true, true
+
+	var e event.Event
+	switch {
+	case len(message) < 12 || query.Response: // answering a response could start a loop
+		g.record(malformed("not a DNS query"), flow)
+		return nil
+	case err != nil || len(query.Question) != 1:
+		e, reply.Rcode, reply.Question = malformed("not a DNS query with one question"), dns.RcodeFormatError, nil
+	case query.Opcode != dns.OpcodeQuery:
+		e, reply.Rcode = malformed("not a standard query"), dns.RcodeNotImplemented
+	default:
+		e = g.answer(query.Question[0], &reply)
+	}
+	if e.Verdict != "" {
+		g.record(e, flow)
+	}
+	if query.IsEdns0() != nil {
+		reply.SetEdns0(ednsSize, false)
+		if e.Verdict == event.Deny {
+			opt := reply.IsEdns0()
+			opt.Option = append(opt.Option, &dns.EDNS0_EDE{InfoCode: dns.ExtendedErrorCodeBlocked, ExtraText: "refused by Postern: " + string(e.Reason)})
+		}
+	}
+	packed, _ = reply.PackBuffer(buffer) // nil if the question cannot be packed again
+	return packed
+}
+
+// answer fills in the reply and returns the event, which is zero for a
+// question that concerns only the box itself.
+func (g *Guard) answer(q dns.Question, reply *dns.Msg) event.Event {
+	name := strings.ToLower(strings.TrimSuffix(q.Name, "."))
+	if addr, ok := reverseAddress(name); ok {
+		g.answerReverse(q, addr, reply)
+		return event.Event{}
+	}
+	// miekg/dns escapes odd bytes with a backslash, which no host name has.
+	host, err := ruleset.ParseHost(name)
+	if err != nil || host.Name() == "" {
+		reply.Rcode = dns.RcodeNameError
+		e := malformed("not a host name")
+		e.Host = q.Name
+		return e
+	}
+	if host.IsLocalhost() || strings.EqualFold(host.Name(), g.Hostname) {
+		addAddress(reply, q, net.IPv4(127, 0, 0, 1), net.IPv6loopback)
+		return event.Event{}
+	}
+
+	rules := g.Rules()
+	decision := rules.Lookup(host)
+	if decision.Reason == event.NotAllowed && isServiceOfAllowed(rules, host) {
+		return event.Event{}
+	}
+	e := decision.Event(event.DNS, ruleset.Target{Host: host})
+	if !decision.Allowed() {
+		reply.Rcode = dns.RcodeNameError
+		return e
+	}
+	if q.Qtype == dns.TypeA || q.Qtype == dns.TypeANY {
+		addr, err := g.Pool.address(host, decision.Rule)
+		if err != nil {
+			reply.Rcode = dns.RcodeServerFailure
+			e.Verdict, e.Reason, e.Detail = event.Deny, event.Limit, err.Error()
+			return e
+		}
+		addAddress(reply, q, addr.AsSlice(), nil)
+	}
+	if host.Name() == ruleset.HostName || host.Name() == ruleset.ProxyName {
+		return event.Event{}
+	}
+	return e
+}
+
+// isServiceOfAllowed is true for _http._tcp.NAME and the like, which apt and
+// others ask for before they look up an allowed NAME.
+func isServiceOfAllowed(rules *ruleset.Set, host ruleset.Host) bool {
+	base := host.Name()
+	for strings.HasPrefix(base, "_") {
+		_, base, _ = strings.Cut(base, ".")
+	}
+	if base == host.Name() {
+		return false
+	}
+	parent, err := ruleset.ParseHost(base)
+	return err == nil && rules.Lookup(parent).Allowed()
+}
+
+func addAddress(reply *dns.Msg, q dns.Question, v4, v6 net.IP) {
+	switch {
+	case q.Qclass != dns.ClassINET:
+	case q.Qtype == dns.TypeA || q.Qtype == dns.TypeANY:
+		reply.Answer = append(reply.Answer, &dns.A{Hdr: header(q, dns.TypeA), A: v4})
+	case q.Qtype == dns.TypeAAAA && v6 != nil:
+		reply.Answer = append(reply.Answer, &dns.AAAA{Hdr: header(q, dns.TypeAAAA), AAAA: v6})
+	}
+}
+
+func header(q dns.Question, recordType uint16) dns.RR_Header {
+	return dns.RR_Header{Name: q.Name, Rrtype: recordType, Class: dns.ClassINET, Ttl: addressTTL}
+}
+
+func malformed(detail string) event.Event {
+	e := ruleset.Refuse(event.Malformed).Event(event.DNS, ruleset.Target{})
+	e.Detail = detail
+	return e
+}
+
+// record runs before the reply is sent, while the asking process still waits.
+func (g *Guard) record(e event.Event, flow event.Flow) {
+	if e.Verdict != event.Allow {
+		e.Process = g.Processes.Find(flow)
+	}
+	g.Events.Emit(e)
+}

@@ -1,0 +1,93 @@
+package dnsguard
+
+import (
+	"encoding/binary"
+	"errors"
+	"net/netip"
+	"sync"
+
+	"github.com/postern/postern/ruleset"
+)
+
+var errPoolFull = errors.New("too many different names")
+
+// Pool gives each allowed name a synthetic IPv4 address, and never gives one
+// out twice. It is safe for concurrent use.
+type Pool struct {
+	base     uint32
+	capacity int
+
+	mu        sync.RWMutex
+	names     []ruleset.Host // names[i] has the address base+1+i
+	index     map[ruleset.Host]int
+	byRule    map[ruleset.Pattern]int // names given out under each open-ended rule
+	openEnded int                     // the sum of byRule
+}
+
+// NewPool returns a pool over an IPv4 range of /8 to /24.
+func NewPool(prefix netip.Prefix) (*Pool, error) {
+	if !prefix.Addr().Is4() || prefix.Bits() < 8 || prefix.Bits() > 24 {
+		return nil, errors.New("the synthetic range must be IPv4, from /8 to /24")
+	}
+	// A wider range would only let the task use more of Postern's memory.
+	const maxNames = 1 << 17
+	p := &Pool{
+		base:     binary.BigEndian.Uint32(prefix.Masked().Addr().AsSlice()),
+		capacity: min(1<<(32-prefix.Bits()), maxNames) - 2,
+		index:    make(map[ruleset.Host]int),
+		byRule:   make(map[ruleset.Pattern]int),
+	}
+	for _, name := range []string{ruleset.ProxyName, ruleset.HostName} {
+		host, err := ruleset.ParseHost(name)
+		if err != nil {
+			return nil, err
+		}
+		p.add(host)
+	}
+	return p, nil
+}
+
+// Name returns the name that addr was given to.
+func (p *Pool) Name(addr netip.Addr) (ruleset.Host, bool) {
+	if !addr.Is4() {
+		return ruleset.Host{}, false
+	}
+	octets := addr.As4()
+	i := uint64(binary.BigEndian.Uint32(octets[:]) - p.base - 1)
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	if i >= uint64(len(p.names)) {
+		return ruleset.Host{}, false
+	}
+	return p.names[i], true
+}
+
+// address returns the name's address, assigning one on first use. A wildcard,
+// or audit with no rule, admits endless names: each such rule gets an eighth
+// of the pool and all of them seven eighths, so that other names still fit.
+func (p *Pool) address(name ruleset.Host, rule ruleset.Pattern) (netip.Addr, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i, known := p.index[name]
+	if !known {
+		openEnded := rule.IsWildcard() || rule == ruleset.Pattern{}
+		share := p.capacity / 8
+		if len(p.names) >= p.capacity || openEnded && (p.byRule[rule] >= share || p.openEnded >= 7*share) {
+			return netip.Addr{}, errPoolFull
+		}
+		if openEnded {
+			p.byRule[rule]++
+			p.openEnded++
+		}
+		i = p.add(name)
+	}
+	var octets [4]byte
+	binary.BigEndian.PutUint32(octets[:], p.base+1+uint32(i))
+	return netip.AddrFrom4(octets), nil
+}
+
+func (p *Pool) add(name ruleset.Host) int {
+	p.index[name] = len(p.names)
+	p.names = append(p.names, name)
+	return len(p.names) - 1
+}

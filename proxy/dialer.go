@@ -1,0 +1,143 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/ruleset"
+)
+
+const (
+	dialTimeout = 30 * time.Second
+	// attemptDelay is how long an address has before the next is tried beside it.
+	attemptDelay = 250 * time.Millisecond
+	maxAttempts  = 16
+)
+
+// dialer is the only code that connects to the world on the task's behalf.
+type dialer struct {
+	resolver resolver
+	own      ownAddresses
+	upstream Upstream
+}
+
+// serverConn is a connection with the bytes that were read while making it.
+type serverConn struct {
+	*net.TCPConn
+	early []byte
+}
+
+func newDialer(upstream Upstream) *dialer { return &dialer{upstream: upstream} }
+
+// dial resolves t once, checks each address, and connects to one that passed.
+// It returns e with the outcome filled in, and no connection unless that is good.
+func (d *dialer) dial(ctx context.Context, rules *ruleset.Set, t ruleset.Target, e event.Event) (*serverConn, event.Event) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	start := time.Now()
+	chained := d.upstream.carries(t)
+
+	addrs, err := d.resolver.resolve(ctx, t.Host, chained)
+	if err != nil {
+		return nil, failed(e, err)
+	}
+	var checked []netip.AddrPort
+	var refusal event.Event
+	for _, addr := range addrs {
+		if decision := rules.Dial(t, addr, d.own.contains); decision.Allowed() {
+			checked = append(checked, netip.AddrPortFrom(addr, t.Port))
+		} else if refusal.Verdict == "" {
+			refusal = e
+			refusal.Verdict, refusal.Reason, refusal.Rule, refusal.IP = event.Deny, decision.Reason, decision.Rule.String(), addr
+		}
+	}
+	// An upstream proxy chooses among the addresses itself, so all must pass.
+	if refusal.Verdict != "" && (len(checked) == 0 || chained) {
+		return nil, refusal
+	}
+
+	var conn *serverConn
+	if chained {
+		conn, err = d.upstream.connect(ctx, t)
+	} else if conn, err = connectAny(ctx, checked); err == nil {
+		e.IP = addrPort(conn.RemoteAddr()).Addr()
+	}
+	if err != nil {
+		return nil, failed(e, err)
+	}
+	e.Dials, e.DialMicros = 1, uint64(time.Since(start).Microseconds())
+	return conn, e
+}
+
+// failed words an upstream failure without the local ports and resolver
+// addresses that would keep equal failures from folding.
+func failed(e event.Event, err error) event.Event {
+	e.Verdict, e.Detail = event.Error, err.Error()
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		e.Detail = "the host's resolver failed"
+		if lookup.IsNotFound {
+			e.Detail = "no such host"
+		}
+	} else if syscallErr, ok := errors.AsType[*os.SyscallError](err); ok {
+		e.Detail = syscallErr.Err.Error()
+	} else if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
+		e.Detail = "timed out"
+	} else if errors.Is(err, context.Canceled) {
+		e.Detail = "the run ended first"
+	}
+	return e
+}
+
+// connectAny tries the addresses in turn, without waiting long for a silent
+// one (RFC 8305). It returns the first connection made, or the first error.
+func connectAny(ctx context.Context, addrs []netip.AddrPort) (*serverConn, error) {
+	if len(addrs) == 1 {
+		return connect(ctx, addrs[0])
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type result struct {
+		conn *serverConn
+		err  error
+	}
+	results := make(chan result, len(addrs))
+	var winner result
+	for running := 0; running > 0 || len(addrs) > 0; {
+		var next <-chan time.Time
+		if len(addrs) > 0 {
+			go func(addr netip.AddrPort) {
+				conn, err := connect(ctx, addr)
+				results <- result{conn, err}
+			}(addrs[0])
+			addrs, running, next = addrs[1:], running+1, time.After(attemptDelay)
+		}
+		select {
+		case <-next:
+		case r := <-results:
+			running--
+			switch {
+			case r.conn != nil && winner.conn != nil:
+				r.conn.Close()
+			case r.conn != nil:
+				winner, addrs = r, nil
+				cancel()
+			case winner == result{}:
+				winner = r
+			}
+		}
+	}
+	return winner.conn, winner.err
+}
+
+func connect(ctx context.Context, addr netip.AddrPort) (*serverConn, error) {
+	conn, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, addr)
+	if err != nil {
+		return nil, err
+	}
+	return &serverConn{TCPConn: conn}, nil
+}

@@ -1,0 +1,128 @@
+// Package proxy judges and relays a task's TCP connections.
+//
+// One connection goes through proxy.go (accept), pipeline.go (decide), tls.go
+// or http.go (check the name it claims), dialer.go and relay.go.
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/ruleset"
+)
+
+const (
+	// maxConnections bounds the task's open connections.
+	maxConnections = 8192
+	// openingTimeout bounds a ClientHello or request head, from its first byte.
+	openingTimeout = 15 * time.Second
+	// drainTimeout is how long Close lets what the task last sent go out.
+	drainTimeout = 2 * time.Second
+)
+
+// Config connects a Proxy to the rest of a run. Rules, Names and Events are required.
+type Config struct {
+	// Rules returns the policy in force; it is asked for every decision.
+	Rules func() *ruleset.Set
+	// Names returns the name that a synthetic address was given out for.
+	Names     func(netip.Addr) (ruleset.Host, bool)
+	Events    event.Sink
+	Processes event.ProcessFinder
+	// Explain words a refusal or failure for the body of an HTTP reply.
+	Explain func(event.Event) string
+	// Denials is the text served at http://proxy.postern.internal/denials.
+	Denials func() string
+	// Upstream, if it has an address, is a proxy that connections go through.
+	Upstream Upstream
+}
+
+// Proxy serves connections that the kernel diverted to it, so that each one's
+// local address is the destination that the task asked for.
+type Proxy struct {
+	config Config
+	dialer *dialer
+	pipes  *pipePool
+	slots  chan struct{} // one token for each open connection
+
+	draining chan struct{}   // closed by Close: the task is gone
+	ctx      context.Context // ends when Close stops waiting
+	abort    context.CancelFunc
+	handlers sync.WaitGroup
+}
+
+// New returns a Proxy that is ready to Serve.
+func New(config Config) *Proxy {
+	ctx, abort := context.WithCancel(context.Background())
+	return &Proxy{
+		config: config, dialer: newDialer(config.Upstream), pipes: new(pipePool),
+		slots: make(chan struct{}, connectionLimit()), draining: make(chan struct{}), ctx: ctx, abort: abort,
+	}
+}
+
+// connectionLimit leaves descriptors for the record and for refusing.
+func connectionLimit() int {
+	const reserve, perConnection = 128, 2
+	var files syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
+		return maxConnections
+	}
+	usable := files.Cur - min(reserve, files.Cur/2)
+	return int(min(maxConnections, usable/perConnection))
+}
+
+// Serve accepts connections until the listener is closed.
+func (p *Proxy) Serve(listener *net.TCPListener) {
+	for {
+		conn, err := listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil { // out of descriptors or memory; the connection waits in the queue
+			time.Sleep(10 * time.Millisecond)
+			continue
+		}
+		c := p.newClient(conn)
+		select {
+		case p.slots <- struct{}{}:
+			p.handlers.Go(func() { p.handle(c) })
+		default:
+			c.record(c.denial(event.TCP, event.Limit, fmt.Sprintf("more than %d open connections", cap(p.slots))))
+			c.reset()
+		}
+	}
+}
+
+func (p *Proxy) handle(c *client) {
+	defer func() { <-p.slots }()
+	defer c.close()
+	defer context.AfterFunc(p.ctx, c.reset)()
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.record(c.denial(event.TCP, event.Malformed, "the proxy could not handle this connection"))
+			c.reset()
+		}
+	}()
+	if c.target.Host.Name() == ruleset.ProxyName {
+		c.serveExplicit()
+	} else {
+		c.serve()
+	}
+}
+
+// Close ends every connection and returns once all their events are emitted.
+// Call it once, after every Serve has returned.
+func (p *Proxy) Close() {
+	close(p.draining)
+	deadline := time.AfterFunc(drainTimeout, p.abort)
+	p.handlers.Wait()
+	deadline.Stop()
+	p.abort()
+	p.pipes.close()
+}

@@ -1,0 +1,120 @@
+package proxy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/postern/postern/event"
+)
+
+// Fatal TLS alerts, as whole records.
+var (
+	alertAccessDenied  = []byte{21, 3, 3, 0, 2, 2, 49}
+	alertInternalError = []byte{21, 3, 3, 0, 2, 2, 80}
+)
+
+// refuse records e, a denial or an upstream failure, and tells the client in its own protocol.
+func (c *client) refuse(e event.Event) { c.tell(c.record(e)) }
+
+func (c *client) tell(e event.Event) {
+	switch {
+	case e.Proto == event.HTTP:
+		c.sendLast(c.proxy.refusalReply(e))
+	case e.Proto == event.TLS && e.Verdict == event.Error:
+		c.sendLast(alertInternalError)
+	case e.Proto == event.TLS:
+		c.sendLast(alertAccessDenied)
+	default:
+		c.reset()
+	}
+}
+
+// refuseUnread is refuse for a client whose protocol is not known yet. It
+// waits briefly for the first bytes; one that expects a greeting sends none.
+func (c *client) refuseUnread(e event.Event) {
+	patience := 200 * time.Millisecond
+	if c.target.Port == 80 || c.target.Port == 443 {
+		patience = time.Second
+	}
+	c.readDeadline(time.Now().Add(patience))
+	switch {
+	case c.fill() != nil:
+	case c.pending[0] == recordHandshake:
+		e.Proto = event.TLS
+		if name, err := c.readHello(); err == nil && name != "" && name != e.Host {
+			e.Detail = cmp.Or(e.Detail, "SNI "+name)
+		}
+	default:
+		if req, err := c.readRequest(); err == nil {
+			e = req.describe(e)
+			if req.Host != "" && e.Host == "" && req.Host != e.IP.String() && req.Host != c.target.String() {
+				e.Detail = cmp.Or(e.Detail, "Host "+req.Host)
+			}
+		}
+	}
+	c.refuse(e)
+}
+
+// openingError is a first message that cannot be let through. Its text never
+// quotes the message, which may hold what the record must not.
+type openingError struct {
+	reason event.Reason
+	detail string
+}
+
+func (e *openingError) Error() string { return e.detail }
+
+func malformed(detail string) error { return &openingError{event.Malformed, detail} }
+
+// badOpening describes the failure to read a hello or a request.
+func (c *client) badOpening(proto event.Proto, err error) event.Event {
+	if bad, ok := errors.AsType[*openingError](err); ok {
+		return c.denial(proto, bad.reason, bad.detail)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return c.denial(proto, event.Limit, fmt.Sprintf("the opening message took over %s", openingTimeout))
+	}
+	return c.denial(proto, event.Malformed, "the opening message was cut short")
+}
+
+func (p *Proxy) refusalReply(e event.Event) []byte {
+	status := http.StatusForbidden
+	switch {
+	case e.Verdict == event.Error:
+		status = http.StatusBadGateway
+	case e.Reason == event.Malformed:
+		status = http.StatusBadRequest
+	}
+	return textReply(status, "Postern-Reason: "+cmp.Or(string(e.Reason), "upstream")+"\r\n", p.explain(e), e.Method)
+}
+
+func (p *Proxy) explain(e event.Event) string {
+	if p.config.Explain == nil {
+		return fmt.Sprintf("postern: %s %s\n", e.Verdict, e.Reason)
+	}
+	return p.config.Explain(e)
+}
+
+func textReply(status int, extraFields, body, method string) []byte {
+	reply := fmt.Appendf(nil, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n"+
+		"Cache-Control: no-store\r\nContent-Length: %d\r\nConnection: close\r\n%s\r\n", status, http.StatusText(status), len(body), extraFields)
+	if method == http.MethodHead {
+		return reply
+	}
+	return append(reply, body...)
+}
+
+// sendLast writes a final message and reads on for a moment, because closing
+// over unread data would send a reset that could overtake the message.
+func (s *stream) sendLast(message []byte) {
+	const linger, maxUnread = time.Second, 4 << 20
+	_ = s.conn.SetDeadline(time.Now().Add(linger))
+	if s.write(message) == nil && s.conn.CloseWrite() == nil {
+		_, _ = io.CopyN(io.Discard, s.conn, maxUnread)
+	}
+}

@@ -1,0 +1,136 @@
+package proxy
+
+import (
+	"errors"
+	"math"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// Pipes count against a quota that all the user's programs share, so the
+	// pool is small, and a stream that finds it empty uses a buffer.
+	maxPipes = 16
+	pipeSize = 256 << 10
+	// unlimited makes copyTo run to the end of the stream.
+	unlimited = math.MaxInt64
+	// bulkThreshold is the read size from which splicing beats copying.
+	bulkThreshold = 16 << 10
+)
+
+// copyTo passes on limit bytes, pending ones first. It returns io.EOF if s
+// ends before that, and a writeError if dst fails.
+func (s *stream) copyTo(dst *stream, limit int64) error {
+	if n := int(min(int64(len(s.pending)), limit)); n > 0 {
+		if err := dst.write(s.pending[:n]); err != nil {
+			return err
+		}
+		s.consume(n)
+		limit -= int64(n)
+	}
+	for n := 0; limit > 0; limit -= int64(n) {
+		err := errNoPipe
+		if n >= bulkThreshold {
+			n, err = s.spliceOnce(dst, int(min(limit, 1<<20)))
+		}
+		if errors.Is(err, errNoPipe) {
+			n, err = s.copyOnce(dst, int(min(limit, bufferSize)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stream) copyOnce(dst *stream, limit int) (int, error) {
+	buffer, n, err := s.readPooled(limit)
+	if err != nil {
+		return 0, err
+	}
+	defer buffers.Put(buffer)
+	return n, dst.write(buffer[:n])
+}
+
+var errNoPipe = errors.New("no pipe is free")
+
+// spliceOnce moves data through a pipe, which it holds only while there is data.
+func (s *stream) spliceOnce(dst *stream, limit int) (int, error) {
+	const flags = unix.SPLICE_F_MOVE | unix.SPLICE_F_NONBLOCK
+	var p pipe
+	var havePipe bool
+	n, err := s.receive(func(fd int) (int, error) {
+		if p, havePipe = s.pipes.get(); !havePipe {
+			return -1, nil
+		}
+		n, err := unix.Splice(fd, nil, p.w, nil, limit, flags)
+		if n <= 0 {
+			s.pipes.put(p)
+		}
+		return int(n), err
+	})
+	if err != nil {
+		return 0, err
+	}
+	if !havePipe {
+		return 0, errNoPipe
+	}
+	err = dst.send(n, func(fd, done int) (int, error) {
+		n, err := unix.Splice(p.r, nil, fd, nil, n-done, flags)
+		return int(n), err
+	})
+	if err != nil {
+		s.pipes.discard(p) // it still holds this stream's data
+	} else {
+		s.pipes.put(p)
+	}
+	return n, err
+}
+
+type pipe struct{ r, w int }
+
+type pipePool struct {
+	mu   sync.Mutex
+	free []pipe
+	open int
+}
+
+func (pool *pipePool) get() (pipe, bool) {
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	if last := len(pool.free) - 1; last >= 0 {
+		p := pool.free[last]
+		pool.free = pool.free[:last]
+		return p, true
+	}
+	var fds [2]int
+	if pool.open >= maxPipes || unix.Pipe2(fds[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
+		return pipe{}, false
+	}
+	_, _ = unix.FcntlInt(uintptr(fds[0]), unix.F_SETPIPE_SZ, pipeSize) // a smaller pipe is only slower
+	pool.open++
+	return pipe{r: fds[0], w: fds[1]}, true
+}
+
+func (pool *pipePool) put(p pipe) {
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	pool.free = append(pool.free, p)
+}
+
+func (pool *pipePool) discard(p pipe) {
+	unix.Close(p.r)
+	unix.Close(p.w)
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	pool.open--
+}
+
+// close is for when no stream is left.
+func (pool *pipePool) close() {
+	for _, p := range pool.free {
+		pool.discard(p)
+	}
+	pool.free = nil
+}

@@ -1,0 +1,160 @@
+package proxy
+
+import (
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const bufferSize = 64 << 10
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
+// stream is one side of a relay. It holds no buffer while it is idle, and it
+// keeps the bare *net.TCPConn, which splicing needs.
+type stream struct {
+	conn  *net.TCPConn
+	raw   syscall.RawConn
+	pipes *pipePool
+
+	// The goroutine that reads the stream owns these.
+	pending []byte // read, but not passed on yet
+	readErr error  // the end or reset that was seen
+
+	// The kernel reports a reset once. If a write takes that report, the next
+	// read sees a clean end, so writes note it under writeMu for reads to find.
+	writeMu  sync.Mutex
+	wasReset bool
+	written  uint64
+}
+
+// writeError marks a failure of the destination of a copy.
+type writeError struct{ error }
+
+func (e writeError) Unwrap() error { return e.error }
+
+func newStream(conn *net.TCPConn, pipes *pipePool) *stream {
+	raw, _ := conn.SyscallConn() // fails only for a nil connection
+	return &stream{conn: conn, raw: raw, pipes: pipes}
+}
+
+// fill waits until something is pending.
+func (s *stream) fill() error {
+	if len(s.pending) > 0 {
+		return nil
+	}
+	return s.readMore()
+}
+
+// readMore adds at least one byte to pending.
+func (s *stream) readMore() error {
+	buffer, n, err := s.readPooled(bufferSize)
+	if err != nil {
+		return err
+	}
+	s.pending = append(s.pending, buffer[:n]...)
+	buffers.Put(buffer)
+	return nil
+}
+
+// consume drops the first n pending bytes.
+func (s *stream) consume(n int) {
+	if s.pending = s.pending[n:]; len(s.pending) == 0 {
+		s.pending = nil
+	}
+}
+
+// readPooled borrows a buffer only once there is data. The caller puts it back.
+func (s *stream) readPooled(limit int) (buffer *[bufferSize]byte, n int, err error) {
+	n, err = s.receive(func(fd int) (int, error) {
+		buffer, _ = buffers.Get().(*[bufferSize]byte)
+		n, err := unix.Read(fd, buffer[:limit])
+		if n <= 0 {
+			buffers.Put(buffer)
+		}
+		return n, err
+	})
+	return buffer, n, err
+}
+
+// receive runs a non-blocking read until it yields data, io.EOF or an error.
+func (s *stream) receive(read func(fd int) (int, error)) (n int, err error) {
+	if s.readErr != nil {
+		return 0, s.readErr
+	}
+	if waitErr := s.raw.Read(func(fd uintptr) bool {
+		n, err = ignoringEINTR(read, int(fd))
+		return !errors.Is(err, unix.EAGAIN)
+	}); waitErr != nil {
+		return 0, waitErr
+	}
+	if err == nil && n == 0 {
+		s.writeMu.Lock()
+		if err = io.EOF; s.wasReset {
+			err = unix.ECONNRESET
+		}
+		s.writeMu.Unlock()
+	}
+	s.readErr = err
+	return max(n, 0), err
+}
+
+// send runs a non-blocking write until size bytes are out. It is given the count so far.
+func (s *stream) send(size int, write func(fd, done int) (int, error)) error {
+	var done int
+	var err error
+	step := func(fd int) (int, error) { return write(fd, done) }
+	waitErr := s.raw.Write(func(fd uintptr) bool {
+		s.writeMu.Lock()
+		defer s.writeMu.Unlock()
+		for err = nil; done < size && err == nil; {
+			var n int
+			n, err = ignoringEINTR(step, int(fd))
+			done += max(n, 0)
+			s.written += uint64(max(n, 0))
+		}
+		s.wasReset = s.wasReset || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.ETIMEDOUT)
+		return !errors.Is(err, unix.EAGAIN)
+	})
+	if waitErr != nil {
+		err = waitErr
+	}
+	if err != nil {
+		return writeError{err}
+	}
+	return nil
+}
+
+func (s *stream) write(p []byte) error {
+	return s.send(len(p), func(fd, done int) (int, error) { return unix.Write(fd, p[done:]) })
+}
+
+func (s *stream) bytesWritten() uint64 {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	return s.written
+}
+
+func ignoringEINTR(call func(fd int) (int, error), fd int) (int, error) {
+	for {
+		if n, err := call(fd); !errors.Is(err, unix.EINTR) {
+			return n, err
+		}
+	}
+}
+
+// readDeadline can fail only on a closed connection, which the next read reports.
+func (s *stream) readDeadline(t time.Time) { _ = s.conn.SetReadDeadline(t) }
+
+func (s *stream) close() { s.conn.Close() }
+
+// reset closes the stream so that its peer sees a reset, not a clean end.
+func (s *stream) reset() {
+	_ = s.conn.SetLinger(0)
+	s.conn.Close()
+}

@@ -1,0 +1,120 @@
+package proxy
+
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/ruleset"
+)
+
+const (
+	recordHandshake = 22
+	// maxHello allows the largest handshake message that crypto/tls reads, with its record headers.
+	maxHello = 96 << 10
+)
+
+// admitHello reads the ClientHello, leaving it pending, and refuses the
+// connection unless its server name, if it has one, is the target's.
+func (c *client) admitHello() bool {
+	if c.pending[0] != recordHandshake {
+		reason, detail := event.Malformed, "not a TLS hello"
+		if bytes.HasPrefix(c.pending, []byte("SSH-")) || bytes.Contains(c.pending, []byte(" HTTP/")) {
+			reason, detail = event.Protocol, "port 443 carries only TLS"
+		}
+		c.refuseUnread(c.denial(event.TCP, reason, detail))
+		return false
+	}
+	c.readDeadline(time.Now().Add(openingTimeout))
+	name, err := c.readHello()
+	c.readDeadline(time.Time{})
+	if err != nil {
+		c.refuse(c.badOpening(event.TLS, err))
+		return false
+	}
+	if name == "" {
+		return true
+	}
+	host, err := ruleset.ParseHost(name)
+	if err != nil {
+		c.refuse(c.denial(event.TLS, event.Malformed, "SNI is not a host name"))
+		return false
+	}
+	refusal, refused := c.checkClaim(event.TLS, "SNI", ruleset.Target{Host: host, Port: c.target.Port})
+	if refused {
+		c.refuse(refusal)
+	}
+	return !refused
+}
+
+// opensWithTLS reports whether the pending bytes start a ClientHello. It reads
+// more only while they might, so other protocols are not held up.
+func (s *stream) opensWithTLS() bool {
+	const throughType, clientHello = 6, 1
+	for len(s.pending) > 0 {
+		b := s.pending
+		if b[0] != recordHandshake || len(b) > 1 && b[1] != 3 {
+			return false
+		}
+		if len(b) >= throughType {
+			return b[throughType-1] == clientHello
+		}
+		s.readDeadline(time.Now().Add(openingTimeout))
+		err := s.readMore()
+		s.readDeadline(time.Time{})
+		if err != nil {
+			return true // undecided: let the hello check refuse it
+		}
+	}
+	return false
+}
+
+var errHelloRead = errors.New("the hello has been read")
+
+// readHello returns the server name of the ClientHello, which stays pending.
+// crypto/tls does the parsing, across records and segments, and is stopped
+// before it answers.
+func (s *stream) readHello() (string, error) {
+	var name string
+	source := &helloSource{Conn: s.conn, stream: s}
+	err := tls.Server(source, &tls.Config{
+		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			name = hello.ServerName
+			return nil, errHelloRead
+		},
+	}).Handshake()
+	switch {
+	case errors.Is(err, errHelloRead):
+		return name, nil
+	case source.err != nil:
+		return "", source.err
+	}
+	return "", malformed("not a valid TLS hello")
+}
+
+// helloSource reads a stream without consuming it, and discards writes.
+type helloSource struct {
+	net.Conn
+	stream *stream
+	offset int
+	err    error
+}
+
+func (h *helloSource) Read(p []byte) (int, error) {
+	if h.offset >= maxHello {
+		h.err = &openingError{event.Limit, "the TLS hello is too large"}
+	} else if h.offset == len(h.stream.pending) {
+		h.err = h.stream.readMore()
+	}
+	if h.err != nil {
+		return 0, h.err
+	}
+	n := copy(p, h.stream.pending[h.offset:])
+	h.offset += n
+	return n, nil
+}
+
+func (h *helloSource) Write(p []byte) (int, error) { return len(p), nil }
