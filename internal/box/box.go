@@ -1,0 +1,226 @@
+// Package box starts the confined process tree.
+//
+//	supervisor -> helper -> bwrap -> init -> task
+//
+// The helper is Postern again, in new user, network, mount and PID namespaces.
+// It sets up the network, starts bwrap and keeps the guard mounts in place.
+// It is process 1 of its namespace, so nothing below it outlives it.
+package box
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/postern/postern/internal/boxinit"
+	"github.com/postern/postern/internal/layout"
+	"github.com/postern/postern/internal/netns"
+	"github.com/postern/postern/internal/wire"
+)
+
+// Hostname is the box's host name.
+const Hostname = "postern"
+
+// Config describes a box.
+type Config struct {
+	Bwrap  string
+	Layout *layout.Layout
+	// Underlays are mounted for bwrap alone before it starts, so they can change what a host path holds.
+	Underlays []Underlay
+}
+
+// Underlay is a mount(2) call.
+type Underlay struct {
+	Source, Target, Data wire.Text
+	Type                 string
+	Flags                uintptr
+}
+
+// Box is a box whose init is waiting for a task.
+type Box struct {
+	// Network holds the box's sockets.
+	Network *netns.Client
+	// Proc is the box's own /proc.
+	Proc *os.File
+
+	helper      *exec.Cmd
+	helperConn  *wire.Conn[helperRequest, helperReport]
+	networkConn *net.UnixConn
+	init        *wire.Conn[boxinit.Request, boxinit.Report]
+	output      *os.File // what the helper, bwrap and init print
+	guards      []layout.Guard
+	guarded     bool // the helper is keeping the guards
+}
+
+// Spawn starts the helper, which sets up the network while the caller works
+// out the Config. The Box must be closed.
+func Spawn() (*Box, error) {
+	b := new(Box)
+	var inherited []*os.File
+	defer func() { wire.CloseAll(inherited) }()
+	var sockets [3]*net.UnixConn
+	for i := range sockets {
+		socket, peer, err := wire.Pair()
+		if err != nil {
+			return nil, err
+		}
+		sockets[i], inherited = socket, append(inherited, peer)
+	}
+	b.init = wire.New[boxinit.Request, boxinit.Report](sockets[0])
+	b.helperConn = wire.New[helperRequest, helperReport](sockets[1])
+	b.networkConn = sockets[2]
+	output, outputWriter, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer outputWriter.Close()
+	b.output = output
+
+	helper := selfCommand(HelperName, syscall.CLONE_NEWNET|syscall.CLONE_NEWNS|syscall.CLONE_NEWPID, 0, os.Geteuid(), os.Getegid())
+	helper.Stderr, helper.ExtraFiles = outputWriter, inherited
+	if err := helper.Start(); err != nil {
+		b.Close()
+		return nil, explainSpawn(err)
+	}
+	b.helper = helper
+	return b, nil
+}
+
+// selfCommand runs Postern again under another name, in a new user namespace
+// where the given ids are mapped to inside.
+func selfCommand(name string, namespaces uintptr, inside, uid, gid int) *exec.Cmd {
+	return &exec.Cmd{
+		Path: "/proc/self/exe", Args: []string{name}, Env: []string{}, Dir: "/",
+		SysProcAttr: &syscall.SysProcAttr{
+			Setsid:      true, // signals from the terminal are the supervisor's to pass on
+			Cloneflags:  syscall.CLONE_NEWUSER | namespaces,
+			UidMappings: []syscall.SysProcIDMap{{ContainerID: inside, HostID: uid, Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{ContainerID: inside, HostID: gid, Size: 1}},
+		},
+	}
+}
+
+// Build has bwrap make the root, and returns once every guard is in place.
+func (b *Box) Build(config Config) error {
+	if err := b.build(config); err != nil {
+		return b.explain(err)
+	}
+	return nil
+}
+
+func (b *Box) build(config Config) error {
+	trees, err := withoutRootOnlyFiles(config.Layout)
+	defer closeTrees(trees)
+	if err != nil {
+		return err
+	}
+	request, err := newLaunch(config, trees)
+	if err != nil {
+		return err
+	}
+	if err := b.helperConn.Send(helperRequest{Launch: request}, treeFDs(trees)...); err != nil {
+		return err
+	}
+	if b.Network, err = netns.Connect(b.networkConn); err != nil {
+		return err
+	}
+	_, files, err := b.expect(boxinit.Hello, 3)
+	if err != nil {
+		return err
+	}
+	b.Proc, b.guards = files[0], config.Layout.Guards
+	defer wire.CloseAll(files[1:])
+	if err := b.helperConn.Send(helperRequest{Guards: toWire(b.guards)}, int(files[1].Fd()), int(files[2].Fd())); err != nil {
+		return err
+	}
+	_, _, err = b.helperConn.Receive()
+	b.guarded = err == nil
+	return err
+}
+
+// Observe returns the box as its init finds it, and checks that a connection
+// made there arrives at the proxy's listeners.
+func (b *Box) Observe() (boxinit.Observation, error) {
+	if err := b.init.Send(boxinit.Request{Observe: b.Network.ProbeTargets()}); err != nil {
+		return boxinit.Observation{}, b.explain(err)
+	}
+	report, _, err := b.expect(boxinit.Observed, 0)
+	if err != nil {
+		return boxinit.Observation{}, b.explain(err)
+	}
+	return report.Observation, b.Network.ConfirmProbes()
+}
+
+func (b *Box) expect(kind boxinit.Kind, fileCount int) (boxinit.Report, []*os.File, error) {
+	report, files, err := b.init.Receive()
+	if err == nil && (report.Kind != kind || len(files) != fileCount) {
+		wire.CloseAll(files)
+		err = fmt.Errorf("the box's init reported %q where %q was due", report.Kind, kind)
+	}
+	return report, files, err
+}
+
+// Start runs the task. The descriptors are its standard streams, less those on the terminal.
+func (b *Box) Start(task boxinit.Task, streams []int) error {
+	return b.init.Send(boxinit.Request{Start: &task}, streams...)
+}
+
+// Next waits for init's next report about the task.
+func (b *Box) Next() (boxinit.Report, []*os.File, error) {
+	report, files, err := b.init.Receive()
+	if err != nil {
+		err = b.explain(err)
+	}
+	return report, files, err
+}
+
+// Signal passes a signal to the task. If the box is gone, Next says so.
+func (b *Box) Signal(sig syscall.Signal) { _ = b.init.Send(boxinit.Request{Signal: sig}) }
+
+// NextReplaced waits until a guarded path has been replaced and guarded
+// again. It fails when the helper ends.
+func (b *Box) NextReplaced() (layout.Guard, error) {
+	report, _, err := b.helperConn.Receive()
+	if err != nil {
+		return layout.Guard{}, err
+	}
+	return b.guards[report.Replaced], nil
+}
+
+// Stop has the helper look at the guards once more and end, which ends every
+// process of the box. It returns when none is left.
+func (b *Box) Stop() {
+	if b.helper == nil {
+		return
+	}
+	if !b.guarded || b.helperConn.Send(helperRequest{}) != nil {
+		_ = b.helper.Process.Kill() // it may have ended already
+	}
+	_ = b.helper.Wait()
+	b.helper = nil
+}
+
+// Close stops the box and closes its sockets.
+func (b *Box) Close() {
+	b.Stop()
+	if b.Network != nil {
+		b.Network.Close()
+	}
+	b.networkConn.Close()
+	b.helperConn.Close()
+	b.init.Close()
+	b.Proc.Close()
+	b.output.Close()
+}
+
+// explain turns a lost connection into what the process at its other end said as it died.
+func (b *Box) explain(err error) error {
+	if !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return explainOutput(readOutput(b.output))
+}

@@ -1,0 +1,89 @@
+package box
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/postern/postern/internal/boxinit"
+	"github.com/postern/postern/internal/layout"
+	"github.com/postern/postern/internal/seccomp"
+	"github.com/postern/postern/internal/wire"
+)
+
+// bwrap inherits init's socket, then its own arguments and the filter.
+const (
+	argumentsFD = boxinit.ControlFD + 1
+	seccompFD   = boxinit.ControlFD + 2
+)
+
+var initPath = filepath.Join(layout.OwnDir, boxinit.Name)
+
+// launch is all that the helper needs to start bwrap. One detached mount comes
+// with it for each of Trees.
+type launch struct {
+	Bwrap     wire.Text
+	Arguments []byte // NUL-separated, so that they are in no process list
+	Seccomp   []byte
+	OwnFiles  map[string][]byte
+	Trees     []string // where to attach each
+	Underlays []Underlay
+	AsRoot    bool
+}
+
+func newLaunch(config Config, trees []tree) (*launch, error) {
+	filter, err := seccomp.Filter()
+	if err != nil {
+		return nil, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	l := &launch{
+		Bwrap: wire.Text(config.Bwrap), Seccomp: filter, OwnFiles: config.Layout.OwnFiles,
+		Underlays: config.Underlays, AsRoot: os.Geteuid() == 0,
+	}
+	sources := make(map[string]string)
+	for i, t := range trees {
+		sources[t.path] = filepath.Join(layout.Staging, strconv.Itoa(i))
+		l.Trees = append(l.Trees, sources[t.path])
+	}
+	for _, argument := range bwrapArguments(config.Layout.Mounts, sources, self) {
+		l.Arguments = append(append(l.Arguments, argument...), 0)
+	}
+	return l, nil
+}
+
+// bwrapArguments uses nothing newer than bwrap 0.8.
+func bwrapArguments(mounts []layout.Mount, systemSources map[string]string, self string) []string {
+	args := []string{
+		// The nested user namespace has no power over the helper's network namespace.
+		"--unshare-user", "--uid", strconv.Itoa(os.Geteuid()), "--gid", strconv.Itoa(os.Getegid()), "--cap-drop", "ALL",
+		"--unshare-pid", "--as-pid-1", "--unshare-ipc", "--unshare-uts", "--hostname", Hostname,
+		"--new-session", "--seccomp", strconv.Itoa(seccompFD),
+		"--proc", "/proc", "--dev", "/dev", "--chmod", "1777", "/dev/shm",
+	}
+	for _, m := range mounts {
+		switch m.Kind {
+		case layout.Empty:
+			mode := "0755"
+			if filepath.Base(m.Path) == "tmp" {
+				mode = "1777"
+			}
+			args = append(args, "--perms", mode, "--tmpfs", m.Path)
+		case layout.System:
+			if source, ok := systemSources[m.Source]; ok {
+				m.Source = source
+			}
+			fallthrough
+		case layout.ReadOnly:
+			args = append(args, "--ro-bind", m.Source, m.Path)
+		case layout.Writable:
+			args = append(args, "--bind", m.Source, m.Path)
+		case layout.Link:
+			args = append(args, "--symlink", m.Source, m.Path)
+		}
+	}
+	return append(args, "--ro-bind", self, initPath, "--remount-ro", "/", "--chdir", "/")
+}

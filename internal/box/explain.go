@@ -1,0 +1,64 @@
+package box
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/hostpath"
+)
+
+// FindBwrap returns the bwrap to use, never one that a task could have written.
+func FindBwrap(writable []string) (string, error) {
+	path, err := hostpath.LookPath("bwrap", writable)
+	if err != nil {
+		return "", fmt.Errorf("%w\nInstall bubblewrap: `sudo apt install bubblewrap`, or the package of that name with dnf, pacman, zypper or apk", err)
+	}
+	return path, nil
+}
+
+func explainSpawn(err error) error {
+	return fmt.Errorf("cannot create a user namespace: %w\n%s", errors.Unwrap(err), namespaceCure())
+}
+
+// namespaceCure names the switch that keeps this user from user namespaces.
+func namespaceCure() string {
+	switch {
+	case sysctl("user/max_user_namespaces") == "0":
+		return "User namespaces are switched off. Switch them on with `sudo sysctl user.max_user_namespaces=15000`"
+	case sysctl("kernel/unprivileged_userns_clone") == "0":
+		return "User namespaces are switched off for ordinary users. Switch them on with `sudo sysctl kernel.unprivileged_userns_clone=1`"
+	case sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":
+		return "AppArmor restricts user namespaces here. Install Postern's profile as `postern doctor` shows"
+	}
+	return "User namespaces are blocked or used up here, as in most containers. Check `sysctl user.max_user_namespaces`, or run `postern doctor`"
+}
+
+func sysctl(name string) string {
+	value, _ := os.ReadFile("/proc/sys/" + name) // an absent switch is not the cause
+	return strings.TrimSpace(string(value))
+}
+
+func readOutput(output *os.File) string {
+	buffer := make([]byte, 4096)
+	_ = output.SetReadDeadline(time.Now().Add(time.Second))
+	n, _ := output.Read(buffer) // the last words are one short write
+	return strings.TrimSpace(string(buffer[:n]))
+}
+
+func explainOutput(output string) error {
+	cure := "`postern doctor` checks what this host lacks"
+	switch {
+	case output == "":
+		return errors.New("the box ended unexpectedly; one of Postern's processes was killed")
+	case strings.Contains(output, "nftables") || strings.Contains(output, "NFLOG") || strings.Contains(output, "netfilter"):
+		cure = "The kernel needs these modules: sudo modprobe -a nf_tables nft_tproxy nft_reject_inet nft_log nfnetlink_log"
+	case strings.Contains(output, "namespace") || strings.Contains(strings.ToLower(output), "operation not permitted"):
+		cure = namespaceCure()
+	case strings.Contains(output, "function not implemented"):
+		cure = "Postern needs Linux 5.12 or later"
+	}
+	return fmt.Errorf("the box failed: %s\n%s", output, cure)
+}

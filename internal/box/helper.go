@@ -1,0 +1,153 @@
+package box
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/boxinit"
+	"github.com/postern/postern/internal/layout"
+	"github.com/postern/postern/internal/netns"
+	"github.com/postern/postern/internal/wire"
+)
+
+// HelperName is the program name under which Postern's binary acts as the helper.
+const HelperName = "postern-helper"
+
+// The helper's inherited sockets.
+const (
+	initFD = 3 + iota
+	helperFD
+	networkFD
+)
+
+// The helper gets a Launch, then the Guards, and last an empty request to end.
+type helperRequest struct {
+	Launch *launch
+	Guards []guard
+}
+
+// The first report says that the guards stand; each later one names one that was put back.
+type helperReport struct {
+	Replaced int
+}
+
+type helperConn = wire.Conn[helperReport, helperRequest]
+
+// HelperMain runs the helper until the supervisor is gone or something fails.
+func HelperMain() error {
+	if os.Getpid() != 1 {
+		return errors.New("only Postern starts this process")
+	}
+	if err := unix.CloseRange(initFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return fmt.Errorf("close_range: %w", err)
+	}
+	// bwrap finds its child in /proc, which must therefore be this PID namespace's.
+	if err := errors.Join(
+		unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""),
+		unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""),
+	); err != nil {
+		return fmt.Errorf("mount /proc in the new namespace: %w", err)
+	}
+	done := make(chan error, 2)
+	go func() { done <- serveNetwork() }()
+	go func() { done <- serveBox() }()
+	return <-done
+}
+
+func serveNetwork() error {
+	socket, err := wire.Inherit(networkFD)
+	if err != nil {
+		return err
+	}
+	if err := netns.Tune(); err != nil {
+		return err
+	}
+	holder, err := netns.Install()
+	if err != nil {
+		return err
+	}
+	return holder.Serve(socket)
+}
+
+func serveBox() error {
+	socket, err := wire.Inherit(helperFD)
+	if err != nil {
+		return err
+	}
+	supervisor := wire.New[helperReport, helperRequest](socket)
+	request, trees, err := supervisor.Receive()
+	if err != nil {
+		return err
+	}
+	if err := request.Launch.stage(trees); err != nil {
+		return err
+	}
+	if err := request.Launch.startBwrap(); err != nil {
+		return fmt.Errorf("start %s: %w", request.Launch.Bwrap, err)
+	}
+	request, files, err := supervisor.Receive()
+	if err != nil {
+		return err
+	}
+	return keepGuards(supervisor, request.Guards, files[0], files[1])
+}
+
+// stage makes the sources of bwrap's mounts.
+func (l *launch) stage(trees []*os.File) error {
+	defer wire.CloseAll(trees)
+	if l.AsRoot {
+		// Root owns the device files, and could change their modes for the whole host.
+		if err := unix.MountSetattr(unix.AT_FDCWD, "/dev", 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+			return fmt.Errorf("make /dev read-only: %w", err)
+		}
+	}
+	if err := unix.Mount("tmpfs", layout.Staging, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=0755"); err != nil {
+		return fmt.Errorf("mount a tmpfs on %s: %w", layout.Staging, err)
+	}
+	if err := os.MkdirAll(filepath.Join(layout.StagedOwnDir, layout.EmptyFolder), 0o755); err != nil {
+		return err
+	}
+	l.OwnFiles[layout.EmptyFile], l.OwnFiles[boxinit.Name] = nil, nil
+	for name, content := range l.OwnFiles {
+		if err := os.WriteFile(filepath.Join(layout.StagedOwnDir, name), content, 0o644); err != nil {
+			return err
+		}
+	}
+	for i, path := range l.Trees {
+		if err := attachTree(trees[i], path); err != nil {
+			return err
+		}
+	}
+	for _, u := range l.Underlays {
+		if err := unix.Mount(string(u.Source), string(u.Target), u.Type, u.Flags, string(u.Data)); err != nil {
+			return fmt.Errorf("mount %s on %s: %w", u.Source, u.Target, err)
+		}
+	}
+	return nil
+}
+
+// startBwrap gives bwrap an empty environment, which it would show in /proc.
+func (l *launch) startBwrap() error {
+	// Once bwrap has the only copy of init's socket, its death shows as that socket's end.
+	defer unix.Close(initFD)
+	files := []uintptr{0, 1, 2, initFD}
+	for _, content := range [][]byte{l.Arguments, l.Seccomp} {
+		fd, err := unix.MemfdCreate("bwrap", unix.MFD_CLOEXEC)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		if _, err := unix.Pwrite(fd, content, 0); err != nil {
+			return err
+		}
+		files = append(files, uintptr(fd))
+	}
+	_, err := syscall.ForkExec(string(l.Bwrap), []string{"bwrap", "--args", strconv.Itoa(argumentsFD), initPath}, &syscall.ProcAttr{Files: files})
+	return err
+}

@@ -1,0 +1,118 @@
+package box
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/boxinit"
+	"github.com/postern/postern/internal/layout"
+	"github.com/postern/postern/internal/record"
+)
+
+// Layers judges an observation. The error names the first layer that is missing.
+func (b *Box) Layers(o boxinit.Observation) ([]record.Layer, error) {
+	outside, err := boxinit.Namespaces()
+	if err != nil {
+		return nil, err
+	}
+	families := "IPv4 and IPv6"
+	if len(b.Network.Proxy) == 1 {
+		families = "IPv4; this kernel has no IPv6"
+	}
+	layers := []record.Layer{
+		namespaceLayer(o, outside),
+		{
+			Name: "links", Enforced: slices.Equal(o.Links, []string{"lo"}),
+			Detail: fmt.Sprintf("%s (%s)", strings.Join(o.Links, ", "), strings.Join(o.Addresses, ", ")),
+		},
+		{
+			Name: "rules", Enforced: b.Network.Rules > 0,
+			Detail: fmt.Sprintf("%d nftables rules read back; a probe reached the proxy (%s)", b.Network.Rules, families),
+		},
+		capabilityLayer(o),
+		seccompLayer(o),
+		mountLayer(o, b.guards),
+	}
+	for _, layer := range layers {
+		if !layer.Enforced {
+			return layers, fmt.Errorf("the box lacks a layer, so the task was not started: %s: %s\n`postern doctor` checks this host and its bwrap", layer.Name, layer.Detail)
+		}
+	}
+	return layers, nil
+}
+
+func namespaceLayer(o boxinit.Observation, outside map[string]string) record.Layer {
+	own := map[string]bool{"session": o.OwnSession}
+	for kind, link := range outside {
+		own[kind] = o.Namespaces[kind] != "" && o.Namespaces[kind] != link
+	}
+	return allTrue("namespaces", own, "own ", "shared with the host: ")
+}
+
+func seccompLayer(o boxinit.Observation) record.Layer {
+	layer := allTrue("seccomp", o.Refused, "refuses ", "does not refuse ")
+	if o.Status["Seccomp"] != "2" {
+		layer.Enforced, layer.Detail = false, "no filter"
+	}
+	return layer
+}
+
+func allTrue(name string, checks map[string]bool, good, bad string) record.Layer {
+	all := slices.Sorted(maps.Keys(checks))
+	if failed := slices.DeleteFunc(slices.Clone(all), func(check string) bool { return checks[check] }); len(failed) > 0 {
+		return record.Layer{Name: name, Detail: bad + strings.Join(failed, ", ")}
+	}
+	return record.Layer{Name: name, Enforced: true, Detail: good + strings.Join(all, ", ")}
+}
+
+func capabilityLayer(o boxinit.Observation) record.Layer {
+	layer := record.Layer{Name: "capabilities"}
+	for _, set := range []string{"CapEff", "CapPrm", "CapInh", "CapAmb"} {
+		if value := o.Status[set]; value == "" || strings.Trim(value, "0") != "" {
+			layer.Detail = set + " is " + value
+			return layer
+		}
+	}
+	if layer.Enforced = o.Status["NoNewPrivs"] == "1"; layer.Enforced {
+		layer.Detail = "none, and none to gain (no_new_privs)"
+	} else {
+		layer.Detail = "no_new_privs is not set"
+	}
+	return layer
+}
+
+func mountLayer(o boxinit.Observation, guards []layout.Guard) record.Layer {
+	layer := record.Layer{Name: "mounts"}
+	hidden, unseen := make(map[string]bool), map[string]bool{"/": true}
+	for _, g := range guards {
+		// Reports are JSON, which cannot carry other bytes.
+		path := string([]rune(g.Path))
+		hidden[path] = g.Kind == layout.Hide
+		if g.Kind != layout.Pin {
+			unseen[path] = true
+		}
+	}
+	counts := make(map[string]int)
+	for _, m := range o.Mounts {
+		access := "writable"
+		switch {
+		case hidden[m.Path]:
+			access = "hidden"
+		case !m.Writable:
+			access = "read-only"
+		}
+		if !m.Writable {
+			delete(unseen, m.Path)
+		}
+		counts[access]++
+		layer.Items = append(layer.Items, fmt.Sprintf("%-9s  %s (%s)", access, m.Path, m.Type))
+	}
+	if layer.Enforced = len(unseen) == 0; layer.Enforced {
+		layer.Detail = fmt.Sprintf("%d read-only, %d writable, %d hidden", counts["read-only"], counts["writable"], counts["hidden"])
+	} else {
+		layer.Detail = "not read-only: " + strings.Join(slices.Sorted(maps.Keys(unseen)), ", ")
+	}
+	return layer
+}
