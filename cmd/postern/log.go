@@ -1,0 +1,91 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/safetext"
+)
+
+type logFlags struct {
+	denied, follow, asJSON bool
+}
+
+func newLogCommand() *cobra.Command {
+	var flags logFlags
+	cmd := &cobra.Command{
+		Use:               "log [RUN]",
+		Short:             "Show what a run tried to reach",
+		Long:              "Show a run's events, oldest first.\n\n" + runHelp,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeRun,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			rec, err := findRecord(args)
+			if err != nil {
+				return err
+			}
+			return printLog(cmd, rec.Dir, flags)
+		},
+	}
+	cmd.Flags().BoolVar(&flags.denied, "denied", false, "show only what was refused, or under --audit would have been")
+	cmd.Flags().BoolVarP(&flags.follow, "follow", "f", false, "keep printing until the run ends")
+	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print one JSON object for each line of the record")
+	return cmd
+}
+
+// printLog shows every line that it can read, and then fails if there were others.
+func printLog(cmd *cobra.Command, dir string, flags logFlags) error {
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	events := record.Events(dir)
+	if flags.follow {
+		events = record.Follow(cmd.Context(), dir, func() { _ = out.Flush() }) // the next write repeats the error
+	}
+	var damage error
+	for e, err := range events {
+		switch {
+		case err != nil && damage == nil:
+			damage = err
+		case err != nil || flags.denied && e.Verdict != event.Deny && e.Verdict != event.Audit:
+		case flags.asJSON:
+			err = printJSON(out, e)
+		default:
+			err = printEvent(out, e)
+		}
+		if _, badLine := errors.AsType[*record.LineError](err); err != nil && !badLine {
+			return err
+		}
+	}
+	return errors.Join(out.Flush(), damage)
+}
+
+func printEvent(out io.Writer, e event.Event) error {
+	words := []string{e.Destination()}
+	add := func(when bool, word string) {
+		if when {
+			words = append(words, word)
+		}
+	}
+	add(e.Overflow, "(past the size cap)")
+	add(e.Method != "", strings.TrimSpace(e.Method+" "+e.Path))
+	add(e.Model != "", "model "+e.Model)
+	add(e.Reason != "" && e.Count > 0, string(e.Reason))
+	add(e.Reason == event.PrivateAddress && e.Host != "", e.IP.String())
+	add(e.Rule != "" && (e.Count > 0 || e.Detail != ""), "rule "+e.Rule)
+	add(e.Detail != "", "("+e.Detail+")")
+	add(e.Process.PID != 0, fmt.Sprintf("%s[%d]", e.Process.Exe, e.Process.PID))
+	add(e.BytesSent+e.BytesReceived > 0, fmt.Sprintf("sent %d B, received %d B", e.BytesSent, e.BytesReceived))
+	add(e.Tokens != event.Tokens{}, fmt.Sprintf("tokens in %d, out %d", e.Tokens.Input+e.Tokens.CacheRead+e.Tokens.CacheWrite, e.Tokens.Output))
+	add(e.Count > 1, fmt.Sprint("x", e.Count))
+	line := fmt.Sprintf("%s  %-5s  %-4s  %s", e.Time.Local().Format("15:04:05.000"), e.Verdict, e.Proto, strings.TrimSpace(strings.Join(words, "  ")))
+	_, err := io.WriteString(out, safetext.Escape(line)+"\n")
+	return err
+}

@@ -1,0 +1,71 @@
+//go:build linux
+
+// Command postern runs a task so that it reaches only the hosts a policy names.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/box"
+	"github.com/postern/postern/internal/boxinit"
+	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/supervisor"
+)
+
+// statusBadInput is how a command fails unless it has set failsWith.
+const statusBadInput = 2
+
+// exitStatus ends a command with a status and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
+
+func main() {
+	// Postern starts itself under other names for the processes of a box.
+	inner := map[string]func() error{box.HelperName: box.HelperMain, boxinit.Name: boxinit.Main, box.IdleName: func() error { return nil }}
+	if innerMain, ok := inner[filepath.Base(os.Args[0])]; ok {
+		if err := innerMain(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(supervisor.StatusFailed)
+		}
+		return
+	}
+	os.Exit(execute(newRootCommand()))
+}
+
+func execute(root *cobra.Command) int {
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	fmt.Fprintln(os.Stderr, "postern:", strings.ReplaceAll(safetext.EscapeLines(strings.TrimSpace(err.Error())), "\n", "\n         "))
+	if status, err := strconv.Atoi(cmd.Annotations[failureAnnotation]); err == nil {
+		return status
+	}
+	return statusBadInput
+}
+
+const failureAnnotation = "failure-status"
+
+// failsWith returns the annotations of a command that exits with status on any error.
+func failsWith(status int) map[string]string {
+	return map[string]string{failureAnnotation: strconv.Itoa(status)}
+}
+
+// outcome turns a supervisor's result into a command's.
+func outcome(status int, err error) error {
+	if err == nil && status != 0 {
+		return exitStatus(status)
+	}
+	return err
+}

@@ -1,0 +1,53 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/supervisor"
+)
+
+func newRunCommand() *cobra.Command {
+	var flags sessionFlags
+	var task supervisor.Task
+	var proxyEnv bool
+	cmd := &cobra.Command{
+		Use:   "run [flags] [--] COMMAND [ARG...]",
+		Short: "Run a command in a box",
+		Long: `Run a command so that its whole process tree reaches only the allowed hosts,
+and can write only to the current folder. Policy flags may be repeated and
+add to the policy files. Flags end at the first word of the command.
+
+The exit status is the command's, or 128 plus the signal that ended it; 125 if
+Postern failed; 126 or 127 if the command could not be run or found; and 123
+for --fail-on-deny.`,
+		Example: `  postern run --allow api.example.com -- make test
+  postern run --preset github,npm --publish 3000 -- npm run dev`,
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("there is no command to run\nTry: postern run --allow example.com -- curl https://example.com/")
+			}
+			if err := rejectEmpty(cmd, "disposable"); err != nil {
+				return err
+			}
+			options, err := flags.load(cmd)
+			if err != nil {
+				return err
+			}
+			options.ProxyEnv, task.Command = proxyEnv, args
+			return outcome(supervisor.Run(options, task))
+		},
+	}
+	flags.register(cmd)
+	f := cmd.Flags()
+	f.SetInterspersed(false)
+	f.BoolVar(&flags.flags.SSHAgent, "ssh-agent", false, "let the task use your ssh agent")
+	f.BoolVar(&proxyEnv, "proxy-env", false, "set http_proxy and https_proxy to Postern's explicit proxy")
+	f.StringVar(&task.Disposable, "disposable", "", "keep the task's changes apart from the workspace, for review (`HOW`: auto, overlay or copy)")
+	f.Lookup("disposable").NoOptDefVal = "auto"
+	return cmd
+}

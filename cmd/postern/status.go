@@ -1,0 +1,76 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/safetext"
+)
+
+func newStatusCommand() *cobra.Command {
+	var asJSON, verbose bool
+	cmd := &cobra.Command{
+		Use:               "status [RUN]",
+		Short:             "Show what was enforced on a run",
+		Long:              "Show each layer of a run as it was observed from inside, before the task started.\n\n" + runHelp,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeRun,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			rec, err := findRecord(args)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), withTotals(rec))
+			}
+			return printStatus(cmd.OutOrStdout(), withTotals(rec), verbose)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list every mount")
+	return cmd
+}
+
+func printStatus(out io.Writer, rec record.Record, verbose bool) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	row := func(label, text string) {
+		if text != "" {
+			fmt.Fprintf(table, "%s\t%s\n", safetext.Escape(label), safetext.Escape(text))
+		}
+	}
+	row("run", fmt.Sprintf("%s (%s)", rec.ID, describeState(rec)))
+	row("command", safetext.Command(rec.Command))
+	row("workspace", rec.Workspace)
+	row("started", rec.Started.Local().Format(time.DateTime))
+	row("record", rec.Dir)
+	row("policy", rec.PolicyHash)
+	for _, amendment := range rec.Amendments {
+		row("added", fmt.Sprintf("allow %s, at %s", amendment.Allow, amendment.Time.Local().Format(time.DateTime)))
+	}
+	row("attempts", fmt.Sprintf("%d allowed, %d denied, %d audited, %d failed upstream", rec.Totals.Allowed, rec.Totals.Denied, rec.Totals.Audited, rec.Totals.Errors))
+	for _, path := range rec.Replaced {
+		row("warning", path+" was replaced while the task ran")
+	}
+	row("error", rec.Error)
+	fmt.Fprintln(table)
+	for _, layer := range rec.Enforcement {
+		state := "enforced"
+		if !layer.Enforced {
+			state = "OPEN    "
+		}
+		row(layer.Name, state+"  "+layer.Detail)
+		for _, item := range layer.Items {
+			if verbose {
+				row("", "          "+item)
+			}
+		}
+	}
+	return table.Flush()
+}

@@ -1,0 +1,148 @@
+package supervisor
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/boxinit"
+	"github.com/postern/postern/internal/layout"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/terminal"
+)
+
+var forwardedSignals = []os.Signal{
+	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP, unix.SIGCONT, unix.SIGWINCH,
+}
+
+// catchSignals queues signals from now on, so that none ends Postern before its record is finished.
+func catchSignals() (signals <-chan os.Signal, stop func()) {
+	caught := make(chan os.Signal, 32)
+	// What nohup and the like set to be ignored stays so.
+	signal.Notify(caught, slices.DeleteFunc(slices.Clone(forwardedSignals), signal.Ignored)...)
+	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // a closed stderr is no reason to die
+	return caught, func() { signal.Stop(caught) }
+}
+
+// checkStreams refuses a folder as a standard stream: it would be a way out of the box.
+func checkStreams() error {
+	for _, stream := range []*os.File{os.Stdin, os.Stdout, os.Stderr} {
+		if info, err := stream.Stat(); err == nil && info.IsDir() {
+			return fmt.Errorf("%s is a folder, through which the task could reach the host's files\nRedirect it from a file or a pipe", stream.Name())
+		}
+	}
+	return nil
+}
+
+// report is one result of box.Next.
+type report struct {
+	boxinit.Report
+	err error
+}
+
+// attend starts the task and stays with it until no process of it is left.
+func (r *run) attend(signals <-chan os.Signal) (int, error) {
+	streams := []int{0, 1, 2}
+	tty := terminal.Detect()
+	if tty != nil {
+		defer tty.Close()
+		r.start.Terminal = tty.Request()
+		streams = slices.DeleteFunc(streams, func(fd int) bool { return r.start.Terminal.Streams[fd] })
+	}
+	if err := r.box.Start(r.start, streams); err != nil {
+		return 0, err
+	}
+	started, files, err := r.box.Next()
+	if err != nil {
+		return 0, err
+	}
+	if started.Kind == boxinit.Exited {
+		fmt.Fprintln(r.Stderr, "postern:", safetext.EscapeLines(started.Error))
+		return started.Status, nil
+	}
+	if tty != nil {
+		tty.Attach(files[0])
+		if !r.Quiet {
+			r.notices.PrintWith(tty.Print)
+		}
+	}
+	r.watcher.Go(r.watchGuards)
+	return r.wait(tty, signals)
+}
+
+func (r *run) wait(tty *terminal.Terminal, signals <-chan os.Signal) (int, error) {
+	reports := make(chan report)
+	go func() {
+		for more := true; more; {
+			var next report
+			next.Report, _, next.err = r.box.Next()
+			more = next.err == nil && next.Kind != boxinit.Exited
+			reports <- next
+		}
+	}()
+	failed := r.Failed()
+	// Without a terminal, a task that stops itself must not stop its supervisor.
+	mayStop := tty != nil
+	for {
+		select {
+		case <-failed:
+			r.box.Signal(unix.SIGKILL)
+			failed = nil
+		case caught := <-signals:
+			if sig, _ := caught.(syscall.Signal); sig == unix.SIGWINCH && tty != nil {
+				tty.Resize()
+			} else {
+				mayStop = mayStop || sig == unix.SIGTSTP
+				r.box.Signal(sig)
+			}
+		case next := <-reports:
+			if next.err != nil || next.Kind == boxinit.Exited {
+				return next.Status, next.err
+			}
+			if mayStop {
+				r.stopWithTask(tty)
+				mayStop = tty != nil
+			}
+		}
+	}
+}
+
+// stopWithTask stops Postern as the task stopped, so that the user's shell
+// gets its prompt back. The SIGCONT that wakes it is passed on like any signal.
+func (r *run) stopWithTask(tty *terminal.Terminal) {
+	stop := func() {
+		woken := make(chan os.Signal, 1)
+		signal.Notify(woken, unix.SIGCONT)
+		defer signal.Stop(woken)
+		if err := unix.Kill(os.Getpid(), unix.SIGSTOP); err == nil {
+			<-woken
+		}
+	}
+	if tty == nil {
+		stop()
+	} else {
+		tty.Suspend(stop)
+	}
+}
+
+// watchGuards records each guarded path that was replaced while the task ran.
+func (r *run) watchGuards() {
+	seen := make(map[string]bool)
+	for {
+		guard, err := r.box.NextReplaced()
+		if err != nil {
+			return
+		}
+		if guard.Kind == layout.Replace || seen[guard.Path] {
+			continue
+		}
+		seen[guard.Path] = true
+		// A failure to write reaches the session through the record.
+		_ = r.Record.Update(func(run *record.Run) { run.Replaced = append(run.Replaced, guard.Path) })
+	}
+}

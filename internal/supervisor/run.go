@@ -1,0 +1,102 @@
+package supervisor
+
+import (
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/postern/postern/internal/box"
+	"github.com/postern/postern/internal/boxinit"
+	"github.com/postern/postern/internal/gitguard"
+	"github.com/postern/postern/internal/layout"
+	"github.com/postern/postern/internal/publish"
+	"github.com/postern/postern/internal/record"
+)
+
+// Task is what `postern run` adds to the Options.
+type Task struct {
+	Command []string
+	// Disposable is how the workspace is kept from the task's writes, or "".
+	Disposable string
+}
+
+// run is the state of one Run.
+type run struct {
+	*Session
+	task Task
+	box  *box.Box
+	// watcher ends when the box's helper does.
+	watcher sync.WaitGroup
+
+	// plan fills these in.
+	spec       layout.Spec
+	writable   []string // real folders
+	git        *gitguard.Plan
+	disposable *disposable
+	config     box.Config
+	start      boxinit.Task
+	layers     []record.Layer // besides those that the box shows
+}
+
+// Run runs a task in a box, on Postern's own standard streams. It returns the
+// status to exit with and, if Postern itself failed, the cause.
+func Run(options Options, task Task) (int, error) {
+	r := &run{task: task, spec: grants(options)}
+	var err error
+	if r.writable, err = layout.Check(r.spec); err != nil {
+		return StatusFailed, err
+	}
+	if r.config.Bwrap, err = box.FindBwrap(r.writable); err != nil {
+		return StatusFailed, err
+	}
+	if err := errors.Join(checkStreams(), checkRecordDir(options.RecordDir, r.writable)); err != nil {
+		return StatusFailed, err
+	}
+	ports, err := publish.Listen(options.Policy.Network.Publish)
+	if err != nil {
+		return StatusFailed, err
+	}
+	defer ports.Close()
+	signals, stopSignals := catchSignals()
+	defer stopSignals()
+	if r.box, err = box.Spawn(); err != nil {
+		return StatusFailed, err
+	}
+	if r.Session, err = Begin(options, record.ModeRun, task.Command); err != nil {
+		r.box.Close()
+		return StatusFailed, err
+	}
+	status, err := r.confine(ports, signals)
+	r.box.Stop()
+	r.watcher.Wait()
+	r.box.Close()
+	if r.git != nil {
+		r.git.Close()
+	}
+	if r.disposable != nil {
+		err = errors.Join(err, r.disposable.finish())
+	}
+	return r.End(status, err)
+}
+
+// confine starts the task only after every layer has been seen from inside.
+func (r *run) confine(ports *publish.Ports, signals <-chan os.Signal) (int, error) {
+	if err := r.plan(); err != nil {
+		return 0, err
+	}
+	if err := r.box.Build(r.config); err != nil {
+		return 0, err
+	}
+	observation, err := r.box.Observe()
+	if err != nil {
+		return 0, err
+	}
+	layers, err := r.box.Layers(observation)
+	if err := errors.Join(err, r.Enforce(append(layers, r.layers...))); err != nil {
+		return 0, err
+	}
+	gateway := r.Serve(Namespace{Sockets: r.box.Network, Proc: r.box.Proc, Hostname: box.Hostname})
+	defer gateway.Close()
+	ports.Serve(r.box.Network.Dial)
+	return r.attend(signals)
+}

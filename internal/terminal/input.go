@@ -1,0 +1,101 @@
+package terminal
+
+import "golang.org/x/sys/unix"
+
+func (t *Terminal) relayInput() {
+	buffer := make([]byte, 4096)
+	for {
+		select {
+		case <-t.closing:
+			return
+		default:
+		}
+		keys := []unix.PollFd{{Fd: -1, Events: unix.POLLIN}}
+		if t.syncMode() {
+			keys[0].Fd = int32(t.in)
+		}
+		if ready, _ := unix.Poll(keys, int(pollInterval.Milliseconds())); ready <= 0 || !t.syncMode() {
+			continue
+		}
+		if keys[0].Revents&unix.POLLIN == 0 || keys[0].Revents&unix.POLLHUP != 0 {
+			return // a hangup, which reaches the task as SIGHUP
+		}
+		if _, err := t.master.Write(t.readKeys(buffer)); err != nil {
+			return
+		}
+	}
+}
+
+// readKeys reads input that poll has announced. Reading nothing is Ctrl-D on a cooked terminal.
+func (t *Terminal) readKeys(buffer []byte) []byte {
+	n, err := unix.Read(t.in, buffer)
+	if n == 0 && err == nil {
+		return []byte{t.request.Mode.Cc[unix.VEOF]}
+	}
+	return buffer[:max(n, 0)]
+}
+
+// syncMode makes the user's terminal raw exactly while the task should have
+// every key, and reports whether input is the task's. In a pipeline that is
+// only while the task asks for keys, so that a pager beside it keeps its own.
+func (t *Terminal) syncMode() (forward bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	active := !t.suspended && t.inForeground()
+	lineMode := t.request.Mode.Lflag & (unix.ICANON | unix.ECHO)
+	raw := active && (t.interactive() || t.innerFlags()&lineMode != lineMode)
+	if raw && t.cooked != nil {
+		return true
+	}
+	if !raw && t.cooked != nil {
+		_ = unix.IoctlSetTermios(t.in, unix.TCSETSW, t.cooked) // fails only after a hangup
+		t.cooked = nil
+	}
+	mode, err := unix.IoctlGetTermios(t.in, unix.TCGETS)
+	if err != nil || !active {
+		return false
+	}
+	if raw {
+		t.cooked = mode
+		t.takeTypeAhead()
+		return unix.IoctlSetTermios(t.in, unix.TCSETSW, rawMode(*mode)) == nil
+	}
+	return t.request.Streams[0] && mode.Lflag&unix.ICANON != 0
+}
+
+// takeTypeAhead passes on the lines typed so far. Read raw, a Ctrl-D among them would be a NUL.
+func (t *Terminal) takeTypeAhead() {
+	const maxLines = 16
+	buffer := make([]byte, 4096)
+	for range maxLines {
+		if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(t.in), Events: unix.POLLIN}}, 0); ready <= 0 {
+			return
+		}
+		t.control(func(fd int) { _, _ = unix.Write(fd, t.readKeys(buffer)) })
+	}
+}
+
+// inForeground is true too for a terminal that is not the controlling one.
+func (t *Terminal) inForeground() bool {
+	group, err := unix.IoctlGetUint32(t.in, unix.TIOCGPGRP)
+	return err != nil || int(group) == unix.Getpgrp()
+}
+
+// innerFlags returns the local modes of the box's terminal.
+func (t *Terminal) innerFlags() uint32 {
+	flags := t.request.Mode.Lflag
+	t.control(func(fd int) {
+		if mode, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil {
+			flags = mode.Lflag
+		}
+	})
+	return flags
+}
+
+func rawMode(mode unix.Termios) *unix.Termios {
+	mode.Iflag &^= unix.IGNBRK | unix.BRKINT | unix.PARMRK | unix.ISTRIP | unix.INLCR | unix.IGNCR | unix.ICRNL | unix.IXON
+	mode.Oflag &^= unix.OPOST
+	mode.Lflag &^= unix.ECHO | unix.ECHONL | unix.ICANON | unix.ISIG | unix.IEXTEN
+	mode.Cc[unix.VMIN], mode.Cc[unix.VTIME] = 1, 0
+	return &mode
+}
