@@ -1,0 +1,175 @@
+package testnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+)
+
+// Addresses of the closed network.
+var (
+	HostAddr     = netip.MustParseAddr("198.51.100.2")
+	HostAddr6    = netip.MustParseAddr("2001:db8:1::2")
+	ResolverAddr = netip.MustParseAddr("203.0.113.53")
+)
+
+// worldRanges are all the world's own: a server can listen on any address in them.
+var worldRanges = []string{"203.0.113.0/24", "10.20.0.0/16", "169.254.7.7/32", "2001:db8:2::/64"}
+
+// Net is one test's network: a host, where Postern and the user are, and the
+// world beyond it. Tests that each have their own can run in parallel.
+type Net struct {
+	Host, World *Namespace
+	// Home and Workspace, which is in it, belong to User.
+	Home, Workspace string
+	// Env is the environment of commands; a test may add to it.
+	Env []string
+
+	tb       testing.TB
+	resolver *resolver
+	nextAddr netip.Addr
+}
+
+// Namespace is a network namespace.
+type Namespace struct {
+	tb   testing.TB
+	file *os.File
+}
+
+// New makes a Net that lasts until the test ends.
+func New(tb testing.TB) *Net {
+	tb.Helper()
+	if Root() == "" {
+		tb.Fatal("the package's TestMain must call testnet.Main")
+	}
+	n := &Net{tb: tb, Host: newNamespace(tb), World: newNamespace(tb), nextAddr: netip.MustParseAddr("203.0.113.100")}
+	Must(tb, n.Host.Do(func() error {
+		veth := &netlink.Veth{LinkAttrs: netlink.NewLinkAttrs(), PeerName: "eth0", PeerNamespace: netlink.NsFd(n.World.file.Fd())}
+		veth.Name = "eth0"
+		return netlink.LinkAdd(veth)
+	}))
+	gateway, gateway6 := HostAddr.Prev(), HostAddr6.Prev()
+	Must(tb, n.World.Do(func() error { return errors.Join(configure(gateway, gateway6), claimWorld()) }))
+	Must(tb, n.Host.Do(func() error {
+		return errors.Join(configure(HostAddr, HostAddr6),
+			netlink.RouteAdd(&netlink.Route{Gw: gateway.AsSlice()}), netlink.RouteAdd(&netlink.Route{Gw: gateway6.AsSlice()}))
+	}))
+	n.resolver = startResolver(tb, n.World)
+
+	dir, err := os.MkdirTemp(Root(), "net")
+	Must(tb, err)
+	Must(tb, os.Chmod(dir, 0o755))
+	n.Home = filepath.Join(dir, "home")
+	n.Workspace = filepath.Join(n.Home, "project")
+	n.Mkdir(n.Workspace)
+	n.Env = []string{
+		"HOME=" + n.Home, "USER=" + User, "LANG=C.UTF-8", "TERM=xterm",
+		"PATH=" + filepath.Dir(Binary()) + ":/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+	}
+	return n
+}
+
+func newNamespace(tb testing.TB) *Namespace {
+	ns := &Namespace{tb: tb}
+	Must(tb, onThread(func() (err error) {
+		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+			return err
+		}
+		ns.file, err = os.Open("/proc/thread-self/ns/net")
+		return errors.Join(err, os.WriteFile("/proc/sys/net/ipv6/conf/default/accept_dad", []byte("0"), 0),
+			os.WriteFile("/proc/sys/net/ipv6/ip_nonlocal_bind", []byte("1"), 0))
+	}))
+	tb.Cleanup(func() { ns.file.Close() })
+	return ns
+}
+
+func configure(v4, v6 netip.Addr) error {
+	for _, name := range []string{"lo", "eth0"} {
+		if err := netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: name}}); err != nil {
+			return err
+		}
+	}
+	link, err := netlink.LinkByName("eth0")
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		netlink.AddrAdd(link, &netlink.Addr{IPNet: &net.IPNet{IP: v4.AsSlice(), Mask: net.CIDRMask(24, 32)}}),
+		netlink.AddrAdd(link, &netlink.Addr{IPNet: &net.IPNet{IP: v6.AsSlice(), Mask: net.CIDRMask(64, 128)}, Flags: unix.IFA_F_NODAD}))
+}
+
+func claimWorld() error {
+	for _, cidr := range worldRanges {
+		_, prefix, err := net.ParseCIDR(cidr)
+		if err == nil {
+			err = netlink.RouteAdd(&netlink.Route{LinkIndex: 1, Dst: prefix, Type: unix.RTN_LOCAL, Table: unix.RT_TABLE_LOCAL, Scope: netlink.SCOPE_HOST})
+		}
+		if err != nil {
+			return fmt.Errorf("claim %s: %w", cidr, err)
+		}
+	}
+	return nil
+}
+
+// onThread runs f on a thread that is thrown away afterwards.
+func onThread(f func() error) error {
+	result := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() == os.Getpid() { // the main thread cannot be thrown away
+			defer runtime.UnlockOSThread()
+			result <- onThread(f)
+			return
+		}
+		result <- f()
+	}()
+	return <-result
+}
+
+// Do runs f in the namespace. Sockets that f opens and processes that it starts stay there.
+func (ns *Namespace) Do(f func() error) error {
+	return onThread(func() error {
+		if err := unix.Setns(int(ns.file.Fd()), unix.CLONE_NEWNET); err != nil {
+			return err
+		}
+		return f()
+	})
+}
+
+// Listen listens on a TCP ADDRESS:PORT until the test ends.
+func (ns *Namespace) Listen(address string) net.Listener {
+	ns.tb.Helper()
+	var listener net.Listener
+	Must(ns.tb, ns.Do(func() (err error) {
+		listener, err = net.Listen("tcp", address)
+		return err
+	}))
+	ns.tb.Cleanup(func() { listener.Close() })
+	return listener
+}
+
+// DialContext connects to a numeric address from the namespace.
+func (ns *Namespace) DialContext(ctx context.Context, network, address string) (conn net.Conn, err error) {
+	err = ns.Do(func() error {
+		conn, err = new(net.Dialer).DialContext(ctx, network, address)
+		return err
+	})
+	return conn, err
+}
+
+// Must ends the test if err is not nil.
+func Must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}

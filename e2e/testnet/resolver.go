@@ -1,0 +1,85 @@
+package testnet
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/miekg/dns"
+)
+
+// resolver is the world's name server. Its answers have a TTL of 0.
+type resolver struct {
+	mu      sync.Mutex
+	names   map[string][]netip.Addr
+	lookups []string
+}
+
+func startResolver(tb testing.TB, world *Namespace) *resolver {
+	r := &resolver{names: make(map[string][]netip.Addr)}
+	var conn *net.UDPConn
+	Must(tb, world.Do(func() (err error) {
+		conn, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(ResolverAddr, 53)))
+		return err
+	}))
+	tb.Cleanup(func() { conn.Close() })
+	go func() { _ = dns.ActivateAndServe(nil, conn, r) }()
+	return r
+}
+
+func (r *resolver) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
+	q := query.Question[0]
+	name := strings.ToLower(strings.TrimSuffix(q.Name, "."))
+	r.mu.Lock()
+	r.lookups = append(r.lookups, name)
+	addrs, known := r.names[name]
+	r.mu.Unlock()
+
+	reply := new(dns.Msg).SetReply(query)
+	reply.Authoritative = true
+	if !known {
+		reply.Rcode = dns.RcodeNameError
+	}
+	header := dns.RR_Header{Name: q.Name, Rrtype: q.Qtype, Class: dns.ClassINET}
+	for _, addr := range addrs {
+		if addr.Is4() && q.Qtype == dns.TypeA {
+			reply.Answer = append(reply.Answer, &dns.A{Hdr: header, A: addr.AsSlice()})
+		} else if addr.Is6() && q.Qtype == dns.TypeAAAA {
+			reply.Answer = append(reply.Answer, &dns.AAAA{Hdr: header, AAAA: addr.AsSlice()})
+		}
+	}
+	_ = w.WriteMsg(reply)
+}
+
+// Name makes the world's resolver answer with these addresses from now on.
+func (n *Net) Name(name string, addresses ...string) {
+	addrs := make([]netip.Addr, len(addresses))
+	for i, address := range addresses {
+		addrs[i] = netip.MustParseAddr(address)
+	}
+	n.resolver.mu.Lock()
+	defer n.resolver.mu.Unlock()
+	n.resolver.names[name] = addrs
+}
+
+// NewHost gives the names a fresh address of the world's, and returns it.
+func (n *Net) NewHost(names ...string) string {
+	n.nextAddr = n.nextAddr.Next()
+	for _, name := range names {
+		n.Name(name, n.nextAddr.String())
+	}
+	return n.nextAddr.String()
+}
+
+// Lookups returns the distinct names that the world's resolver was asked for since the last call.
+func (n *Net) Lookups() []string {
+	n.resolver.mu.Lock()
+	defer n.resolver.mu.Unlock()
+	names := n.resolver.lookups
+	n.resolver.lookups = nil
+	slices.Sort(names)
+	return slices.Compact(names)
+}
