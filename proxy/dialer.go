@@ -24,7 +24,19 @@ type dialer struct {
 	resolver resolver
 	own      ownAddresses
 	upstream Upstream
+	siblings Siblings
 }
+
+// Siblings are hosts such as the other containers of a service. A rule that
+// allows one grants its addresses although they are private, but never loopback.
+type Siblings struct {
+	// Resolve returns nothing for a host that is no sibling.
+	Resolve func(ruleset.Host) []netip.Addr
+	// Dial, if set, connects to those addresses.
+	Dial func(context.Context, netip.AddrPort) (*net.TCPConn, error)
+}
+
+type connectFunc = func(context.Context, netip.AddrPort) (*net.TCPConn, error)
 
 // serverConn is a connection with the bytes that were read while making it.
 type serverConn struct {
@@ -32,24 +44,35 @@ type serverConn struct {
 	early []byte
 }
 
-func newDialer(upstream Upstream) *dialer { return &dialer{upstream: upstream} }
-
 // dial resolves t once, checks each address, and connects to one that passed.
 // It returns e with the outcome filled in, and no connection unless that is good.
 func (d *dialer) dial(ctx context.Context, rules *ruleset.Set, t ruleset.Target, e event.Event) (*serverConn, event.Event) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	start := time.Now()
-	chained := d.upstream.carries(t)
-
-	addrs, err := d.resolver.resolve(ctx, t.Host, chained)
-	if err != nil {
-		return nil, failed(e, err)
+	var addrs []netip.Addr
+	var err error
+	if d.siblings.Resolve != nil && t.Host.Name() != ruleset.HostName {
+		addrs = d.siblings.Resolve(t.Host)
 	}
+	sibling, connectTo := len(addrs) > 0, connect
+	chained := !sibling && d.upstream.carries(t)
+	if !sibling {
+		if addrs, err = d.resolver.resolve(ctx, t.Host, chained); err != nil {
+			return nil, failed(e, err)
+		}
+	} else if d.siblings.Dial != nil {
+		connectTo = d.siblings.Dial
+	}
+
 	var checked []netip.AddrPort
 	var refusal event.Event
 	for _, addr := range addrs {
-		if decision := rules.Dial(t, addr, d.own.contains); decision.Allowed() {
+		decision := rules.Dial(t, addr, d.own.contains)
+		if sibling && decision.Reason == event.PrivateAddress && !ruleset.AddrHost(addr).IsLocalhost() && rules.Connect(t).Verdict == event.Allow {
+			decision.Verdict = event.Allow
+		}
+		if decision.Allowed() {
 			checked = append(checked, netip.AddrPortFrom(addr, t.Port))
 		} else if refusal.Verdict == "" {
 			refusal = e
@@ -61,10 +84,10 @@ func (d *dialer) dial(ctx context.Context, rules *ruleset.Set, t ruleset.Target,
 		return nil, refusal
 	}
 
-	var conn *serverConn
+	conn := new(serverConn)
 	if chained {
 		conn, err = d.upstream.connect(ctx, t)
-	} else if conn, err = connectAny(ctx, checked); err == nil {
+	} else if conn.TCPConn, err = connectAny(ctx, checked, connectTo); err == nil {
 		e.IP = addrPort(conn.RemoteAddr()).Addr()
 	}
 	if err != nil {
@@ -95,14 +118,14 @@ func failed(e event.Event, err error) event.Event {
 
 // connectAny tries the addresses in turn, without waiting long for a silent
 // one (RFC 8305). It returns the first connection made, or the first error.
-func connectAny(ctx context.Context, addrs []netip.AddrPort) (*serverConn, error) {
+func connectAny(ctx context.Context, addrs []netip.AddrPort, connect connectFunc) (*net.TCPConn, error) {
 	if len(addrs) == 1 {
 		return connect(ctx, addrs[0])
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type result struct {
-		conn *serverConn
+		conn *net.TCPConn
 		err  error
 	}
 	results := make(chan result, len(addrs))
@@ -134,10 +157,6 @@ func connectAny(ctx context.Context, addrs []netip.AddrPort) (*serverConn, error
 	return winner.conn, winner.err
 }
 
-func connect(ctx context.Context, addr netip.AddrPort) (*serverConn, error) {
-	conn, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, addr)
-	if err != nil {
-		return nil, err
-	}
-	return &serverConn{TCPConn: conn}, nil
+func connect(ctx context.Context, addr netip.AddrPort) (*net.TCPConn, error) {
+	return new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, addr)
 }

@@ -41,6 +41,8 @@ type Config struct {
 	Denials func() string
 	// Upstream, if it has an address, is a proxy that connections go through.
 	Upstream Upstream
+	// Siblings, if set, knows hosts beside the task that are not in DNS.
+	Siblings Siblings
 }
 
 // Proxy serves connections that the kernel diverted to it, so that each one's
@@ -61,7 +63,7 @@ type Proxy struct {
 func New(config Config) *Proxy {
 	ctx, abort := context.WithCancel(context.Background())
 	return &Proxy{
-		config: config, dialer: newDialer(config.Upstream), pipes: new(pipePool),
+		config: config, dialer: &dialer{upstream: config.Upstream, siblings: config.Siblings}, pipes: new(pipePool),
 		slots: make(chan struct{}, connectionLimit()), draining: make(chan struct{}), ctx: ctx, abort: abort,
 	}
 }

@@ -18,7 +18,7 @@ const chainedLookupTimeout = 2 * time.Second
 
 // resolver asks the host's own name service.
 type resolver struct {
-	system net.Resolver
+	cache answerCache
 }
 
 // resolve returns h's addresses, alternating between the families. For a
@@ -33,16 +33,22 @@ func (r *resolver) resolve(ctx context.Context, h ruleset.Host, chained bool) ([
 	case strings.Contains(name, "."):
 		name += "." // no search domain may turn it into another name
 	}
+	if addrs := r.cache.get(name); addrs != nil {
+		return addrs, nil
+	}
 	if chained {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, chainedLookupTimeout)
 		defer cancel()
 	}
-	addrs, err := r.system.LookupNetIP(ctx, "ip", name)
+	var watcher ttlWatcher
+	addrs, err := (&net.Resolver{PreferGo: true, Dial: watcher.dial}).LookupNetIP(ctx, "ip", name)
 	if err != nil && !chained {
 		return nil, err
 	}
-	return interleave(addrs), nil
+	addrs = interleave(addrs)
+	r.cache.put(name, addrs, watcher.ttl())
+	return addrs, nil
 }
 
 func interleave(addrs []netip.Addr) []netip.Addr {

@@ -2,6 +2,8 @@ package supervisor
 
 import (
 	"context"
+	"net"
+	"net/netip"
 	"os"
 	"sync"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/postern/postern/internal/notice"
 	"github.com/postern/postern/internal/owner"
 	"github.com/postern/postern/proxy"
+	"github.com/postern/postern/ruleset"
 )
 
 // dnsWorkers lets allowed lookups go on while a refused one's process is looked for.
@@ -24,6 +27,9 @@ type Namespace struct {
 	Proc *os.File
 	// Hostname is the task's own host name, which resolves to its loopback.
 	Hostname string
+	// Resolve and Dial, if set, reach the task's siblings; see proxy.Siblings.
+	Resolve func(ruleset.Host) []netip.Addr
+	Dial    func(context.Context, netip.AddrPort) (*net.TCPConn, error)
 }
 
 // Gateway runs the resolver, the proxy and the capture for one namespace.
@@ -43,6 +49,7 @@ func (s *Session) Serve(ns Namespace) *Gateway {
 	config := proxy.Config{
 		Rules: s.rules.Load, Names: s.Pool.Name, Events: s, Processes: processes,
 		Explain: notice.Reply, Denials: s.notices.Denials, Upstream: proxy.Upstream(s.Policy.Network.UpstreamProxy),
+		Siblings: proxy.Siblings{Resolve: ns.Resolve, Dial: ns.Dial},
 	}
 	s.Inspection.configure(&config)
 	ctx, stopCapture := context.WithCancel(context.Background())
