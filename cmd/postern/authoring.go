@@ -4,4 +4,6 @@ package main
 
 import "github.com/spf13/cobra"
 
-func authoringCommands() []*cobra.Command { return nil }
+func authoringCommands() []*cobra.Command {
+	return []*cobra.Command{newPresetsCommand()}
+}

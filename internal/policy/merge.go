@@ -35,6 +35,7 @@ func (p *Policy) Merge(later Policy) {
 	p.Environment.merge(later.Environment)
 	p.Credentials = mergeCredentials(p.Credentials, later.Credentials)
 	p.Models.merge(later.Models)
+	p.HomeFiles = overlay(p.HomeFiles, later.HomeFiles)
 }
 
 func (e *Environment) merge(later Environment) {
@@ -42,10 +43,16 @@ func (e *Environment) merge(later Environment) {
 	for _, name := range later.Pass {
 		delete(e.Set, name)
 	}
-	if e.Set == nil && len(later.Set) > 0 {
-		e.Set = make(Variables)
+	e.Set = overlay(e.Set, later.Set)
+}
+
+// overlay adds later's entries to earlier, which may be nil.
+func overlay[M ~map[string]V, V any](earlier, later M) M {
+	if earlier == nil && len(later) > 0 {
+		earlier = make(M)
 	}
-	maps.Copy(e.Set, later.Set)
+	maps.Copy(earlier, later)
+	return earlier
 }
 
 // validate checks what only the merged policy can show.

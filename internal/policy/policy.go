@@ -28,6 +28,8 @@ type Policy struct {
 	Environment Environment  `json:"environment,omitzero"`
 	Credentials []Credential `json:"credentials,omitempty"`
 	Models      Models       `json:"models,omitzero"`
+	// HomeFiles are put into the box's empty home, by relative path. Only presets have them.
+	HomeFiles map[string][]byte `json:"-"`
 }
 
 // Network is the "network" section.

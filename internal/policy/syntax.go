@@ -75,16 +75,15 @@ func toUTF8(file string, data []byte) ([]byte, error) {
 	return text, nil
 }
 
-var (
-	yamlErrorLine = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-	bareWildcard  = regexp.MustCompile(`^[^#"']*?(?:^|[\s\[,])(\*\*?\.[^\s,\]}]*)|^[^#]*?[\[,]\s*(\*\*?\.[^\s,\]}]*)`)
-	bareIPv6      = regexp.MustCompile(`^[^#"']*?(\[[0-9a-fA-F:./]*:[0-9a-fA-F:./]*\]:\d+)`)
-	tabIndent     = regexp.MustCompile(`^[ -]*\t`)
-)
-
 // explainSyntax looks for the usual causes of a YAML error, because the
 // library's own line and wording rarely point at them.
 func explainSyntax(file, text string, cause error) error {
+	var (
+		yamlErrorLine = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+		bareWildcard  = regexp.MustCompile(`^[^#"']*?(?:^|[\s\[,])(\*\*?\.[^\s,\]}]*)|^[^#]*?[\[,]\s*(\*\*?\.[^\s,\]}]*)`)
+		bareIPv6      = regexp.MustCompile(`^[^#"']*?(\[[0-9a-fA-F:./]*:[0-9a-fA-F:./]*\]:\d+)`)
+		tabIndent     = regexp.MustCompile(`^[ -]*\t`)
+	)
 	reported, message := 1, cause.Error()
 	if match := yamlErrorLine.FindStringSubmatch(message); match != nil {
 		message = match[2]

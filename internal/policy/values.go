@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -83,10 +82,9 @@ func parsePath(text string) (string, error) {
 	return text, nil
 }
 
-var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
-
 func parseEnvName(text string) (string, error) {
-	if !envName.MatchString(text) {
+	const first = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
+	if strings.IndexAny(text, first) != 0 || strings.Trim(text, first+"0123456789.-") != "" {
 		return "", errors.New("a variable's name has only letters, digits and underscores")
 	}
 	return text, nil

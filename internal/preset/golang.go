@@ -1,0 +1,55 @@
+package preset
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+)
+
+func findGo(u user, r *registries) error {
+	// Go must not download another toolchain just to answer.
+	output, err := u.ask(append(u.environment("GO"), "GOTOOLCHAIN=local", "GOWORK=off"),
+		"go", "env", "-json", "GOENV", "GOROOT", "GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOPROXY", "GONOSUMDB")
+	if err != nil {
+		return err
+	}
+	var env map[string]string
+	if err := json.Unmarshal(output, &env); err != nil {
+		return fmt.Errorf("cannot read the answer of `go env`: %w", err)
+	}
+	if err := u.checkConfig(env["GOENV"], filepath.Join(env["GOROOT"], "go.env")); err != nil {
+		return err
+	}
+	r.set("GOPROXY", allowGoProxies(r, env["GOPROXY"]))
+	r.set("GOSUMDB", allowGoSumDB(r, env["GOSUMDB"]))
+	for _, name := range []string{"GOPRIVATE", "GONOPROXY", "GONOSUMDB"} {
+		r.set(name, env[name])
+	}
+	return nil
+}
+
+// allowGoProxies keeps the list's separators, which say when Go moves on to the next.
+func allowGoProxies(r *registries, list string) string {
+	proxy, rest := list, ""
+	if i := strings.IndexAny(list, ",|"); i >= 0 {
+		proxy, rest = list[:i], list[i:i+1]+allowGoProxies(r, list[i+1:])
+	}
+	proxy = strings.TrimSpace(proxy)
+	if strings.ContainsAny(proxy, ".:/") && !strings.Contains(proxy, ":/") && !filepath.IsAbs(proxy) {
+		proxy = "https://" + proxy
+	}
+	return r.allow(proxy) + rest
+}
+
+// allowGoSumDB reads "off" or "NAME[+KEY] [URL]".
+func allowGoSumDB(r *registries, setting string) string {
+	key, address, hasURL := strings.Cut(strings.TrimSpace(setting), " ")
+	if hasURL {
+		return key + " " + r.allow(strings.TrimSpace(address))
+	}
+	if name, _, _ := strings.Cut(key, "+"); name != "" && name != "off" {
+		r.allow("https://" + name)
+	}
+	return key
+}
