@@ -17,6 +17,7 @@ func newRootCommand() *cobra.Command {
 resolver. They enforce a host allowlist and record every refusal.
 
   postern run --allow api.example.com -- make test`,
+		Version:       describeBuild(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -39,5 +40,6 @@ resolver. They enforce a host allowlist and record every refusal.
 			root.AddCommand(cmd)
 		}
 	}
+	root.AddCommand(newVersionCommand())
 	return root
 }
