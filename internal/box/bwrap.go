@@ -42,7 +42,7 @@ func newLaunch(config Config, trees []tree) (*launch, error) {
 	}
 	l := &launch{
 		Bwrap: wire.Text(config.Bwrap), Seccomp: filter, OwnFiles: config.Layout.OwnFiles,
-		Underlays: config.Underlays, AsRoot: os.Geteuid() == 0,
+		Underlays: config.Underlays, AsRoot: isRoot(),
 	}
 	sources := make(map[string]string)
 	for i, t := range trees {

@@ -26,9 +26,14 @@ type tree struct {
 	fd   int
 }
 
+// isRoot is true too for a root that a user namespace shows under another id.
+func isRoot() bool {
+	return os.Geteuid() == 0 || unix.Access("/proc/sys/vm/swappiness", unix.W_OK) == nil
+}
+
 // withoutRootOnlyFiles does nothing for an ordinary user. It may add guards to l.
 func withoutRootOnlyFiles(l *layout.Layout) ([]tree, error) {
-	if os.Geteuid() != 0 {
+	if !isRoot() {
 		return nil, nil
 	}
 	const maxTrees = 24 // they travel in one message
@@ -49,7 +54,7 @@ func withoutRootOnlyFiles(l *layout.Layout) ([]tree, error) {
 			return trees, err
 		}
 	}
-	return trees, hideRootOnlyProc(l)
+	return trees, guardProc(l)
 }
 
 // namespaceWithoutRoot returns nil where root cannot map other ids, as in a rootless container.
@@ -110,12 +115,18 @@ func hideRootOnly(l *layout.Layout, system layout.Mount) error {
 	})
 }
 
-// hideRootOnlyProc covers the kernel's own root-only files, such as its memory maps.
-func hideRootOnlyProc(l *layout.Layout) error {
+// guardProc covers the parts of /proc that are the host's. Their owner needs no
+// capability to read the kernel's memory maps, or to set core_pattern and so
+// have the host run a program.
+func guardProc(l *layout.Layout) error {
 	entries, err := os.ReadDir("/proc")
 	for _, entry := range entries {
-		if strings.Trim(entry.Name(), "0123456789") != "" && isRootOnly(entry) {
-			l.HideUnreadable("/proc/" + entry.Name())
+		switch path := "/proc/" + entry.Name(); {
+		case strings.Trim(entry.Name(), "0123456789") == "" || entry.Type()&fs.ModeSymlink != 0:
+		case isRootOnly(entry):
+			l.HideUnreadable(path)
+		default:
+			l.Guards = append(l.Guards, layout.Guard{Kind: layout.Freeze, Path: path})
 		}
 	}
 	return err
