@@ -83,7 +83,7 @@ func enterNamespaces(packages []string) (int, error) {
 	}
 	runtime.LockOSThread() // Pdeathsig is tied to the thread
 	cmd := again("init")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS | unix.CLONE_NEWPID, Pdeathsig: unix.SIGKILL}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC, Pdeathsig: unix.SIGKILL}
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return 0, err
 	}
@@ -126,7 +126,7 @@ func furnish() error {
 	if err := unix.Mount(strings.TrimSpace(string(goRoot)), GoRoot(), "", unix.MS_BIND, ""); err != nil {
 		return err
 	}
-	if err := unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"); err != nil {
+	if err := errors.Join(unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"), unix.Mount("tmpfs", "/dev/shm", "tmpfs", 0, "")); err != nil {
 		return err
 	}
 	passwd, passwdErr := os.ReadFile("/etc/passwd")

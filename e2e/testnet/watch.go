@@ -6,8 +6,8 @@ import (
 	"net"
 	"slices"
 
-	"github.com/google/gopacket"
-	"github.com/google/gopacket/layers"
+	"github.com/gopacket/gopacket"
+	"github.com/gopacket/gopacket/layers"
 	"golang.org/x/sys/unix"
 )
 
@@ -41,7 +41,7 @@ func (w *Watcher) Arrivals() []string {
 			slices.Sort(arrivals)
 			return slices.Compact(arrivals)
 		}
-		if link, ok := from.(*unix.SockaddrLinklayer); ok && link.Pkttype == unix.PACKET_HOST {
+		if link, ok := from.(*unix.SockaddrLinklayer); ok && link.Pkttype == unix.PACKET_HOST && link.Hatype != unix.ARPHRD_LOOPBACK {
 			if arrival := describe(gopacket.NewPacket(buffer[:n], layers.LayerTypeEthernet, gopacket.Lazy)); arrival != "" {
 				arrivals = append(arrivals, arrival)
 			}
