@@ -17,6 +17,8 @@ const (
 	// SOA and are not, which lets a rule added later take effect at once.
 	addressTTL = 60
 	ednsSize   = 1232
+
+	detailPanic = "the resolver could not handle this message"
 )
 
 // Guard answers queries. Rules, Pool and Events are required.
@@ -35,7 +37,7 @@ type Guard struct {
 func (g *Guard) respond(message, buffer []byte, flow event.Flow) (packed []byte) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			g.record(malformed("the resolver could not handle this message"), flow)
+			g.record(malformed(detailPanic), flow)
 			packed = nil
 		}
 	}()

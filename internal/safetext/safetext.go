@@ -2,9 +2,11 @@
 package safetext
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -71,12 +73,13 @@ func Command(args []string) string {
 func JSON(encoded []byte) []byte {
 	out := make([]byte, 0, len(encoded))
 	for _, r := range string(encoded) {
-		if r < utf8.RuneSelf-1 || r > 0xffff || unicode.IsPrint(r) {
+		if r < utf8.RuneSelf-1 || unicode.IsPrint(r) {
 			out = utf8.AppendRune(out, r)
 			continue
 		}
-		hex := strconv.FormatInt(int64(r)|0x10000, 16)[1:]
-		out = append(out, `\u`+hex...)
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
 	}
 	return out
 }

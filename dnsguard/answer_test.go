@@ -1,0 +1,121 @@
+package dnsguard
+
+import (
+	"fmt"
+	"net/netip"
+	"testing"
+
+	"github.com/miekg/dns"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/ruleset"
+)
+
+type fixture struct {
+	Guard
+	tb     testing.TB
+	events []event.Event
+}
+
+func newFixture(tb testing.TB, patterns ...string) *fixture {
+	var config ruleset.Config
+	for _, text := range patterns {
+		pattern, err := ruleset.ParsePattern(text)
+		if err != nil {
+			tb.Fatal(err)
+		}
+		config.Allow = append(config.Allow, ruleset.Rule{Pattern: pattern})
+	}
+	rules, rulesErr := ruleset.New(config)
+	pool, poolErr := NewPool(netip.MustParsePrefix("198.18.0.0/24"))
+	if rulesErr != nil || poolErr != nil {
+		tb.Fatal(rulesErr, poolErr)
+	}
+	f := &fixture{tb: tb}
+	f.Guard = Guard{
+		Rules: func() *ruleset.Set { return rules }, Pool: pool, Hostname: "box",
+		Events: event.SinkFunc(func(e event.Event) { f.events = append(f.events, e) }),
+	}
+	return f
+}
+
+func pack(name string, kind uint16) []byte {
+	message, _ := new(dns.Msg).SetQuestion(name, kind).Pack()
+	return message
+}
+
+// ask returns the reply's code and answers, and the recorded verdict and reason.
+func (f *fixture) ask(name string, kind uint16) string {
+	f.events = nil
+	var reply dns.Msg
+	if err := reply.Unpack(f.respond(pack(name, kind), nil, event.Flow{})); err != nil {
+		f.tb.Fatal(err)
+	}
+	text := dns.RcodeToString[reply.Rcode]
+	for _, answer := range reply.Answer {
+		text += " " + dns.Field(answer, 1)
+	}
+	for _, e := range f.events {
+		text += fmt.Sprintf(" (%s %s)", e.Verdict, e.Reason)
+	}
+	return text
+}
+
+func TestAnswers(t *testing.T) {
+	f := newFixture(t, "good.test:22")
+	for _, c := range []struct {
+		name string
+		kind uint16
+		want string
+	}{
+		{"good.test.", dns.TypeA, "NOERROR 198.18.0.3 (allow )"},
+		{"GOOD.test.", dns.TypeA, "NOERROR 198.18.0.3 (allow )"},
+		{"good.test.", dns.TypeAAAA, "NOERROR (allow )"},
+		{"good.test.", dns.TypeAXFR, "NOERROR (allow )"},
+		{"_http._tcp.good.test.", dns.TypeSRV, "NOERROR"},
+		{"_http.data.good.test.", dns.TypeSRV, "NXDOMAIN (deny not_allowed)"},
+		{"3.0.18.198.in-addr.arpa.", dns.TypePTR, "NOERROR good.test."},
+		{"9.113.0.203.in-addr.arpa.", dns.TypePTR, "NXDOMAIN"},
+		{"data.9.113.0.203.in-addr.arpa.", dns.TypePTR, "NXDOMAIN (deny not_allowed)"},
+		{"box.", dns.TypeA, "NOERROR 127.0.0.1"},
+		{"app.localhost.", dns.TypeAAAA, "NOERROR ::1"},
+		{"proxy.postern.internal.", dns.TypeA, "NOERROR 198.18.0.1"},
+		{`x\000.good.test.`, dns.TypeA, "NXDOMAIN (deny malformed)"},
+	} {
+		if got := f.ask(c.name, c.kind); got != c.want {
+			t.Errorf("%s %s: %s, want %s", dns.TypeToString[c.kind], c.name, got, c.want)
+		}
+	}
+}
+
+func TestWildcardCannotDrainThePool(t *testing.T) {
+	f := newFixture(t, "*.wild.test", "*.other.test", "good.test")
+	first := f.ask("0.wild.test.", dns.TypeA)
+	var last string
+	for i := range 300 {
+		last = f.ask(fmt.Sprint(i, ".wild.test."), dns.TypeA)
+	}
+	if last != "SERVFAIL (deny limit)" || f.ask("0.wild.test.", dns.TypeA) != first {
+		t.Errorf("past the quota: %s", last)
+	}
+	if got := f.ask("good.test.", dns.TypeA) + f.ask("a.other.test.", dns.TypeA); got != "NOERROR 198.18.0.34 (allow )NOERROR 198.18.0.35 (allow )" {
+		t.Errorf("other rules get %s", got)
+	}
+}
+
+func FuzzRespond(f *testing.F) {
+	for _, seed := range [][]byte{pack("good.test.", dns.TypeA), pack("bad.test.", dns.TypeTXT)[:20], {}, make([]byte, 12), append(pack("a.", 1)[:12], 0xc0, 12, 0, 1, 0, 1)} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, message []byte) {
+		guard := newFixture(t, "good.test")
+		packed := guard.respond(message, nil, event.Flow{})
+		var reply dns.Msg
+		if packed != nil && (reply.Unpack(packed) != nil || !reply.Response) {
+			t.Errorf("the reply is %x", packed)
+		}
+		if len(guard.events) > 1 || packed == nil && len(guard.events) == 0 || len(guard.events) == 1 && guard.events[0].Detail == detailPanic {
+			t.Errorf("the reply is %x, and the events are %+v", packed, guard.events)
+		}
+	})
+}
