@@ -68,6 +68,9 @@ func (r *run) plan() error {
 	r.spec.Replace, r.spec.HomeFiles, r.spec.OwnFiles = furnish.SystemFiles(account), make(map[string][]byte), handout.Files
 	maps.Copy(r.spec.Replace, handout.Replace)
 	maps.Copy(r.spec.HomeFiles, handout.HomeFiles)
+	for path, content := range r.Policy.HomeFiles {
+		r.spec.HomeFiles[filepath.Join(hostpath.Real(r.Dirs.Home), path)] = content
+	}
 	r.spec.Hide = slices.Concat(r.spec.Hide, handout.Hide, []string{r.Record.Dir()})
 	// The user's own policy may be a link into a folder that the task can write to.
 	r.spec.Freeze = []string{self, policy.UserFile(r.Dirs)}

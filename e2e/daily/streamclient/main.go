@@ -39,7 +39,7 @@ func watchHealth(ctx context.Context, target string) error {
 }
 
 func echo(ctx context.Context, url string) error {
-	conn, _, err := websocket.Dial(ctx, url, nil) //nolint:bodyclose // the library owns the body
+	conn, _, err := websocket.Dial(ctx, url, nil)
 	if err != nil {
 		return err
 	}
