@@ -17,6 +17,8 @@ import (
 // Version is the format version in the "v" field of run.json.
 const Version = 1
 
+const maxRunSize = 256 << 20
+
 // The files of a record.
 const (
 	RunFile     = "run.json"
@@ -39,13 +41,18 @@ const (
 
 // Run is the content of run.json.
 type Run struct {
-	V         int       `json:"v"`
-	ID        string    `json:"id"`
-	Mode      Mode      `json:"mode"`
-	Command   []string  `json:"command"`
-	Workspace string    `json:"workspace,omitempty"`
-	Container Container `json:"container,omitzero"`
-	Started   time.Time `json:"started"`
+	V  int    `json:"v"`
+	ID string `json:"id"`
+	// Digest is set when the run finishes: "sha256:" and the digest of
+	// run.json without this line. Through Files it covers the whole record.
+	Digest    string   `json:"digest,omitempty"`
+	Mode      Mode     `json:"mode"`
+	Command   []string `json:"command"`
+	Workspace string   `json:"workspace,omitempty"`
+	// Disposable is "overlay" or "copy" if the task's writes were kept from the workspace.
+	Disposable string    `json:"disposable,omitempty"`
+	Container  Container `json:"container,omitzero"`
+	Started    time.Time `json:"started"`
 	// Finished is zero while the run lasts, and stays so if Postern is killed.
 	Finished time.Time `json:"finished,omitzero"`
 	Audit    bool      `json:"audit,omitempty"`
@@ -62,6 +69,8 @@ type Run struct {
 	Error string `json:"error,omitempty"`
 	// Totals is written when the run finishes.
 	Totals Totals `json:"totals,omitzero"`
+	// Files holds the digests of the record's other files, once the run has finished.
+	Files map[string]FileDigest `json:"files,omitempty"`
 }
 
 // Layer is one protection, as it was observed before the task started.
@@ -81,14 +90,8 @@ type Amendment struct {
 
 // ReadRun reads a record's run.json. The error wraps ErrNewer for a later format.
 func ReadRun(dir string) (Run, error) {
-	const maxSize = 256 << 20
 	path := filepath.Join(dir, RunFile)
-	file, err := openRegular(path)
-	if err != nil {
-		return Run{}, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxSize))
+	data, err := readSmall(path, maxRunSize)
 	if err != nil {
 		return Run{}, err
 	}
@@ -108,15 +111,30 @@ func ReadRun(dir string) (Run, error) {
 
 // writeRun replaces run.json in one step, so a reader never sees half of it.
 func writeRun(dir *os.Root, run Run) error {
-	data, err := json.MarshalIndent(run, "", "  ")
+	data, err := encodeRun(run)
 	if err != nil {
 		return err
 	}
 	const temporary = RunFile + ".new"
-	if err := dir.WriteFile(temporary, append(data, '\n'), 0o600); err != nil {
+	if err := dir.WriteFile(temporary, data, 0o600); err != nil {
 		return err
 	}
 	return dir.Rename(temporary, RunFile)
+}
+
+func encodeRun(run Run) ([]byte, error) {
+	data, err := json.MarshalIndent(run, "", "  ")
+	return append(data, '\n'), err
+}
+
+// readSmall reads no more than limit bytes of a regular file.
+func readSmall(path string, limit int64) ([]byte, error) {
+	file, err := openRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit))
 }
 
 // openRegular refuses what could block a reader for ever, such as a FIFO.

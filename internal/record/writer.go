@@ -3,6 +3,7 @@ package record
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"sync"
 	"time"
@@ -16,6 +17,8 @@ type Writer struct {
 	events  *os.File
 	capture *os.File
 	log     *eventLog
+	// eventsSum is written under the log's lock.
+	eventsSum *digester
 
 	mu  sync.Mutex // guards run
 	run Run
@@ -29,12 +32,12 @@ type Writer struct {
 // folder that holds anything, so that no record is ever overwritten.
 func Create(dir string, run Run) (*Writer, error) {
 	run.V = Version
-	w := &Writer{run: run, failed: make(chan struct{})}
+	w := &Writer{run: run, eventsSum: newDigester(), failed: make(chan struct{})}
 	if err := w.create(dir); err != nil {
 		w.closeFiles()
 		return nil, fmt.Errorf("cannot write the record in %s: %w\nChoose an empty, writable folder with --record DIR, or set XDG_STATE_HOME", dir, err)
 	}
-	w.log = newEventLog(w.events, defaultSizeCap, w.fail)
+	w.log = newEventLog(io.MultiWriter(w.events, w.eventsSum), defaultSizeCap, w.fail)
 	return w, nil
 }
 
@@ -104,7 +107,7 @@ func (w *Writer) Err() error {
 	}
 }
 
-// Finish writes the last events and the outcome, and closes the record.
+// Finish writes the last events and the outcome, and seals and closes the record.
 // cause is Postern's own failure, if there was one.
 func (w *Writer) Finish(exitStatus int, cause error) (Run, error) {
 	defer w.closeFiles()
@@ -117,6 +120,9 @@ func (w *Writer) Finish(exitStatus int, cause error) (Run, error) {
 			run.Error = cause.Error()
 		} else if err := w.Err(); err != nil {
 			run.Error = err.Error()
+		}
+		if err := w.seal(run); err != nil {
+			w.fail(err)
 		}
 	})
 	return w.run, err

@@ -26,4 +26,7 @@ func (s *Session) summarise(run record.Run) {
 	if n := run.Totals.Audited; n > 0 {
 		fmt.Fprintf(s.chatter(), "postern: %s would have been refused; `postern suggest %s` prints a policy for them\n", notice.Count(n, "attempt"), s.Ref())
 	}
+	if run.Digest != "" {
+		fmt.Fprintf(s.chatter(), "postern: record digest %s\n", run.Digest)
+	}
 }
