@@ -153,3 +153,15 @@ func TestGitOverSSH(t *testing.T) {
 	n.Events().WantNoDenial(t)
 	n.Postern("status").Want(0, "ssh agent", "can sign with every key")
 }
+
+// In a mount namespace of its own, a task can remove a file that is a mount
+// point only in the box's. That cannot be stopped while agents may sandbox
+// themselves, so it must at least never pass unnoticed.
+func TestReplacementFromANestedBoxIsReported(t *testing.T) {
+	t.Parallel()
+	n := newRepository(t)
+	n.Boxed(`echo '[core]' >.git/mine; bwrap --unshare-user --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 \
+		/usr/bin/python3 -c 'import os; os.rename("mine", "config", src_dir_fd=3, dst_dir_fd=3)' 3<.git || true`, "--quiet").
+		Want(0, ".git/config was replaced while the task ran")
+	n.Postern("status").Want(0, "warning", ".git/config")
+}

@@ -52,7 +52,7 @@ type Box struct {
 	networkConn *net.UnixConn
 	init        *wire.Conn[boxinit.Request, boxinit.Report]
 	output      *os.File // what the helper, bwrap and init print
-	guards      []layout.Guard
+	layout      *layout.Layout
 	guarded     bool // the helper is keeping the guards
 }
 
@@ -132,9 +132,9 @@ func (b *Box) build(config Config) error {
 	if err != nil {
 		return err
 	}
-	b.Proc, b.guards = files[0], config.Layout.Guards
+	b.Proc, b.layout = files[0], config.Layout
 	defer wire.CloseAll(files[1:])
-	if err := b.helperConn.Send(helperRequest{Guards: toWire(b.guards)}, int(files[1].Fd()), int(files[2].Fd())); err != nil {
+	if err := b.helperConn.Send(helperRequest{Guards: toWire(b.layout.Guards)}, int(files[1].Fd()), int(files[2].Fd())); err != nil {
 		return err
 	}
 	_, _, err = b.helperConn.Receive()
@@ -188,7 +188,7 @@ func (b *Box) NextReplaced() (layout.Guard, error) {
 	if err != nil {
 		return layout.Guard{}, err
 	}
-	return b.guards[report.Replaced], nil
+	return b.layout.Guards[report.Replaced], nil
 }
 
 // Stop has the helper look at the guards once more and end, which ends every

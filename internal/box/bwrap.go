@@ -28,6 +28,7 @@ type launch struct {
 	OwnFiles  map[string][]byte
 	Trees     []string // where to attach each
 	Underlays []Underlay
+	Grafts    []graft
 	AsRoot    bool
 }
 
@@ -49,14 +50,14 @@ func newLaunch(config Config, trees []tree) (*launch, error) {
 		sources[t.path] = filepath.Join(layout.Staging, strconv.Itoa(i))
 		l.Trees = append(l.Trees, sources[t.path])
 	}
-	for _, argument := range bwrapArguments(config.Layout.Mounts, sources, self) {
+	for _, argument := range l.divide(config.Layout.Mounts, sources, self) {
 		l.Arguments = append(append(l.Arguments, argument...), 0)
 	}
 	return l, nil
 }
 
-// bwrapArguments uses nothing newer than bwrap 0.8.
-func bwrapArguments(mounts []layout.Mount, systemSources map[string]string, self string) []string {
+// divide returns bwrap's arguments, none newer than 0.8, and adds to l.Grafts what they leave to the helper.
+func (l *launch) divide(mounts []layout.Mount, systemSources map[string]string, self string) []string {
 	args := []string{
 		// The nested user namespace has no power over the helper's network namespace.
 		"--unshare-user", "--uid", strconv.Itoa(os.Geteuid()), "--gid", strconv.Itoa(os.Getegid()), "--cap-drop", "ALL",
@@ -72,15 +73,19 @@ func bwrapArguments(mounts []layout.Mount, systemSources map[string]string, self
 				mode = "1777"
 			}
 			args = append(args, "--perms", mode, "--tmpfs", m.Path)
-		case layout.System:
-			if source, ok := systemSources[m.Source]; ok {
-				m.Source = source
+		case layout.System, layout.ReadOnly, layout.Writable:
+			source := m.Source
+			if mapped, ok := systemSources[source]; ok && m.Kind == layout.System {
+				source = mapped
 			}
-			fallthrough
-		case layout.ReadOnly:
-			args = append(args, "--ro-bind", m.Source, m.Path)
-		case layout.Writable:
-			args = append(args, "--bind", m.Source, m.Path)
+			if canGraft(m, mounts) {
+				l.Grafts = append(l.Grafts, graft{Source: wire.Text(source), Path: wire.Text(m.Path), Writable: m.Kind == layout.Writable})
+				args = append(args, "--dir", m.Path)
+			} else if m.Kind == layout.Writable {
+				args = append(args, "--bind", source, m.Path)
+			} else {
+				args = append(args, "--ro-bind", source, m.Path)
+			}
 		case layout.Link:
 			args = append(args, "--symlink", m.Source, m.Path)
 		}

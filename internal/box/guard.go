@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -35,12 +34,8 @@ func toWire(guards []layout.Guard) []guard {
 	return out
 }
 
-// keepGuards moves its thread into the box's mount namespace for good.
-func keepGuards(supervisor *helperConn, guards []guard, namespace, mountinfo *os.File) error {
-	runtime.LockOSThread()
-	if err := errors.Join(unix.Unshare(unix.CLONE_FS), unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS)); err != nil {
-		return fmt.Errorf("enter the box's mounts: %w", err)
-	}
+// keepGuards runs in the box's mount namespace, until the supervisor has had enough.
+func keepGuards(supervisor *helperConn, guards []guard, mountinfo *os.File) error {
 	for _, g := range guards {
 		if err := g.mount(); err != nil {
 			return err
@@ -49,28 +44,47 @@ func keepGuards(supervisor *helperConn, guards []guard, namespace, mountinfo *os
 	if err := supervisor.Send(helperReport{}); err != nil {
 		return err
 	}
-	defer mountinfo.Close()
-	changes := []unix.PollFd{{Fd: int32(mountinfo.Fd()), Events: unix.POLLPRI}, {Fd: int32(supervisor.FD()), Events: unix.POLLIN}}
-	for changes[1].Revents == 0 {
-		if _, err := unix.Poll(changes, recheckMillis); err != nil && !errors.Is(err, unix.EINTR) {
+	changes, ending := make(chan struct{}, 1), make(chan struct{})
+	go watchMounts(mountinfo, changes)
+	go func() {
+		_, _, _ = supervisor.Receive() // the request to end, or the supervisor's own end
+		close(ending)
+	}()
+	for last := false; !last; {
+		select {
+		case <-changes:
+		case <-ending:
+			last = true
+		}
+		if err := restoreGuards(supervisor, guards); err != nil {
 			return err
 		}
-		for i, g := range guards {
-			if !g.isExposed() {
-				continue
-			}
-			if err := g.mount(); errors.Is(err, unix.ENOENT) {
-				continue // replaced once more; the next round has it
-			} else if err != nil {
-				return err
-			}
-			if err := supervisor.Send(helperReport{Replaced: i}); err != nil {
-				return err
-			}
+	}
+	return nil
+}
+
+func watchMounts(mountinfo *os.File, changes chan<- struct{}) {
+	for {
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(mountinfo.Fd()), Events: unix.POLLPRI}}, recheckMillis) // a needless look is harmless
+		changes <- struct{}{}
+	}
+}
+
+func restoreGuards(supervisor *helperConn, guards []guard) error {
+	for i, g := range guards {
+		if !g.isExposed() {
+			continue
+		}
+		if err := g.mount(); errors.Is(err, unix.ENOENT) {
+			continue // replaced once more; the next round has it
+		} else if err != nil {
+			return err
+		}
+		if err := supervisor.Send(helperReport{Replaced: i}); err != nil {
+			return err
 		}
 	}
-	_, _, err := supervisor.Receive()
-	return err
+	return nil
 }
 
 // isExposed reports whether something stands at the path, with no mount on it.
@@ -88,9 +102,7 @@ func (g guard) mount() error {
 }
 
 func (g guard) tryMount() error {
-	target, err := unix.Openat2(unix.AT_FDCWD, string(g.Path), &unix.OpenHow{
-		Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS,
-	})
+	target, err := openWithoutLinks(string(g.Path))
 	if err != nil {
 		return err
 	}
@@ -99,17 +111,16 @@ func (g guard) tryMount() error {
 	if err != nil {
 		return err
 	}
-	clone, err := unix.OpenTree(target, source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_EMPTY_PATH)
+	var attributes uint64
+	if g.Kind != layout.Pin {
+		attributes = unix.MOUNT_ATTR_RDONLY
+	}
+	tree, err := cloneTree(target, source, attributes)
 	if err != nil {
 		return err
 	}
-	defer unix.Close(clone)
-	if g.Kind != layout.Pin {
-		if err := unix.MountSetattr(clone, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
-			return err
-		}
-	}
-	return unix.MoveMount(clone, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+	defer unix.Close(tree)
+	return moveTree(tree, target)
 }
 
 // source returns the path to mount on target, or "" for target itself.

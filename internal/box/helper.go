@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"syscall"
 
@@ -49,7 +50,7 @@ func HelperMain() error {
 	}
 	// bwrap finds its child in /proc, which must therefore be this PID namespace's.
 	if err := errors.Join(
-		unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""),
+		unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""),
 		unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""),
 	); err != nil {
 		return fmt.Errorf("mount /proc in the new namespace: %w", err)
@@ -91,11 +92,29 @@ func serveBox() error {
 	if err := request.Launch.startBwrap(); err != nil {
 		return fmt.Errorf("start %s: %w", request.Launch.Bwrap, err)
 	}
+	grafts := request.Launch.Grafts
+	detached := make([]int, len(grafts))
+	for i, g := range grafts {
+		if detached[i], err = g.detach(); err != nil {
+			return err
+		}
+	}
 	request, files, err := supervisor.Receive()
 	if err != nil {
 		return err
 	}
-	return keepGuards(supervisor, request.Guards, files[0], files[1])
+	namespace, mountinfo := files[0], files[1]
+	defer namespace.Close()
+	runtime.LockOSThread() // for good: the thread moves into the box's mounts
+	if err := errors.Join(unix.Unshare(unix.CLONE_FS), unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS)); err != nil {
+		return fmt.Errorf("enter the box's mounts: %w", err)
+	}
+	for i, g := range grafts {
+		if err := g.attach(detached[i]); err != nil {
+			return err
+		}
+	}
+	return keepGuards(supervisor, request.Guards, mountinfo)
 }
 
 // stage makes the sources of bwrap's mounts.

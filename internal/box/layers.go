@@ -33,7 +33,7 @@ func (b *Box) Layers(o boxinit.Observation) ([]record.Layer, error) {
 		},
 		capabilityLayer(o),
 		seccompLayer(o),
-		mountLayer(o, b.guards),
+		mountLayer(o, b.layout),
 	}
 	for _, layer := range layers {
 		if !layer.Enforced {
@@ -83,12 +83,18 @@ func capabilityLayer(o boxinit.Observation) record.Layer {
 	return layer
 }
 
-func mountLayer(o boxinit.Observation, guards []layout.Guard) record.Layer {
+func mountLayer(o boxinit.Observation, l *layout.Layout) record.Layer {
 	layer := record.Layer{Name: "mounts"}
 	hidden, unseen := make(map[string]bool), map[string]bool{"/": true}
-	for _, g := range guards {
-		// Reports are JSON, which cannot carry other bytes.
-		path := string([]rune(g.Path))
+	// Reports are JSON, which replaces bytes that are not UTF-8.
+	asReported := func(path string) string { return string([]rune(path)) }
+	for _, m := range l.Mounts {
+		if m.Kind == layout.System || m.Kind == layout.ReadOnly {
+			unseen[asReported(m.Path)] = true
+		}
+	}
+	for _, g := range l.Guards {
+		path := asReported(g.Path)
 		hidden[path] = g.Kind == layout.Hide
 		if g.Kind != layout.Pin {
 			unseen[path] = true

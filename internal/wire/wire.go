@@ -110,15 +110,6 @@ func (c *Conn[Out, In]) readBody(length uint32, message *In) error {
 	return json.Unmarshal(body, message)
 }
 
-// FD returns the descriptor, to poll while the Conn is open.
-func (c *Conn[Out, In]) FD() int {
-	descriptor := -1
-	if raw, err := c.socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { descriptor = int(fd) })
-	}
-	return descriptor
-}
-
 // Close closes the socket.
 func (c *Conn[Out, In]) Close() error { return c.socket.Close() }
 

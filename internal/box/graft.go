@@ -1,0 +1,86 @@
+package box
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/hostpath"
+	"github.com/postern/postern/internal/layout"
+	"github.com/postern/postern/internal/wire"
+)
+
+// graft is a host folder that the helper mounts into the root that bwrap made.
+// bwrap rereads the mount table for every bind, which takes a quarter of a
+// millisecond each; so it only makes the mount point where that is enough.
+type graft struct {
+	Source, Path wire.Text
+	Writable     bool
+}
+
+// canGraft is true for a folder that has no mount below it and no host folder above it.
+func canGraft(m layout.Mount, all []layout.Mount) bool {
+	nested := func(other layout.Mount) bool {
+		return other != m && (hostpath.Within(other.Path, m.Path) || other.Kind != layout.Empty && hostpath.Within(m.Path, other.Path))
+	}
+	info, err := os.Stat(m.Source)
+	return err == nil && info.IsDir() && m.Path != layout.OwnDir && !slices.ContainsFunc(all, nested)
+}
+
+// detach copies the source's mounts. It runs in the helper's own mount namespace.
+func (g graft) detach() (int, error) {
+	source, err := openWithoutLinks(string(g.Source))
+	if err != nil {
+		return 0, fmt.Errorf("open %s: %w", g.Source, err)
+	}
+	defer unix.Close(source)
+	attributes := uint64(unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV)
+	if !g.Writable {
+		attributes |= unix.MOUNT_ATTR_RDONLY
+	}
+	tree, err := cloneTree(source, "", attributes)
+	if err != nil {
+		return 0, fmt.Errorf("copy the mounts of %s: %w", g.Source, err)
+	}
+	return tree, nil
+}
+
+// attach mounts what detach returned, and closes it. It runs in the box's mount namespace.
+func (g graft) attach(tree int) error {
+	defer unix.Close(tree)
+	target, err := openWithoutLinks(string(g.Path))
+	if err == nil {
+		defer unix.Close(target)
+		err = moveTree(tree, target)
+	}
+	if err != nil {
+		return fmt.Errorf("mount %s: %w", g.Path, err)
+	}
+	return nil
+}
+
+// openWithoutLinks opens the path's last element itself, even if that is a link.
+func openWithoutLinks(path string) (int, error) {
+	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+}
+
+// cloneTree copies the mounts at path, or at dir if path is "". The copy is
+// private: a mount that the host makes later would arrive without the attributes.
+func cloneTree(dir int, path string, attributes uint64) (int, error) {
+	const whole = unix.AT_RECURSIVE | unix.AT_EMPTY_PATH
+	tree, err := unix.OpenTree(dir, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|whole)
+	if err != nil {
+		return 0, err
+	}
+	if err := unix.MountSetattr(tree, "", whole, &unix.MountAttr{Attr_set: attributes, Propagation: unix.MS_PRIVATE}); err != nil {
+		unix.Close(tree)
+		return 0, err
+	}
+	return tree, nil
+}
+
+func moveTree(tree, target int) error {
+	return unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
