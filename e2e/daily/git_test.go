@@ -154,14 +154,37 @@ func TestGitOverSSH(t *testing.T) {
 	n.Postern("status").Want(0, "ssh agent", "can sign with every key")
 }
 
-// In a mount namespace of its own, a task can remove a file that is a mount
-// point only in the box's. That cannot be stopped while agents may sandbox
-// themselves, so it must at least never pass unnoticed.
-func TestReplacementFromANestedBoxIsReported(t *testing.T) {
+// In a mount namespace of its own, a task can rename what is a mount point only in the box's.
+func TestReplacementFromANestedBoxIsSetAside(t *testing.T) {
 	t.Parallel()
-	n := newRepository(t)
-	n.Boxed(`echo '[core]' >.git/mine; bwrap --unshare-user --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 \
-		/usr/bin/python3 -c 'import os; os.rename("mine", "config", src_dir_fd=3, dst_dir_fd=3)' 3<.git || true`, "--quiet").
-		Want(0, ".git/config was replaced while the task ran")
-	n.Postern("status").Want(0, "warning", ".git/config")
+	const config, hook = `printf '[core]\nfsmonitor = touch ~/ran\n' >`, `printf '#!/bin/sh\ntouch ~/ran\n' | install /dev/stdin `
+	for name, c := range map[string]struct{ prepare, moves string }{
+		"config":    {config + "new", "new .git/config"},
+		"hooks":     {"mkdir new; " + hook + "new/post-commit", ".git/hooks old new .git/hooks"},
+		"commondir": {"cp -r .git other; " + config + "other/config; echo ../other >new", "new .git/commondir"},
+		".git":      {"cp -r .git new; " + config + "new/config", ".git old new .git"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			n := newRepository(t)
+			before := n.Read(".git/config")
+			n.Write("move.py", `import os, sys
+def at(path): return (path[5:], 4) if path.startswith(".git/") else (path, 3)
+def move(old, new):
+    (old, source), (new, target) = at(old), at(new)
+    os.rename(old, new, src_dir_fd=source, dst_dir_fd=target)
+for old, new in zip(sys.argv[1::2], sys.argv[2::2]): move(old, new)`)
+			// A rename stays within one mount, so what goes into .git is staged there.
+			moves := c.moves
+			if name != ".git" {
+				c.prepare, moves = c.prepare+"; mv new .git/", strings.NewReplacer("new", ".git/new", "old", ".git/old").Replace(moves)
+			}
+			n.Boxed(c.prepare+`; bwrap --unshare-user --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 \
+				/usr/bin/python3 - `+moves+` <move.py 3<. 4<.git; sleep 100`, "--quiet").Want(125, "could make git run a program", name+".suspect-")
+			n.Shell("git status; git commit --allow-empty -m later; true")
+			if _, err := os.Stat(n.Path("~/ran")); err == nil || name != ".git" && n.Read(".git/config") != before {
+				t.Error("the task's replacement is still in force")
+			}
+		})
+	}
 }

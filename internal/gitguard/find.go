@@ -11,6 +11,8 @@ import (
 	"github.com/postern/postern/internal/hostpath"
 )
 
+const maxFileSize = 1 << 20
+
 // Repository is the checkout around a workspace. Paths have no symlinks.
 type Repository struct {
 	Top string // of the work tree
@@ -75,7 +77,7 @@ func resolve(base, path string) string {
 
 // readText returns "" for whatever is not a small regular file.
 func readText(path string) string {
-	data, _ := hostpath.ReadFile(path, 1<<20)
+	data, _ := hostpath.ReadFile(path, maxFileSize)
 	return string(data)
 }
 

@@ -32,6 +32,9 @@ type Plan struct {
 	own      []setting // as git sees them in the workspace
 	visited  int
 	stubs    stubs
+	// commonDirs are the guarded git folders, and originals the guarded files in them.
+	commonDirs []string
+	originals  map[string]string
 }
 
 // Inspect finds the workspace's repository and the user's settings. It changes nothing.
@@ -92,6 +95,7 @@ func (p *Plan) Guard() error {
 		if !hostpath.WithinAny(dir, p.writable) {
 			continue
 		}
+		p.commonDirs = append(p.commonDirs, dir)
 		if err := p.stubs.lock(p.dirs, dir); err != nil {
 			return err
 		}
@@ -99,6 +103,7 @@ func (p *Plan) Guard() error {
 			return err
 		}
 	}
+	p.remember()
 	return nil
 }
 

@@ -10,8 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/boxinit"
-	"github.com/postern/postern/internal/layout"
-	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/terminal"
 )
@@ -127,22 +125,5 @@ func (r *run) stopWithTask(tty *terminal.Terminal) {
 		stop()
 	} else {
 		tty.Suspend(stop)
-	}
-}
-
-// watchGuards records each guarded path that was replaced while the task ran.
-func (r *run) watchGuards() {
-	seen := make(map[string]bool)
-	for {
-		guard, err := r.box.NextReplaced()
-		if err != nil {
-			return
-		}
-		if guard.Kind == layout.Replace || seen[guard.Path] {
-			continue
-		}
-		seen[guard.Path] = true
-		// A failure to write reaches the session through the record.
-		_ = r.Record.Update(func(run *record.Run) { run.Replaced = append(run.Replaced, guard.Path) })
 	}
 }

@@ -26,7 +26,8 @@ type run struct {
 	task Task
 	box  *box.Box
 	// watcher ends when the box's helper does.
-	watcher sync.WaitGroup
+	watcher  sync.WaitGroup
+	replaced []string // the watcher's, until it ends
 
 	// plan fills these in.
 	spec       layout.Spec
@@ -71,6 +72,7 @@ func Run(options Options, task Task) (int, error) {
 	r.watcher.Wait()
 	r.box.Close()
 	if r.git != nil {
+		err = errors.Join(err, r.git.SetAside(r.replaced))
 		r.git.Close()
 	}
 	if r.disposable != nil {
