@@ -17,7 +17,7 @@ var cacheFolders = []string{".cache", ".npm", "go/pkg", ".cargo/registry", ".car
 // Caches makes the workspace's own cache folders, and maps each one's path in
 // the box to it. Each is a mount of its own, so a task cannot swap one for a link.
 func Caches(dirs xdg.Dirs, workspace string, writable []string) (map[string]string, error) {
-	project := filepath.Join(dirs.Cache, "projects", fmt.Sprintf("%s-%.8x", filepath.Base(workspace), sha256.Sum256([]byte(workspace))))
+	project := filepath.Join(dirs.Cache, "projects", projectName(workspace))
 	home := hostpath.Real(dirs.Home)
 	caches := make(map[string]string)
 	for _, folder := range cacheFolders {
@@ -34,4 +34,8 @@ func Caches(dirs xdg.Dirs, workspace string, writable []string) (map[string]stri
 		caches[filepath.Join(home, folder)] = trace.Real
 	}
 	return caches, nil
+}
+
+func projectName(workspace string) string {
+	return fmt.Sprintf("%s-%.8x", filepath.Base(workspace), sha256.Sum256([]byte(workspace)))
 }

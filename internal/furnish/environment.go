@@ -1,7 +1,6 @@
 package furnish
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,7 +40,12 @@ func Environment(account Account, workspace string, asked policy.Environment, sh
 			env[name] = value
 		}
 	}
-	maps.Copy(env, asked.Set)
+	for name, value := range asked.Set {
+		if strings.HasPrefix(value, "~/") {
+			value = account.Home + value[1:]
+		}
+		env[name] = value
+	}
 	return env
 }
 

@@ -38,6 +38,7 @@ func (p Policy) Grants() []string {
 	addEach("read", p.Filesystem.Read)
 	addEach("write", p.Filesystem.Write)
 	addEach("hide", p.Filesystem.Hide)
+	addEach("keep", p.Filesystem.Keep)
 	addEach("pass", p.Environment.Pass)
 	for _, name := range slices.Sorted(maps.Keys(p.Environment.Set)) {
 		add("set", name+"="+p.Environment.Set[name])

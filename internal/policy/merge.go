@@ -30,6 +30,7 @@ func (p *Policy) Merge(later Policy) {
 	p.Filesystem.Read = unite(p.Filesystem.Read, later.Filesystem.Read)
 	p.Filesystem.Write = unite(p.Filesystem.Write, later.Filesystem.Write)
 	p.Filesystem.Hide = unite(p.Filesystem.Hide, later.Filesystem.Hide)
+	p.Filesystem.Keep = unite(p.Filesystem.Keep, later.Filesystem.Keep)
 	p.Filesystem.SSHAgent = p.Filesystem.SSHAgent || later.Filesystem.SSHAgent
 
 	p.Environment.merge(later.Environment)

@@ -106,6 +106,7 @@ func (d *decoder) filesystem(n *yaml.Node, files *Filesystem) {
 		"read":  many(d, &files.Read, parsePath),
 		"write": many(d, &files.Write, parsePath),
 		"hide":  many(d, &files.Hide, parsePath),
+		"keep":  many(d, &files.Keep, parseKept),
 	})
 }
 

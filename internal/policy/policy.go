@@ -62,6 +62,8 @@ type Filesystem struct {
 	Read  []string `json:"read,omitempty"`
 	Write []string `json:"write,omitempty"`
 	Hide  []string `json:"hide,omitempty"`
+	// Keep lists folders of the box's home, as "~/NAME", that last from one run in a project to the next.
+	Keep []string `json:"keep,omitempty"`
 	// SSHAgent is set by --ssh-agent only.
 	SSHAgent bool `json:"ssh_agent,omitempty"`
 }

@@ -82,6 +82,15 @@ func parsePath(text string) (string, error) {
 	return text, nil
 }
 
+// parseKept takes only a folder right under the home, so that no kept folder lies in another.
+func parseKept(text string) (string, error) {
+	name := strings.TrimSuffix(strings.TrimPrefix(text, "~/"), "/")
+	if name == "" || name == "." || name == ".." || name == "~" || strings.ContainsAny(name, "/\x00") {
+		return "", errors.New("name a folder right under the home, as in ~/.claude")
+	}
+	return "~/" + name, nil
+}
+
 func parseEnvName(text string) (string, error) {
 	const first = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 	if strings.IndexAny(text, first) != 0 || strings.Trim(text, first+"0123456789.-") != "" {

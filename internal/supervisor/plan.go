@@ -129,7 +129,9 @@ func (r *run) planWorkspace() (err error) {
 	if r.task.Disposable != "" {
 		r.disposable, err = r.prepareDisposable()
 	} else if err = r.git.Guard(); err == nil {
-		r.spec.Caches, err = furnish.Caches(r.Dirs, r.Workspace, r.writable)
+		if r.spec.Caches, err = furnish.Caches(r.Dirs, r.Workspace, r.writable); err == nil {
+			err = furnish.Keep(r.spec.Caches, r.Dirs, r.Workspace, r.Policy)
+		}
 	}
 	if err != nil {
 		return err
