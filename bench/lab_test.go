@@ -1,0 +1,75 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/postern/postern/e2e/testnet"
+	"github.com/postern/postern/e2e/traffic"
+)
+
+const siteName = "site.test"
+
+// lab is the network that every row is measured in.
+type lab struct {
+	*testnet.Net
+	tb         testing.TB
+	originAddr string
+	// direct runs on the host: with no proxy, or through a peer.
+	direct *traffic.Client
+	// proxies maps each peer that has been started to its URL.
+	proxies map[string]string
+}
+
+func newLab(tb testing.TB) *lab {
+	n := testnet.New(tb)
+	l := &lab{Net: n, tb: tb, originAddr: traffic.StartOrigin(n), proxies: make(map[string]string)}
+	siteAddr := n.NewHost(siteName)
+	n.Serve(n.World.Listen(siteAddr+":443"), testnet.CA().TLS(siteName), traffic.Site())
+	// This is the test network's /etc/hosts. With the names in it, a proxy
+	// that has no DNS cache does not pay for a query on each connection.
+	hosts := fmt.Sprintf("127.0.0.1 localhost\n%s %s\n%s %s\n", l.originAddr, traffic.OriginName, siteAddr, siteName)
+	testnet.Must(tb, os.WriteFile(filepath.Join(testnet.Root(), "hosts"), []byte(hosts), 0o644))
+	if *peersDir != "" {
+		l.sharePeers()
+	}
+	l.direct = traffic.Start(tb, n, n.Command(traffic.Program))
+	return l
+}
+
+// boxed starts a generator under Postern, which records as usual.
+func (l *lab) boxed(flags ...string) *traffic.Client {
+	return traffic.Start(l.tb, l.Net, traffic.Boxed(l.Net, append(flags, "--allow", traffic.OriginName, "--allow", traffic.OriginRaw)...))
+}
+
+// subject is one way to do a row's work.
+type subject struct {
+	name    string
+	goal    goal
+	measure func() float64
+}
+
+// compare measures the subjects in turn, after a round to warm up, and prints
+// them. Each round starts one further on, so that none always follows another's mess.
+func compare(work string, subjects ...subject) {
+	all := make([]series, len(subjects))
+	for i, s := range subjects {
+		all[i] = series{subject: s.name, goal: s.goal}
+		s.measure()
+	}
+	for round := range *rounds {
+		for turn := range subjects {
+			i := (round + turn) % len(subjects)
+			all[i].values = append(all[i].values, subjects[i].measure())
+		}
+	}
+	printRows(os.Stdout, work, all...)
+}
+
+// rate measures how many units of a job a client does in a second.
+func rate(client *traffic.Client, job traffic.Job, unit float64) func() float64 {
+	job.For = *slice
+	return func() float64 { return client.Do(job).PerSecond() / unit }
+}

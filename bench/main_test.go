@@ -1,0 +1,82 @@
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/postern/postern/e2e/testnet"
+	"github.com/postern/postern/e2e/traffic"
+)
+
+var (
+	chosenRows = flag.String("rows", "", "the rows to measure, with commas between them; all if empty")
+	rounds     = flag.Int("rounds", 9, "how often each subject is measured")
+	slice      = flag.Duration("slice", 400*time.Millisecond, "how long one measurement of a rate lasts")
+	peersDir   = flag.String("peers", "", "the folder that holds smokescreen and sandbox-runtime; no peers if empty")
+)
+
+type row struct {
+	name    string
+	measure func(*lab)
+}
+
+var rows = []row{
+	{"start", (*lab).start},
+	{"bulk", (*lab).bulk},
+	{"connections", (*lab).connections},
+	{"dns", (*lab).dns},
+	{"inspect", (*lab).inspect},
+	{"decision", (*lab).decision},
+	{"tunnels", (*lab).tunnels},
+}
+
+// TestMain makes the test network for benchmarks only; the tests here need none.
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if flag.Lookup("test.bench").Value.String() == "" {
+		os.Exit(m.Run())
+	}
+	os.Exit(testnet.Main(m.Run, traffic.Generator))
+}
+
+// BenchmarkTable does its own rounds, so it is run with -benchtime 1x.
+func BenchmarkTable(b *testing.B) {
+	chosen := rows
+	if *chosenRows != "" {
+		chosen = nil
+		for name := range strings.SplitSeq(*chosenRows, ",") {
+			i := slices.IndexFunc(rows, func(r row) bool { return r.name == name })
+			if i < 0 {
+				b.Fatalf("there is no row %q\ndocs/performance.md lists them", name)
+			}
+			chosen = append(chosen, rows[i])
+		}
+	}
+	if *rounds < 1 || *slice <= 0 {
+		b.Fatal("the rounds and the slice must be above zero")
+	}
+	l := newLab(b)
+	fmt.Printf("\n%s; %d rounds of %s.\n\n%s", machine(b), *rounds, *slice, tableHead)
+	for _, r := range chosen {
+		r.measure(l)
+	}
+	fmt.Println()
+}
+
+func machine(tb testing.TB) string {
+	release, err := os.ReadFile("/proc/sys/kernel/osrelease")
+	testnet.Must(tb, err)
+	cpus, err := os.ReadFile("/proc/cpuinfo")
+	testnet.Must(tb, err)
+	model := runtime.GOARCH
+	if _, rest, ok := strings.Cut(string(cpus), "model name\t: "); ok {
+		model, _, _ = strings.Cut(rest, "\n")
+	}
+	return fmt.Sprintf("%d cores of %s, Linux %s, %s", runtime.NumCPU(), model, strings.TrimSpace(string(release)), runtime.Version())
+}

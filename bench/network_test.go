@@ -1,0 +1,124 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/postern/postern/e2e/testnet"
+	"github.com/postern/postern/e2e/traffic"
+)
+
+const (
+	megabyte = 1e6
+	workers  = 8
+)
+
+var bulkJob = traffic.Job{Kind: traffic.Bulk, Target: traffic.OriginTLS}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+func (l *lab) start() {
+	timeOf := func(command ...string) func() float64 {
+		starts := rate(l.direct, traffic.Job{Kind: traffic.Execute, Command: command}, 1)
+		return func() float64 { return 1000 / starts() }
+	}
+	subjects := []subject{
+		{"Postern", goal{}, timeOf("postern", "run", "--", "true")},
+		{"bare bwrap", ratioAtMost(5), timeOf("bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "true")},
+	}
+	if *peersDir != "" {
+		subjects = append(subjects, subject{"sandbox-runtime", goal{}, timeOf(l.underSandboxRuntime("true")...)})
+	}
+	compare("start and end of `true`, ms", subjects...)
+}
+
+func (l *lab) bulk() {
+	boxed := l.boxed()
+	defer boxed.Finish()
+	subjects := append([]subject{
+		{"Postern", goal{}, rate(boxed, bulkJob, megabyte)},
+		{"direct", ratioAtLeast(0.8), rate(l.direct, bulkJob, megabyte)},
+	}, l.throughPeers(bulkJob, megabyte, ratioAtLeast(1.3))...)
+	if *peersDir != "" {
+		command := l.underSandboxRuntime(traffic.Program)
+		sandboxed := traffic.Start(l.tb, l.Net, l.Command(command[0], command[1:]...))
+		defer sandboxed.Finish()
+		job := bulkJob
+		job.Proxy = "$HTTPS_PROXY"
+		testnet.Eventually(l.tb, "sandbox-runtime's proxy", func() bool {
+			return sandboxed.Try(traffic.Job{Kind: traffic.Connect, Target: job.Target, Proxy: job.Proxy, Count: 1}).Done == 1
+		})
+		subjects = append(subjects, subject{"sandbox-runtime", ratioAtLeast(1.3), rate(sandboxed, job, megabyte)})
+	}
+	compare("bulk download, MB/s", subjects...)
+}
+
+func (l *lab) connections() {
+	boxed := l.boxed()
+	defer boxed.Finish()
+	job := traffic.Job{Kind: traffic.Connect, Target: traffic.OriginTLS, Workers: workers}
+	compare("new connections a second", append([]subject{
+		{"Postern", goal{}, rate(boxed, job, 1)},
+		{"direct", ratioAtLeast(0.35), rate(l.direct, job, 1)},
+	}, l.throughPeers(job, 1, ratioAtLeast(1.2))...)...)
+}
+
+func (l *lab) dns() {
+	boxed := l.boxed()
+	defer boxed.Finish()
+	job := traffic.Job{Kind: traffic.Lookups, Target: testnet.ResolverAddr.String() + ":53", Text: []byte(traffic.OriginName), Workers: 2}
+	subjects := []subject{{"Postern", goal{}, rate(boxed, job, 1)}}
+	if *peersDir != "" {
+		job.Target = l.startDnsmasq()
+		subjects = append(subjects, subject{"dnsmasq", ratioAtLeast(0.7), rate(l.direct, job, 1)})
+	}
+	compare("DNS answers a second", subjects...)
+}
+
+func (l *lab) inspect() {
+	inspected := l.boxed("--policy", l.Write("~/inspect.yaml", "network: {allow: [{host: "+siteName+", inspect: true}]}"))
+	defer inspected.Finish()
+	const site = "https://" + siteName
+	both := func(work string, want goal, measure func(*traffic.Client) func() float64) {
+		compare(work, subject{"Postern", goal{}, measure(inspected)}, subject{"direct", want, measure(l.direct)})
+	}
+	both("inspected HTTPS download, MB/s", goal{}, func(c *traffic.Client) func() float64 {
+		return rate(c, traffic.Job{Kind: traffic.Download, Target: site + "/bulk"}, megabyte)
+	})
+	both("inspected HTTPS requests a second", goal{}, func(c *traffic.Client) func() float64 {
+		return rate(c, traffic.Job{Kind: traffic.Requests, Target: site + "/small", Workers: workers}, 1)
+	})
+	both("delay of an inspected, streamed event, ms", addsUnder(1), func(c *traffic.Client) func() float64 {
+		return func() float64 {
+			return milliseconds(c.Do(traffic.Job{Kind: traffic.Events, Target: site + "/events", For: *slice}).Delay)
+		}
+	})
+}
+
+// tunnels takes a fresh run for each round, because a peak of memory never falls.
+func (l *lab) tunnels() {
+	counts := []int{5000, 500, 0}
+	opening, memory, speed := make([]series, len(counts)-1), make([]series, len(counts)), make([]series, len(counts))
+	memory[0].goal, speed[len(counts)-1].goal = atMost(200), ratioAtLeast(0.8)
+	for range *rounds {
+		for i, count := range counts {
+			name := fmt.Sprintf("%d tunnels", count)
+			boxed := l.boxed()
+			opened := boxed.Do(traffic.Job{Kind: traffic.Hold, Target: traffic.OriginTLS, Count: count, Workers: workers})
+			if count > 0 {
+				opening[i].add(name, milliseconds(opened.Elapsed))
+			}
+			speed[i].add(name, rate(boxed, bulkJob, megabyte)())
+			memory[i].add(name, traffic.PeakMiB(l.tb, boxed.Cmd.Process.Pid))
+			boxed.Finish().Want(0)
+		}
+	}
+	printRows(os.Stdout, "time to open, ms", opening...)
+	printRows(os.Stdout, "peak memory of a run, MiB", memory...)
+	printRows(os.Stdout, "bulk download on one more, MB/s", speed...)
+}
+
+func (s *series) add(subject string, value float64) {
+	s.subject, s.values = subject, append(s.values, value)
+}
