@@ -5,5 +5,5 @@ package main
 import "github.com/spf13/cobra"
 
 func authoringCommands() []*cobra.Command {
-	return []*cobra.Command{newPresetsCommand()}
+	return []*cobra.Command{newInitCommand(), newSuggestCommand(), newPresetsCommand(), newDoctorCommand()}
 }

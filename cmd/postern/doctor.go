@@ -1,0 +1,86 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/doctor"
+	"github.com/postern/postern/internal/safetext"
+)
+
+func newDoctorCommand() *cobra.Command {
+	var demo, profile bool
+	var stage string
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check that this host can run a box",
+		Long: `Check each thing that Postern needs, then run a real box against a server of
+its own. Nothing reaches the network, and no record is kept.
+
+The exit status is 0 if all is well and 1 if not.`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			out := cmd.OutOrStdout()
+			if stage != "" {
+				return doctor.RunStage(stage, out)
+			}
+			if profile {
+				return printProfile(out)
+			}
+			sources, err := sourcesHere()
+			if err != nil {
+				return err
+			}
+			// The scratch folder is removed after Ctrl-C too.
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			defer stop()
+			if demo {
+				return doctor.Demo(ctx, sources, out)
+			}
+			healthy := true
+			for finding := range doctor.Examine(ctx, sources) {
+				healthy = healthy && finding.State == doctor.OK
+				printFinding(out, finding)
+			}
+			if !healthy {
+				return exitStatus(1)
+			}
+			_, err = fmt.Fprintln(out, "Postern works here.")
+			return err
+		},
+	}
+	f := cmd.Flags()
+	f.BoolVar(&demo, "demo", false, "show allowed and refused traffic, with its notices and its log")
+	f.BoolVar(&profile, "apparmor-profile", false, "print an AppArmor profile for this binary")
+	f.StringVar(&stage, doctor.StageFlag, "", "")
+	f.Lookup(doctor.StageFlag).Hidden = true
+	cmd.MarkFlagsMutuallyExclusive("demo", "apparmor-profile")
+	return cmd
+}
+
+func printProfile(out io.Writer) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	profile, err := doctor.AppArmorProfile(self)
+	if err == nil {
+		_, err = io.WriteString(out, profile)
+	}
+	return err
+}
+
+func printFinding(out io.Writer, f doctor.Finding) {
+	const indent = "\n                          "
+	text := safetext.EscapeLines(strings.TrimSpace(f.Detail + "\n" + f.Cure))
+	fmt.Fprintf(out, "%-8s %-16s %s\n", f.State, f.Need, strings.ReplaceAll(text, "\n", indent))
+}

@@ -1,0 +1,75 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/hostpath"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/starter"
+)
+
+func newInitCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "init",
+		Short: "Write a first " + policy.ProjectFile + " for this project",
+		Long: `Write a commented ./` + policy.ProjectFile + ` with the presets that this project's files
+call for. An existing file is never replaced.`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			sources, err := sourcesHere()
+			if err != nil {
+				return err
+			}
+			if hostpath.Within(hostpath.Real(sources.Dirs.Home), sources.Workspace) {
+				return fmt.Errorf("no run starts in %s, which holds your whole home\nChange to a project's folder; rules for every project go in %s", sources.Workspace, policy.UserFile(sources.Dirs))
+			}
+			draft := starter.Write(os.DirFS(sources.Workspace), func(name string) error {
+				_, err := sources.Preset(name, sources.Writable(policy.Policy{}))
+				return err
+			})
+			if err := createFile(policy.ProjectFile, draft.YAML); err != nil {
+				return err
+			}
+			for _, err := range draft.Unusable {
+				fmt.Fprintln(cmd.ErrOrStderr(), "postern:", safetext.EscapeLines(err.Error()))
+			}
+			out := cmd.OutOrStdout()
+			fmt.Fprintf(out, "Wrote %s (presets: %s; hidden: %s).\n", policy.ProjectFile, listOrNone(draft.Presets), listOrNone(draft.Hidden))
+			_, err = fmt.Fprintln(out, "Read it, then run: postern trust")
+			return err
+		},
+	}
+}
+
+// createFile makes a new file whole or not at all, and follows no link.
+func createFile(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists already\nEdit it, or remove it to start again", path)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
+func listOrNone(items []string) string {
+	if len(items) == 0 {
+		return "none"
+	}
+	return strings.Join(items, ", ")
+}

@@ -1,0 +1,77 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/suggest"
+)
+
+func newSuggestCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "suggest [RUN]",
+		Short: "Print a policy for the hosts that a run needed",
+		Long: `Print the smallest policy that covers a run: the rules that it used, and a new
+one for each public host that was refused, or under --audit would have been.
+The task chose those hosts, so read them before you trust the file.
+
+` + runHelp,
+		Example: `  postern run --audit -- make test
+  postern suggest > postern.yaml`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeRun,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			rec, err := findRecord(args)
+			if err != nil {
+				return err
+			}
+			var ran policy.Policy
+			if err := json.Unmarshal(rec.Policy, &ran); err != nil {
+				return fmt.Errorf("the policy in the record %s is damaged: %w", rec.Dir, err)
+			}
+			suggestion, err := suggest.New(ran)
+			if err != nil {
+				return err
+			}
+			for e, err := range record.Events(rec.Dir) {
+				if err != nil {
+					return err
+				}
+				suggestion.Add(e)
+			}
+			presets, err := presetsOf(rec, ran)
+			if err != nil {
+				return err
+			}
+			_, err = cmd.OutOrStdout().Write(suggestion.YAML(rec.ID, presets))
+			return err
+		},
+	}
+}
+
+// presetsOf returns what a run's presets grant now. The rules of one that
+// fails here are missing from that, and so are suggested one by one.
+func presetsOf(rec record.Record, ran policy.Policy) (policy.Policy, error) {
+	here, err := sourcesHere()
+	if err != nil {
+		return policy.Policy{}, err
+	}
+	writable := here.Writable(policy.Policy{})
+	if there := here; rec.Workspace != "" {
+		there.Workspace = rec.Workspace
+		writable = append(writable, there.Writable(ran)...)
+	}
+	var granted policy.Policy
+	for _, name := range ran.Presets {
+		if p, err := here.Preset(name, writable); err == nil {
+			granted.Merge(p)
+		}
+	}
+	return granted, nil
+}

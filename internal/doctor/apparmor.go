@@ -1,0 +1,30 @@
+package doctor
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// profile is packaging/apparmor/postern, with the path left open.
+const profile = `# Lets Postern create user namespaces where AppArmor restricts them, as on
+# Ubuntu 24.04. It confines nothing: the box does that.
+# ` + "`postern doctor --apparmor-profile`" + ` prints this for another path.
+
+abi <abi/4.0>,
+include <tunables/global>
+
+profile postern "%s" flags=(unconfined) {
+  userns,
+
+  include if exists <local/postern>
+}
+`
+
+// AppArmorProfile returns the profile for a binary at this real path.
+func AppArmorProfile(path string) (string, error) {
+	if strings.ContainsAny(path, `"\*?[]{}^`) || strings.ContainsFunc(path, unicode.IsControl) {
+		return "", fmt.Errorf("AppArmor would read %q as a pattern\nInstall Postern as /usr/local/bin/postern", path)
+	}
+	return fmt.Sprintf(profile, path), nil
+}
