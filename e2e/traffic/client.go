@@ -51,6 +51,12 @@ func (c *Client) Send(job Job) {
 func (c *Client) Try(job Job) Outcome {
 	c.tb.Helper()
 	c.Send(job)
+	return c.Receive(job)
+}
+
+// Receive waits for the outcome of the job that was sent.
+func (c *Client) Receive(job Job) Outcome {
+	c.tb.Helper()
 	testnet.Must(c.tb, c.replies.SetReadDeadline(time.Now().Add(maxStream)))
 	var outcome Outcome
 	if err := c.outcomes.Decode(&outcome); err != nil {
