@@ -40,6 +40,6 @@ resolver. They enforce a host allowlist and record every refusal.
 			root.AddCommand(cmd)
 		}
 	}
-	root.AddCommand(newVersionCommand())
+	root.AddCommand(newVersionCommand(), newManCommand())
 	return root
 }
