@@ -74,10 +74,18 @@ func unite[T cmp.Ordered](a, b []T) []T {
 	return uniteBy(a, b, func(item T) T { return item })
 }
 
+// uniteBy keeps the first item of each key. It computes each key once, which is most of the work.
 func uniteBy[T any, K cmp.Ordered](a, b []T, key func(T) K) []T {
 	all := slices.Concat(a, b)
-	slices.SortStableFunc(all, func(x, y T) int { return cmp.Compare(key(x), key(y)) })
-	return slices.CompactFunc(all, func(x, y T) bool { return key(x) == key(y) })
+	first := make(map[K]int, len(all))
+	for i, item := range slices.Backward(all) {
+		first[key(item)] = i
+	}
+	united := slices.Grow([]T(nil), len(first))
+	for _, k := range slices.Sorted(maps.Keys(first)) {
+		united = append(united, all[first[k]])
+	}
+	return united
 }
 
 func ruleKey(r ruleset.Rule) string {

@@ -14,6 +14,9 @@ var sectionOf = map[string]string{
 
 // suggestKey gives the fix for an unknown key.
 func suggestKey(name string, known []string) string {
+	if strings.Contains(name, "\u00a0") {
+		return "replace the no-break spaces with plain ones"
+	}
 	if section, ok := sectionOf[name]; ok {
 		return fmt.Sprintf("indent it under %q", section+":")
 	}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -33,6 +34,9 @@ func parseYAML(file string, data []byte) (*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if json.Valid(text) {
+		text = withYAMLEscapes(text)
+	}
 	var root *yaml.Node
 	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
@@ -49,6 +53,19 @@ func parseYAML(file string, data []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// withYAMLEscapes rewrites the two escapes of JSON that the YAML library lacks:
+// an escaped slash, and a surrogate pair.
+func withYAMLEscapes(text []byte) []byte {
+	escape := regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
+	return escape.ReplaceAllFunc(text, func(match []byte) []byte {
+		var decoded string
+		if len(match) == 2 && match[1] != '/' || json.Unmarshal(fmt.Appendf(nil, `"%s"`, match), &decoded) != nil {
+			return match
+		}
+		return []byte(decoded)
+	})
 }
 
 // toUTF8 drops a byte order mark, decodes UTF-16 with or without one, and
@@ -99,6 +116,14 @@ func explainSyntax(file, text string, cause error) error {
 		}
 		if number > reported+2 && reported > 1 {
 			break
+		}
+		switch trimmed := strings.TrimSpace(line); {
+		case strings.HasPrefix(trimmed, "```"):
+			return &FileError{file, number, "this is a Markdown fence; remove it, and the closing one"}
+		case strings.HasPrefix(trimmed, "//"):
+			return &FileError{file, number, `a comment starts with "#"`}
+		case strings.Contains(line, "\u00a0"):
+			return &FileError{file, number, "this line has a no-break space; replace it with a plain one"}
 		}
 		if tabIndent.MatchString(line) && !isJSON {
 			return &FileError{file, number, "YAML is indented with spaces; replace the tab on this line"}

@@ -26,6 +26,10 @@ func ParsePattern(text string) (ruleset.Pattern, error) {
 	switch {
 	case isURL && !strings.EqualFold(scheme, "http") && !strings.EqualFold(scheme, "https"):
 		return ruleset.Pattern{}, errors.New("only an http or https URL stands for a host; write HOST:PORT, as in git.example.com:22")
+	case strings.ContainsAny(host, "“”‘’„«»"):
+		return ruleset.Pattern{}, errors.New(`these are typographic quotes; write plain ones (")`)
+	case strings.HasPrefix(host, "-"):
+		return ruleset.Pattern{}, errors.New(`a host cannot start with "-"; in a list, put a space after the dash`)
 	case strings.Contains(host, "@"):
 		return ruleset.Pattern{}, errors.New(`a rule has no user name; drop everything up to "@"`)
 	case end >= 0 && (isURL || err != nil && !isAddress(host[:end])):
@@ -75,6 +79,9 @@ func parsePublish(text string) (Publish, error) {
 func parsePath(text string) (string, error) {
 	if text == "" || strings.ContainsRune(text, 0) {
 		return "", errors.New("a path cannot be empty or hold a NUL")
+	}
+	if strings.IndexAny(text, "“‘„«") == 0 {
+		return "", errors.New(`these are typographic quotes; write plain ones ("), or start the path with "./"`)
 	}
 	if text[0] == '~' && text != "~" && text[1] != '/' {
 		return "", errors.New(`only your own home is written with "~"; give the full path`)
