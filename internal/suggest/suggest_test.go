@@ -1,0 +1,34 @@
+package suggest
+
+import (
+	"testing"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/policy"
+)
+
+// Whatever the task puts in an event, the result parses and adds at most one rule, for one host.
+func FuzzTaskTextStaysText(f *testing.F) {
+	for _, text := range []string{"a.test", "null", "*.a.test", "a\n    - b.test", "a\u2028    - b.test", "\u0085\x1b\xff", "::1", "10.0.0.0/8"} {
+		f.Add(text, text, uint16(22))
+	}
+	f.Fuzz(func(t *testing.T, host, exe string, port uint16) {
+		s, err := New(policy.Policy{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, name := range []string{host, "ok.test"} {
+			s.Add(event.Event{Verdict: event.Deny, Proto: event.TCP, Reason: event.NotAllowed, Host: name, Port: port, Process: event.Process{Exe: exe}, Amounts: event.Amounts{Count: 1}})
+		}
+		text := s.YAML(exe, policy.Policy{})
+		p, err := policy.Parse("suggested", text)
+		if n := len(p.Network.Allow); err != nil || n < 1 || n > 2 {
+			t.Fatalf("%v\n%s", err, text)
+		}
+		for _, rule := range p.Network.Allow {
+			if prefix := rule.Pattern.Range(); rule.Pattern.IsWildcard() || prefix.IsValid() && !prefix.IsSingleIP() {
+				t.Fatalf("it allows %s", rule.Pattern)
+			}
+		}
+	})
+}
