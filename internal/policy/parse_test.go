@@ -135,7 +135,7 @@ var mistakes = []struct {
 	{"filesystem:\n  read: [~other/x]\n", 2, "give the full path"},
 	{"- example.com\n", 1, `needs "key: value"`},
 	{"presets: go, npm\n", 1, "an item of its own"},
-	{"filesystem:\n  hide: [“.env”]\n", 2, "straight quotes"},
+	{"filesystem:\n  hide: [“.env”]\n", 2, "typographic quotes"},
 	{"network:\n\u00a0\u00a0allow: []\n", 2, "no-break space"},
 }
 

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -35,9 +33,12 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 		}
 		mappings++
 		probe := fmt.Sprintf(frame, "{zzzzzzzz: 1}")
-		want := "the keys here are " + strings.Join(slices.Sorted(maps.Keys(s.Properties)), ", ")
-		if _, err := Parse("probe", []byte(probe)); err == nil || !strings.HasSuffix(err.Error(), want) {
-			t.Errorf("for %s the schema says: %s\nand the parser: %v", probe, want, err)
+		_, err := Parse("probe", []byte(probe))
+		_, keys, _ := strings.Cut(fmt.Sprint(err), "the keys here are ")
+		for key := range strings.SplitSeq(keys, ", ") {
+			if s.Properties[key] == nil {
+				t.Errorf("for %s the schema lacks %q; the parser says: %v", probe, key, err)
+			}
 		}
 		for key, property := range s.Properties {
 			walk(property, fmt.Sprintf(frame, "{"+key+": %s}"))
@@ -53,23 +54,23 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 	for text, valid := range map[string]bool{
 		read(t, "testdata/policy-v1.yaml"): true,
 
-		"":                  true,
-		`version: "1"`:      true,
-		"presets: go":       true,
-		"network: {allow:}": true,
+		"":                   true,
+		`version: "1"`:       true,
+		"presets: go":        true,
+		"network:\n  allow:": true,
 		"network: {allow: [https://example.com/, 203.0.113.0/24, '2001:db8::/32', '203.0.113.0/24:22']}": true,
 		"network: {upstream_proxy: 'proxy.test:3128', host_ports: '80'}":                                 true,
-		"filesystem: {keep: ~/.claude}":                                                                  true,
-		"environment: {set: {A: 1, B: true}}":                                                            true,
-		"credentials: [{env: A, from: {command: [pass, show]}}]":                                         true,
+		"filesystem: {keep: ~/.claude}":                          true,
+		"environment: {set: {A: 1, B: true}}":                    true,
+		"credentials: [{env: A, from: {command: [pass, show]}}]": true,
 
-		"version: 2":                  false,
-		"[example.com]":               false,
-		"network: {allow: [a.b/c]}":   false,
-		"network: {allow: ['a, b']}":  false,
-		"network: {allow: [{}]}":      false,
-		"network: {host_ports: [0]}":  false,
-		"network: {publish: [70000]}": false,
+		"version: 2":                                       false,
+		"[example.com]":                                    false,
+		"network: {allow: [a.b/c]}":                        false,
+		"network: {allow: ['a, b']}":                       false,
+		"network: {allow: [{}]}":                           false,
+		"network: {host_ports: [0]}":                       false,
+		"network: {publish: [70000]}":                      false,
 		"network: {allow: [{host: a.test, methods: []}]}":  false,
 		"network: {allow: [{host: a.test, paths: [x]}]}":   false,
 		"network: {synthetic_range: 100.80.0.0/30}":        false,

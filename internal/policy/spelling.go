@@ -8,7 +8,7 @@ import (
 // sectionOf names the section of each key that people tend to put at the wrong level.
 var sectionOf = map[string]string{
 	"allow": "network", "deny": "network", "host_ports": "network", "publish": "network",
-	"read": "filesystem", "write": "filesystem", "hide": "filesystem",
+	"read": "filesystem", "write": "filesystem", "hide": "filesystem", "keep": "filesystem",
 	"pass": "environment", "set": "environment",
 }
 
@@ -19,6 +19,9 @@ func suggestKey(name string, known []string) string {
 	}
 	if section, ok := sectionOf[name]; ok {
 		return fmt.Sprintf("indent it under %q", section+":")
+	}
+	if section, key, _ := strings.Cut(name, "."); section != "" && sectionOf[key] == section {
+		return fmt.Sprintf("indent %q under %q", key+":", section+":")
 	}
 	if strings.Contains(name, ".") && !strings.HasPrefix(name, "network.") {
 		return "a host and its port are written without a space, as in example.com:22"

@@ -118,6 +118,9 @@ func parseName(text string) (string, error) {
 	if name == "" {
 		return "", errors.New("the name is empty")
 	}
+	if strings.Contains(name, ",") {
+		return "", errors.New("a name has no commas; give each name an item of its own")
+	}
 	return name, nil
 }
 
