@@ -103,7 +103,7 @@ var mistakes = []struct {
 	line int
 	fix  string
 }{
-	{"version: 1\nnetwrok:\n", 2, `did you mean "network"?`},
+	{"version: 1\nnetwrk:\n", 2, `did you mean "network"?`},
 	{"network:\n  host-ports: [1]\n", 2, `did you mean "host_ports"?`},
 	{"network:\nallow: [a.test]\n", 2, `indent it under "network:"`},
 	{"network.allow: [a.test]\n", 1, `indent "allow:" under "network:"`},
