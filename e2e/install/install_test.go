@@ -85,7 +85,8 @@ func TestDist(t *testing.T) {
 	})
 
 	t.Run("rpm", func(t *testing.T) {
-		n := testnet.New(t)
+		n := newWorld(t)
+		wantJobDone(t, n, n.Shell("rpm2archive - <"+base+".rpm | tar -C ~ -xz; ~/job ~/usr/bin/postern"), "1.2.3")
 		n.Shell("rpm --dbpath ~/rpmdb -qp --info --requires --list "+base+".rpm").Want(0, ": 1.2.3", "bubblewrap >= 0.8", "/usr/bin/postern",
 			"/usr/share/man/man1/postern.1.gz", "/usr/share/zsh/site-functions/_postern", "/usr/share/postern/apparmor/postern")
 	})
