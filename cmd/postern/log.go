@@ -17,7 +17,11 @@ import (
 )
 
 type logFlags struct {
-	denied, follow, asJSON bool
+	denied, follow, asJSON, summary, all bool
+}
+
+func (f logFlags) shows(e event.Event) bool {
+	return !f.denied || e.Verdict == event.Deny || e.Verdict == event.Audit
 }
 
 func newLogCommand() *cobra.Command {
@@ -25,21 +29,42 @@ func newLogCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "log [RUN]",
 		Short:             "Show what a run tried to reach",
-		Long:              "Show a run's events, oldest first.\n\n" + runHelp,
+		Long:              "Show a run's events, oldest first, or with --summary group them by host, reason and program.\n\n" + runHelp,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeRun,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			rec, err := findRecord(args)
-			if err != nil {
-				return err
-			}
-			return printLog(cmd, rec.Dir, flags)
-		},
+		RunE:              func(cmd *cobra.Command, args []string) error { return runLog(cmd, args, flags) },
 	}
 	cmd.Flags().BoolVar(&flags.denied, "denied", false, "show only what was refused, or under --audit would have been")
 	cmd.Flags().BoolVarP(&flags.follow, "follow", "f", false, "keep printing until the run ends")
-	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print one JSON object for each line of the record")
+	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print one JSON object for each line of the record, or each group")
+	cmd.Flags().BoolVar(&flags.summary, "summary", false, "group the attempts by host, reason and program")
+	cmd.Flags().BoolVar(&flags.all, "all", false, "with --summary: cover every run in the state folder")
 	return cmd
+}
+
+func runLog(cmd *cobra.Command, args []string, flags logFlags) error {
+	switch {
+	case flags.summary && flags.follow:
+		return errors.New("a summary cannot be followed\nLeave out --summary or --follow")
+	case flags.all && !flags.summary:
+		return errors.New("only a summary can cover all runs\nAdd --summary, or leave out --all")
+	case flags.all && len(args) > 0:
+		return errors.New("--all covers every run, so it takes no RUN\nLeave out one of the two")
+	case flags.all:
+		dirs, err := listRecordDirs()
+		if err != nil {
+			return err
+		}
+		return printSummary(cmd, dirs, flags)
+	}
+	rec, err := findRecord(args)
+	if err != nil {
+		return err
+	}
+	if flags.summary {
+		return printSummary(cmd, []string{rec.Dir}, flags)
+	}
+	return printLog(cmd, rec.Dir, flags)
 }
 
 // printLog shows every line that it can read, and then fails if there were others.
@@ -54,7 +79,7 @@ func printLog(cmd *cobra.Command, dir string, flags logFlags) error {
 		switch {
 		case err != nil && damage == nil:
 			damage = err
-		case err != nil || flags.denied && e.Verdict != event.Deny && e.Verdict != event.Audit:
+		case err != nil || !flags.shows(e):
 		case flags.asJSON:
 			err = printJSON(out, e)
 		default:

@@ -2,6 +2,93 @@
 
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
 
-func monitoringCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/monitor"
+	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/version"
+	"github.com/postern/postern/internal/xdg"
+)
+
+func monitoringCommands() []*cobra.Command {
+	return []*cobra.Command{newMonitorCommand(), newPruneCommand()}
+}
+
+func newMonitorCommand() *cobra.Command {
+	var listen, stateFile string
+	cmd := &cobra.Command{
+		Use:   "monitor [FOLDER...]",
+		Short: "Serve Prometheus metrics about the runs",
+		Long: `Serve Prometheus metrics, derived from the records, at /metrics.
+
+Each FOLDER holds records, or is one; without any, the state folder's runs.`,
+		ValidArgsFunction: completeFolder,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			folders, err := recordFolders(args)
+			if err != nil {
+				return err
+			}
+			if stateFile == "" {
+				dirs, err := xdg.Find()
+				if err != nil {
+					return err
+				}
+				stateFile = filepath.Join(dirs.State, "monitor.json")
+			}
+			return serveMetrics(cmd, listen, monitor.Config{
+				Folders: folders, StateFile: stateFile, Version: version.String(), Warn: func(err error) { warn(cmd, err) },
+			})
+		},
+	}
+	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:9733", "listen on this `ADDRESS:PORT`")
+	cmd.Flags().StringVar(&stateFile, "state", "", "keep the counts in this `FILE` (default monitor.json in the state folder)")
+	return cmd
+}
+
+func serveMetrics(cmd *cobra.Command, listen string, config monitor.Config) error {
+	if listen == "" { // net.Listen would take it for every interface
+		return errors.New("--listen is empty\nGive an ADDRESS:PORT, such as 127.0.0.1:9733")
+	}
+	listener, err := net.Listen("tcp", listen)
+	if err != nil {
+		return fmt.Errorf("cannot serve metrics: %w\nGive a free ADDRESS:PORT with --listen", err)
+	}
+	defer listener.Close()
+	m, err := monitor.Open(config)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if addr, ok := listener.Addr().(*net.TCPAddr); ok && !addr.IP.IsLoopback() {
+		warn(cmd, errors.New("the metrics name refused hosts, and whoever can reach this address can read them"))
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "postern: serving http://%s/metrics from %s\n", listener.Addr(), safetext.Command(config.Folders))
+	return errors.Join(m.Serve(ctx, listener), m.Close())
+}
+
+// recordFolders returns the FOLDER arguments, or without any the state folder's runs.
+func recordFolders(args []string) ([]string, error) {
+	if slices.Contains(args, "") {
+		return nil, errors.New("FOLDER is empty\nName a folder of records, or none for the state folder's runs")
+	}
+	if len(args) > 0 {
+		return args, nil
+	}
+	dirs, err := xdg.Find()
+	return []string{dirs.Runs()}, err
+}
+
+func completeFolder(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveFilterDirs
+}

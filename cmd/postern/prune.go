@@ -1,0 +1,74 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/prune"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/safetext"
+)
+
+func newPruneCommand() *cobra.Command {
+	var olderThan string
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "prune --older-than AGE [FOLDER...]",
+		Short: "Remove the records of old runs",
+		Long: `Remove the records of runs that finished more than AGE ago. A disposable run
+stays until its changes are applied or discarded.
+
+Each FOLDER holds records; without any, the state folder's runs.`,
+		ValidArgsFunction: completeFolder,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			age, err := prune.ParseAge(olderThan)
+			if err != nil {
+				return fmt.Errorf("%w\nGive --older-than an age such as 30d, 12h or 90m", err)
+			}
+			folders, err := recordFolders(args)
+			if err != nil {
+				return err
+			}
+			for _, folder := range folders {
+				err = errors.Join(err, pruneFolder(cmd, folder, time.Now().Add(-age), dryRun))
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&olderThan, "older-than", "", "remove what finished more than `AGE` ago, such as 30d or 12h")
+	cmd.Flags().BoolVarP(&dryRun, "dry-run", "n", false, "only say what would be removed")
+	return cmd
+}
+
+func pruneFolder(cmd *cobra.Command, folder string, cutoff time.Time, dryRun bool) error {
+	dirs, failures := record.List(folder)
+	verb, removed := "removed", 0
+	if dryRun {
+		verb = "would remove"
+	}
+	for _, dir := range dirs {
+		due, err := prune.Due(dir, cutoff)
+		if err != nil {
+			warn(cmd, fmt.Errorf("kept %s: %w", filepath.Base(dir), err))
+		}
+		if !due {
+			continue
+		}
+		if !dryRun {
+			if err := prune.Remove(dir); err != nil {
+				failures = errors.Join(failures, err)
+				continue
+			}
+		}
+		removed++
+		fmt.Fprintln(cmd.OutOrStdout(), verb, safetext.Escape(filepath.Base(dir)))
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "%s %d of %d runs in %s\n", verb, removed, len(dirs), safetext.Escape(folder))
+	return failures
+}

@@ -1,0 +1,117 @@
+package monitor
+
+import (
+	"slices"
+
+	"github.com/postern/postern/event"
+)
+
+// other is the label value for whatever gets no value of its own.
+const other = "other"
+
+// maxLabels is the most labels that a family has.
+const maxLabels = 3
+
+type labelValues [maxLabels]string
+
+// family describes the counter postern_NAME_total.
+type family struct {
+	help   string
+	labels []label
+}
+
+// label takes one of its values, or else other. With none listed, the task
+// chooses them, and state.admit bounds them.
+type label struct {
+	name   string
+	values []string
+}
+
+// The names of the families. They are keys in the state file too.
+const (
+	denials        = "denials"
+	programDenials = "program_denials"
+	addressDenials = "address_denials"
+	modelDenials   = "model_denials"
+	connections    = "connections"
+	dnsQueries     = "dns_queries"
+	dnsLongNames   = "dns_long_names"
+	relayedBytes   = "bytes"
+	modelTokens    = "model_tokens"
+	runs           = "runs"
+	unreadable     = "unreadable_records"
+)
+
+func newFamilies() map[string]family {
+	verdict := oneOf("verdict", event.Allow, event.Deny, event.Audit, event.Error)
+	transport := oneOf("proto", event.TCP, event.TLS, event.HTTP, event.UDP, event.ICMP, event.IP)
+	proto := label{"proto", slices.Concat(transport.values, []string{string(event.DNS)})}
+	reason := oneOf("reason", event.NotAllowed, event.DenyRule, event.Port, event.DirectIP, event.PrivateAddress,
+		event.Localhost, event.NameMismatch, event.Protocol, event.Malformed, event.Limit, event.Method, event.Path,
+		event.Credential, event.Model, event.HostedTool, event.Budget)
+	host, model := label{name: "host"}, label{name: "model"}
+	return map[string]family{
+		denials:        {"Attempts that were refused.", []label{reason, proto, host}},
+		programDenials: {"Refused attempts, by the program that made them.", []label{{name: "program"}}},
+		addressDenials: {"Refused attempts at localhost, a private address or a bare public one.", []label{oneOf("kind", "localhost", "private", "public")}},
+		modelDenials:   {"Requests refused for their model, hosted tool, budget or key.", []label{reason, host, model}},
+		connections:    {"Connections, HTTP requests and refused packets; everything but DNS.", []label{verdict, transport}},
+		dnsQueries:     {"DNS queries.", []label{verdict}},
+		dnsLongNames:   {"Different names looked up that are long enough to carry data.", []label{verdict}},
+		relayedBytes:   {"Bytes that tasks sent and received.", []label{oneOf("direction", "sent", "received")}},
+		modelTokens:    {"Tokens that model endpoints reported.", []label{host, model, oneOf("kind", "input", "output", "cache_read", "cache_write")}},
+		runs:           {"Runs recorded.", nil},
+		unreadable:     {"Records that could not be read in full.", []label{oneOf("cause", "corrupt", "newer", "access")}},
+	}
+}
+
+func oneOf[T ~string](name string, values ...T) label {
+	l := label{name: name}
+	for _, value := range values {
+		l.values = append(l.values, string(value))
+	}
+	return l
+}
+
+// knownSeries lists the series that can be named in advance, and so start at
+// zero. A family with a label that the task chooses has none.
+func (f family) knownSeries() []labelValues {
+	known := []labelValues{{}}
+	for i, l := range f.labels {
+		var longer []labelValues
+		for _, values := range known {
+			for _, value := range l.values {
+				values[i] = value
+				longer = append(longer, values)
+			}
+		}
+		known = longer
+	}
+	return known
+}
+
+// connectBounds are the upper bounds of the connect-time buckets, in seconds.
+// The state file depends on them.
+var connectBounds = [...]float64{0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10}
+
+type histogram struct {
+	// Buckets are cumulative.
+	Buckets [len(connectBounds)]uint64 `json:"buckets"`
+	Count   uint64                     `json:"count"`
+	Micros  uint64                     `json:"sum_us"`
+}
+
+// observe files dials under their mean time, which is all that a folded line tells.
+func (h *histogram) observe(dials, micros uint64) {
+	if dials == 0 {
+		return
+	}
+	h.Count += dials
+	h.Micros += micros
+	mean := float64(micros) / float64(dials) / 1e6
+	for i, bound := range connectBounds {
+		if mean <= bound {
+			h.Buckets[i] += dials
+		}
+	}
+}

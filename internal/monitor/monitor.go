@@ -1,0 +1,76 @@
+// Package monitor derives Prometheus metrics from records. docs/monitoring.md
+// describes the metrics and what holds across restarts.
+package monitor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+// Config says what to monitor.
+type Config struct {
+	// Folders each hold records, or are one. They need not exist yet.
+	Folders   []string
+	StateFile string
+	// Version is for the build info.
+	Version string
+	// Warn is told of problems that the monitor carries on after, once each.
+	Warn func(error)
+}
+
+// Monitor counts each line of each record once.
+type Monitor struct {
+	config Config
+	clock  func() time.Time
+	lock   *os.File
+
+	mu         sync.Mutex
+	state      *state
+	sources    []*source
+	opened     int // records opened so far
+	saveFailed bool
+}
+
+// Open resumes from the state file, if there is one, and catches up with the records.
+func Open(config Config) (*Monitor, error) {
+	m := &Monitor{config: config, clock: time.Now}
+	for _, folder := range config.Folders {
+		path, err := filepath.Abs(folder)
+		if err == nil {
+			_, err = recordsIn(path)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the records as uid %d: %w\nName a folder of records, and run the monitor as the user who owns it", os.Getuid(), err)
+		}
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			config.Warn(fmt.Errorf("%s does not exist yet; waiting for it", path))
+		}
+		m.sources = append(m.sources, &source{path: path})
+	}
+	var err error
+	if m.lock, err = lockState(config.StateFile); err != nil {
+		return nil, err
+	}
+	if m.state, err = loadState(config.StateFile); err == nil {
+		m.poll()
+		m.state.dirty = true // find out now whether it can be saved
+		err = m.state.save(config.StateFile)
+	}
+	if err != nil {
+		m.lock.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+// Close saves the state and leaves it to the next monitor.
+func (m *Monitor) Close() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return errors.Join(m.state.save(m.config.StateFile), m.lock.Close())
+}

@@ -1,0 +1,175 @@
+package monitor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const stateVersion = 1
+
+// state is what has been counted, and how far each record has been read. The
+// two are saved together, so after a crash nothing is counted twice.
+type state struct {
+	stored
+	families  map[string]family
+	counters  map[seriesKey]counter
+	longNames map[string]bool
+	now       time.Time // when the current poll began
+	dirty     bool
+}
+
+// stored is the format of the state file.
+type stored struct {
+	V int `json:"v"`
+	// Series is set only while the file is read or written.
+	Series  []storedSeries `json:"series"`
+	Connect histogram      `json:"connect"`
+	// Values holds the admitted values of each FAMILY.LABEL, with their last use.
+	Values map[string]map[string]time.Time `json:"values"`
+	// Cursors is keyed by run, so a record that is moved or copied counts once.
+	// What cannot be opened as a record is keyed by its path.
+	Cursors map[string]*cursor `json:"cursors"`
+}
+
+type storedSeries struct {
+	Family string      `json:"family"`
+	Labels labelValues `json:"labels"`
+	Value  uint64      `json:"value"`
+	First  time.Time   `json:"first"`
+}
+
+// cursor is what the monitor remembers of one record.
+type cursor struct {
+	Offset int64 `json:"offset,omitempty"`
+	// Named counts the values that the run brought to each FAMILY.LABEL.
+	Named map[string]int `json:"named,omitempty"`
+	// Reported is set once the record has been counted and named as unreadable.
+	Reported bool `json:"reported,omitempty"`
+	// Gone is when the record was first missed.
+	Gone time.Time `json:"gone,omitzero"`
+}
+
+func newState() *state {
+	s := &state{
+		stored:   stored{V: stateVersion, Values: make(map[string]map[string]time.Time), Cursors: make(map[string]*cursor)},
+		families: newFamilies(), counters: make(map[seriesKey]counter), longNames: make(map[string]bool),
+	}
+	for name, f := range s.families {
+		for _, labels := range f.knownSeries() {
+			s.counters[seriesKey{name, labels}] = counter{}
+		}
+	}
+	return s
+}
+
+// lockState keeps other monitors off the state file until the result is closed.
+func lockState(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, stateError(err)
+	}
+	lock, err := os.OpenFile(path+".lock", os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, stateError(err)
+	}
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		lock.Close()
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			err = fmt.Errorf("another monitor uses %s", path)
+		}
+		return nil, stateError(err)
+	}
+	return lock, nil
+}
+
+func loadState(path string) (*state, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return newState(), nil
+	} else if err != nil {
+		return nil, stateError(err)
+	}
+	s, err := decodeState(data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the state file %s: %w\nRemove it to count the records afresh, or name another with --state FILE", path, err)
+	}
+	return s, nil
+}
+
+func decodeState(data []byte) (*state, error) {
+	s := newState()
+	s.V = 0
+	err := json.Unmarshal(data, &s.stored)
+	switch {
+	case s.V > stateVersion:
+		return nil, errors.New("a newer Postern wrote it")
+	case err != nil:
+		return nil, err
+	case s.V < 1 || s.Values == nil || s.Cursors == nil:
+		return nil, errors.New("it is not a monitor's state")
+	}
+	for key, run := range s.Cursors {
+		if run == nil || run.Offset < 0 {
+			return nil, fmt.Errorf("its entry for %q is damaged", key)
+		}
+	}
+	for _, series := range s.Series {
+		if _, ok := s.families[series.Family]; !ok {
+			return nil, fmt.Errorf("it holds the unknown metric %q", series.Family)
+		}
+		s.counters[seriesKey{series.Family, series.Labels}] = counter{series.Value, series.First}
+	}
+	s.Series = nil
+	return s, nil
+}
+
+// save replaces the state file, if there is news, in one step that survives a power cut.
+func (s *state) save(path string) error {
+	if !s.dirty {
+		return nil
+	}
+	content := s.stored
+	for key, c := range s.counters {
+		if c.value > 0 {
+			content.Series = append(content.Series, storedSeries{key.family, key.labels, c.value, c.first})
+		}
+	}
+	data, err := json.Marshal(content)
+	if err == nil {
+		err = replaceFile(path, data)
+	}
+	if err != nil {
+		return stateError(err)
+	}
+	s.dirty = false
+	return nil
+}
+
+func replaceFile(path string, data []byte) error {
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func stateError(err error) error {
+	return fmt.Errorf("cannot keep the monitor's state: %w\nName a writable file of its own with --state FILE", err)
+}
