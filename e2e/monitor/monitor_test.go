@@ -1,0 +1,178 @@
+// Package monitor tests the exporter, the dashboards and the commands that sum up and prune records.
+package monitor
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/postern/postern/e2e/testnet"
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/record"
+)
+
+func TestMain(m *testing.M) { os.Exit(testnet.Main(m.Run)) }
+
+func checkoutFile(t *testing.T, path string) string {
+	content, err := os.ReadFile(filepath.Join(testnet.Checkout(t), path))
+	testnet.Must(t, err)
+	return string(content)
+}
+
+// handOver gives the user what the test wrote as root.
+func handOver(t *testing.T, dir string) {
+	testnet.Must(t, exec.Command("chown", "-R", strconv.Itoa(testnet.UID), dir).Run())
+}
+
+// query returns the sum of what Prometheus answers, or -1 for no data.
+func query(n *testnet.Net, expr string) float64 {
+	expr = strings.NewReplacer("${__range_s}", "3600", "${__interval_ms}", "600000", "$__rate_interval", "10m").Replace(expr)
+	client := http.Client{Transport: &http.Transport{DialContext: n.Host.DialContext, DisableKeepAlives: true}}
+	reply, err := client.PostForm("http://127.0.0.1:9090/api/v1/query", url.Values{"query": {expr}})
+	if err != nil {
+		return -1
+	}
+	defer reply.Body.Close()
+	var answer struct {
+		Data struct {
+			Result []struct{ Value [2]any }
+		}
+	}
+	if json.NewDecoder(reply.Body).Decode(&answer) != nil || len(answer.Data.Result) == 0 {
+		return -1
+	}
+	var sum float64
+	for _, series := range answer.Data.Result {
+		value, _ := strconv.ParseFloat(fmt.Sprint(series.Value[1]), 64)
+		sum += value
+	}
+	return sum
+}
+
+func TestPanelsEqualTheRecord(t *testing.T) {
+	t.Parallel()
+	n := testnet.New(t)
+	n.Web("good.test", nil)
+	monitor := n.Host.Start(n.Command("postern", "monitor"))
+	monitor.Await("serving")
+	n.Write("alerts.yml", checkoutFile(t, "dashboards/prometheus/alerts.yml"))
+	n.Write("prometheus.yml", strings.NewReplacer("15s", "1s", "monitor:", "127.0.0.1:").Replace(checkoutFile(t, "dashboards/prometheus/prometheus.yml")))
+	n.Host.Start(n.Command("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:9090"))
+	await := func(expr string, want float64) {
+		testnet.Eventually(t, fmt.Sprint(expr, " to be ", want), func() bool { return query(n, expr) == want })
+	}
+	await("postern_runs_total", 0)
+
+	n.Boxed(`curl -s https://good.test/; for url in bad.test 203.0.113.11 10.20.0.5; do curl -s $url || true; done
+		for i in $(seq 10); do echo aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa$i.bad.test; done | dig -f -`, "--allow", "good.test").Want(0)
+	events := n.Events()
+	// This run stays live, and stands in for one that talks to a model.
+	live, err := record.Create(n.Path("live"), record.Run{ID: "live", Started: time.Now()})
+	testnet.Must(t, err)
+	live.Emit(event.Event{Verdict: event.Allow, Proto: event.HTTP, Host: "api.test", Model: "m", Amounts: event.Amounts{Tokens: event.Tokens{Input: 30, Output: 12}}})
+	for _, reason := range []event.Reason{event.Model, event.HostedTool, event.Credential, event.Budget} {
+		live.Emit(event.Event{Verdict: event.Deny, Proto: event.HTTP, Host: "api.test", Model: "m", Reason: reason, Amounts: event.Amounts{Count: 1}})
+	}
+	handOver(t, live.Dir())
+	liveDir := filepath.Join(n.RunsDir(), "live")
+	testnet.Must(t, os.Rename(live.Dir(), liveDir))
+	testnet.Must(t, os.Symlink(liveDir, live.Dir()))
+	events = append(events, testnet.ReadEvents(t, liveDir)...)
+	count := func(like event.Event) float64 { return float64(events.Like(like).Sum().Count) }
+	denied := count(event.Event{Verdict: event.Deny})
+	await("postern_denials_total", denied)
+	await("postern_runs_active", 1)
+
+	want := map[string]float64{
+		"Denials": denied, "Denials, all time": denied, "Denials by reason": denied, "Top refused hosts": denied, "Top refused programs": denied,
+		"Localhost and private attempts": 1, "Direct-address attempts": 1, "Attempts at addresses": 2, "Runs": 2, "Active runs": 1,
+		"Active runs over time": 1, "Allowed connections": 1, "Long DNS names": 10, "DNS queries": count(event.Event{Proto: event.DNS}),
+		"Allowed traffic": float64(events.Sum().BytesSent + events.Sum().BytesReceived),
+		"Tokens":          42, "Output tokens": 12, "Tokens by kind": 42, "Tokens by model": 42, "Refused models": 1, "Refused tools": 1,
+		"Refused keys": 1, "Over budget": 1, "Refusals by reason": 4, "Refused requests": 4,
+	}
+	for _, file := range []string{"overview.json", "models.json"} {
+		var board struct {
+			Panels []struct {
+				Title   string
+				Targets []struct{ Expr string }
+			}
+		}
+		testnet.Must(t, json.Unmarshal([]byte(checkoutFile(t, "dashboards/"+file)), &board))
+		for _, panel := range board.Panels {
+			got := query(n, panel.Targets[0].Expr)
+			if total, exact := want[panel.Title]; !(got > 0) || exact && got != total {
+				t.Errorf("%q shows %v, want %v", panel.Title, got, total)
+			}
+			delete(want, panel.Title)
+		}
+	}
+	if len(want) > 0 {
+		t.Errorf("missing panels: %v", want)
+	}
+	await(`ALERTS{alertname=~"Postern(DNSTunnel|LocalAddress|ForeignCredential)",alertstate="firing"}`, 3)
+	n.Shell("curl -sf 127.0.0.1:9733/metrics | promtool check metrics").Want(0)
+	n.Postern("monitor", "--listen", "127.0.0.1:0").Want(2, "another monitor")
+
+	testnet.Must(t, monitor.Cmd.Process.Signal(syscall.SIGKILL))
+	monitor.Wait()
+	n.Postern("prune", "--older-than", "0d").Want(0, "removed 1 of")
+	_, err = live.Finish(0, nil)
+	testnet.Must(t, err)
+	handOver(t, liveDir)
+	n.Host.Start(n.Command("postern", "monitor"))
+	await("postern_runs_active", 0)
+	if total, resets := query(n, "postern_denials_total"), query(n, "resets(postern_denials_total[1h])"); total != denied || resets != 0 {
+		t.Errorf("after a crash and pruning: %v denials and %v resets, want %v and none", total, resets, denied)
+	}
+}
+
+func TestPruneKeepsUndecidedChanges(t *testing.T) {
+	t.Parallel()
+	n := testnet.New(t)
+	n.Boxed("true").Want(0)
+	dir := n.LastRun().Dir
+	n.Shell("cd " + dir + "; mkdir -p scratch/a/b; chmod 0 scratch/a").Want(0)
+	n.Postern("prune", "--older-than", "0d").Want(0, "postern discard", "removed 0 of 1")
+	testnet.Must(t, record.Decide(dir, record.Discarded))
+	handOver(t, dir)
+	n.Postern("prune", "--older-than", "1h").Want(0, "removed 0 of 1")
+	n.Postern("prune", "--older-than", "-1h").Want(2, "not an age")
+	n.Postern("prune", "--older-than", "0d", "--dry-run").Want(0, "would remove 1 of 1")
+	n.Postern("prune", "--older-than", "0d").Want(0, "removed 1 of 1")
+	n.Shell("rmdir " + n.RunsDir()).Want(0)
+}
+
+func TestAlertsAndCompose(t *testing.T) {
+	t.Parallel()
+	run := func(name string, args ...string) string {
+		cmd := exec.Command(name, args...)
+		cmd.Dir, cmd.Env = testnet.Checkout(t), []string{"HOME=" + t.TempDir(), "POSTERN_UID=4242"}
+		output, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", name, err, output)
+		}
+		return string(output)
+	}
+	run("promtool", "test", "rules", "dashboards/prometheus/alerts_test.yml")
+	config := run(".tools/compose/bin/docker-compose", "config")
+	for text, want := range map[string]int{"published:": 3, "host_ip: 127.0.0.1": 3, `user: "4242"`: 1, "target: /runs\n        read_only: true": 1} {
+		if strings.Count(config, text) != want {
+			t.Errorf("want %q %d times in\n%s", text, want, config)
+		}
+	}
+}
+
+func TestManual(t *testing.T) {
+	t.Parallel()
+	testnet.New(t).FollowPage("docs/monitoring.md")
+}
