@@ -29,6 +29,9 @@ const (
 // ErrNewer marks a record or event in a format that only a later Postern reads.
 var ErrNewer = errors.New("written by a newer Postern; upgrade to read it")
 
+// ErrDamaged marks a run.json that cannot be decoded.
+var ErrDamaged = errors.New("damaged")
+
 // Mode is the command that made a record.
 type Mode string
 
@@ -102,9 +105,9 @@ func ReadRun(dir string) (Run, error) {
 	case run.V > Version:
 		return Run{}, fmt.Errorf("%s: format %d: %w", path, run.V, ErrNewer)
 	case err != nil:
-		return Run{}, fmt.Errorf("%s is damaged: %w", path, err)
+		return Run{}, fmt.Errorf("%s is %w: %w", path, ErrDamaged, err)
 	case run.V < 1:
-		return Run{}, fmt.Errorf("%s is not a Postern record: it has no format version", path)
+		return Run{}, fmt.Errorf("%s is %w, or not a Postern record: it has no format version", path, ErrDamaged)
 	}
 	return run, nil
 }

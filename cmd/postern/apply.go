@@ -1,0 +1,95 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/hostpath"
+	"github.com/postern/postern/internal/notice"
+	"github.com/postern/postern/internal/patch"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/workspace"
+	"github.com/postern/postern/internal/xdg"
+)
+
+func newApplyCommand() *cobra.Command {
+	var ignored, checkOnly bool
+	var target string
+	cmd := &cobra.Command{
+		Use:   "apply [RUN]",
+		Short: "Apply a disposable run's changes to the workspace",
+		Long: `Apply the patch that postern diff shows: all of it, or nothing. Your own edits
+to other lines are kept. Nothing is written outside the workspace or into .git.
+
+The exit status is 1 if the checkout has changed in a conflicting way.`,
+	}
+	cmd.Flags().BoolVar(&checkOnly, "check", false, "only tell whether it would apply")
+	cmd.Flags().BoolVar(&ignored, "ignored", false, "include the files that git ignores")
+	cmd.Flags().StringVar(&target, "to", "", "apply to this `DIR` instead of the run's workspace")
+	return onRecord(cmd, func(rec record.Record) error {
+		changes, err := openChanges(cmd, rec, ignored)
+		if err != nil {
+			return err
+		}
+		defer changes.Close()
+		if !cmd.Flags().Changed("to") {
+			target, err = rec.Workspace, checkTarget(rec, cmd.Flags().NArg() > 0)
+		}
+		if err := errors.Join(err, rejectEmpty(cmd, "to")); err != nil {
+			return err
+		}
+		// Stopping halfway would be neither all nor nothing.
+		signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+		count, err := changes.Apply(target, checkOnly)
+		if conflicts, ok := errors.AsType[patch.Conflicts](err); ok {
+			cmd.PrintErrf("postern: %s\nSet your own edits aside and try again, or pick from the patch with `postern diff | git apply --exclude=PATH`\n", conflicts)
+			return exitStatus(1)
+		} else if err != nil {
+			return err
+		}
+		verb := "changed"
+		if checkOnly {
+			verb = "would change"
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s %s in %s\n", verb, notice.Count(uint64(count), "file"), safetext.Escape(target))
+		return err
+	})
+}
+
+// checkTarget guards against two surprises: the latest run may be another
+// project's, and a record from elsewhere may name any folder as its workspace.
+func checkTarget(rec record.Record, named bool) error {
+	dirs, dirsErr := xdg.Find()
+	here, err := currentFolder()
+	if err := errors.Join(dirsErr, err); err != nil {
+		return err
+	}
+	own := filepath.Dir(rec.Dir) == dirs.Runs()
+	if here == rec.Workspace || own && (named || hostpath.Within(here, rec.Workspace)) {
+		return nil
+	}
+	return fmt.Errorf("run %s was made in %s, and this is another folder\nChange to that one, or name the checkout with --to DIR", rec.ID, rec.Workspace)
+}
+
+func newDiscardCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "discard [RUN]",
+		Short: "Free the space of a disposable run",
+		Long:  "Remove the files that the task of a disposable run left, ignored ones too. The record and its patch stay.",
+	}
+	return onRecord(cmd, func(rec record.Record) error {
+		if err := workspace.Discard(rec); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "discarded the files of run %s\n", safetext.Escape(rec.ID))
+		return err
+	})
+}

@@ -1,0 +1,185 @@
+// Package tree reaches the files under a folder without ever following a symlink.
+package tree
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrTooLarge marks a file that is over the limit given to Read.
+var ErrTooLarge = errors.New("too large")
+
+// Tree is an open folder. Names are relative to it, and "." is the folder itself.
+type Tree struct{ root *os.File }
+
+// Info describes a file. The zero value stands for one that is absent.
+type Info struct {
+	// Mode has the type and permission bits of stat(2).
+	Mode  uint32 `json:"mode"`
+	Size  int64  `json:"size"`
+	Inode uint64 `json:"inode"`
+	// Changed is the ctime in nanoseconds, which no program can set.
+	Changed int64 `json:"changed"`
+}
+
+// Exists is false for the zero Info.
+func (i Info) Exists() bool { return i.Mode != 0 }
+
+// IsDir reports whether this is a folder.
+func (i Info) IsDir() bool { return i.Mode&unix.S_IFMT == unix.S_IFDIR }
+
+// IsLink reports whether this is a symlink.
+func (i Info) IsLink() bool { return i.Mode&unix.S_IFMT == unix.S_IFLNK }
+
+// HasContent reports whether this is a regular file or a symlink.
+func (i Info) HasContent() bool { return i.Mode&unix.S_IFMT == unix.S_IFREG || i.IsLink() }
+
+// Open opens a folder.
+func Open(dir string) (*Tree, error) {
+	root, err := os.OpenFile(dir, unix.O_PATH|unix.O_DIRECTORY, 0)
+	return &Tree{root: root}, err
+}
+
+// Close closes the folder.
+func (t *Tree) Close() { t.root.Close() }
+
+// Path returns a name's full path.
+func (t *Tree) Path(name string) string { return path.Join(t.root.Name(), name) }
+
+// OpenFile opens a file with the flags of open(2). It never blocks on a FIFO.
+func (t *Tree) OpenFile(name string, flags int, perm uint32) (*os.File, error) {
+	fd, err := t.open(name, flags|unix.O_NONBLOCK, perm)
+	if err != nil {
+		return nil, t.failure("open", name, err)
+	}
+	return os.NewFile(uintptr(fd), t.Path(name)), nil
+}
+
+func (t *Tree) open(name string, flags int, perm uint32) (int, error) {
+	how := unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Mode: uint64(perm), Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS}
+	for {
+		if fd, err := unix.Openat2(int(t.root.Fd()), name, &how); !errors.Is(err, unix.EINTR) {
+			return fd, err
+		}
+	}
+}
+
+// At calls do with a descriptor of the name's folder and the name's last element, for an *at(2) call.
+func (t *Tree) At(op, name string, do func(dir int, base string) error) error {
+	dir, err := t.open(path.Dir(name), unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err == nil {
+		defer unix.Close(dir)
+		err = do(dir, path.Base(name))
+	}
+	return t.failure(op, name, err)
+}
+
+func (t *Tree) failure(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: t.Path(name), Err: err}
+}
+
+func (t *Tree) statx(name string) (stat unix.Statx_t, err error) {
+	err = t.At("stat", name, func(dir int, base string) error {
+		return unix.Statx(dir, base, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BASIC_STATS, &stat)
+	})
+	return stat, err
+}
+
+// Stat describes a file. What lies beyond a symlink or a file is absent.
+func (t *Tree) Stat(name string) (Info, error) {
+	stat, err := t.statx(name)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+		return Info{}, nil
+	}
+	return Info{Mode: uint32(stat.Mode), Size: int64(stat.Size), Inode: stat.Ino, Changed: stat.Ctime.Sec*1e9 + int64(stat.Ctime.Nsec)}, err
+}
+
+// IsMount reports whether something is mounted at the name.
+func (t *Tree) IsMount(name string) bool {
+	stat, err := t.statx(name)
+	return err == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+}
+
+// List returns the names of what a folder holds, sorted, each with the folder in front.
+func (t *Tree) List(dir string) ([]string, error) {
+	file, err := t.OpenFile(dir, unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	names, err := file.Readdirnames(0)
+	for i, name := range names {
+		names[i] = path.Join(dir, name)
+	}
+	slices.Sort(names)
+	return names, err
+}
+
+// Read returns a regular file's content or a symlink's target.
+func (t *Tree) Read(name string, limit int64) ([]byte, error) {
+	info, err := t.Stat(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.HasContent():
+		return nil, t.failure("read", name, fs.ErrNotExist)
+	case info.Size > limit:
+		return nil, t.failure("read", name, fmt.Errorf("%w: over %d bytes", ErrTooLarge, limit))
+	case info.IsLink():
+		target, size := make([]byte, unix.PathMax), 0
+		err := t.At("readlink", name, func(dir int, base string) (err error) {
+			size, err = unix.Readlinkat(dir, base, target)
+			return err
+		})
+		return target[:max(size, 0)], err
+	}
+	file, err := t.OpenFile(name, unix.O_RDONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content := make([]byte, info.Size)
+	_, err = io.ReadFull(file, content)
+	return content, t.failure("read", name, err)
+}
+
+// Mkdir makes a folder.
+func (t *Tree) Mkdir(name string, perm uint32) error {
+	return t.At("mkdir", name, func(dir int, base string) error { return unix.Mkdirat(dir, base, perm) })
+}
+
+// Symlink makes a symlink.
+func (t *Tree) Symlink(target, name string) error {
+	return t.At("symlink", name, func(dir int, base string) error { return unix.Symlinkat(target, dir, base) })
+}
+
+// Rmdir removes an empty folder.
+func (t *Tree) Rmdir(name string) error {
+	return t.At("rmdir", name, func(dir int, base string) error { return unix.Unlinkat(dir, base, unix.AT_REMOVEDIR) })
+}
+
+// Rename moves a file to a name that is free.
+func (t *Tree) Rename(from, to string) error {
+	return t.At("move", from, func(fromDir int, fromBase string) error {
+		return t.At("to", to, func(toDir int, toBase string) error {
+			err := unix.Renameat2(fromDir, fromBase, toDir, toBase, unix.RENAME_NOREPLACE)
+			if errors.Is(err, unix.EINVAL) { // NFS, for one, lacks the flag
+				if info, err := t.Stat(to); err != nil || info.Exists() {
+					return errors.Join(err, unix.EEXIST)
+				}
+				return unix.Renameat(fromDir, fromBase, toDir, toBase)
+			}
+			return err
+		})
+	})
+}

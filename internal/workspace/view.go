@@ -1,0 +1,88 @@
+package workspace
+
+import (
+	"errors"
+	"path"
+
+	"github.com/postern/postern/internal/hostpath"
+	"github.com/postern/postern/internal/ignore"
+	"github.com/postern/postern/internal/tree"
+)
+
+// view is a scratch folder opened beside the checkout, after the task has ended.
+type view struct {
+	state
+	scratch   scratch
+	roots     []root // the workspace is the first
+	originals *originals
+}
+
+// root is a folder of the host's, and the files that the task left in its place.
+type root struct{ host, left *tree.Tree }
+
+func (s scratch) view() (*view, error) {
+	st, err := s.state()
+	if err != nil {
+		return nil, err
+	}
+	v := &view{state: st, scratch: s}
+	if v.originals, err = s.openOriginals(maxKeptIgnored); err != nil {
+		return nil, err
+	}
+	for i, dir := range st.Roots {
+		unlock(s.files(i))
+		host, hostErr := tree.Open(string(dir))
+		left, leftErr := tree.Open(s.files(i))
+		v.roots, err = append(v.roots, root{host, left}), errors.Join(err, hostErr, leftErr)
+	}
+	if err != nil {
+		v.close()
+		return nil, err
+	}
+	return v, nil
+}
+
+func (v *view) close() {
+	v.originals.Close()
+	for _, r := range v.roots {
+		r.host.Close()
+		r.left.Close()
+	}
+}
+
+// matcher judges by the ignore files and the index of the checkout, or by those that the task left.
+func (v *view) matcher(afterTask bool) *ignore.Matcher {
+	const maxSize = 256 << 20 // an index can be large
+	read := func(file string) []byte {
+		for _, r := range v.roots {
+			if dir := r.host.Path("."); file != dir && hostpath.Within(file, dir) {
+				name, source := file[len(dir)+1:], r.host
+				if afterTask && (v.Method == Copy || covers(r.left, name)) {
+					source = r.left
+				}
+				if info, _ := source.Stat(name); info.IsLink() {
+					return nil
+				}
+				content, _ := source.Read(name, maxSize) // what is unreadable ignores nothing
+				return content
+			}
+		}
+		// Of the host's other files, only the ignore files above the workspace count.
+		if path.Base(file) != ".gitignore" || !hostpath.Within(string(v.Roots[0]), path.Dir(file)) {
+			return nil
+		}
+		content, _ := hostpath.ReadFile(file, maxSize)
+		return content
+	}
+	return ignore.New(read, ignore.Repository{Top: string(v.Top), GitDir: string(v.GitDir), CommonDir: string(v.CommonDir)}, string(v.GlobalIgnore))
+}
+
+// covers reports whether an upper layer decides what is at a name.
+func covers(upper *tree.Tree, name string) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if info, _ := upper.Stat(name); info.Exists() && (!info.IsDir() || isOpaque(upper, name)) {
+			return true
+		}
+	}
+	return false
+}
