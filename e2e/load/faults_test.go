@@ -99,6 +99,8 @@ func TestDescriptorsExhausted(t *testing.T) {
 	setLimit(1024)
 	outcome := s.task.Receive(hold)
 	s.task.Do(refusedRequests)
+	// If Go could not open resolv.conf for its first lookup, it tries again five seconds later.
+	testnet.Eventually(t, "allowed traffic to be served again", func() bool { return s.task.Try(fetch).Done == 1 })
 	events := s.finish()
 	wantCount(t, events, event.Event{Verdict: event.Allow, Port: 9000}, outcome.Done)
 	wantCount(t, events, event.Event{Port: 9000}, hold.Count)
