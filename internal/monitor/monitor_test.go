@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/record"
 )
 
@@ -136,4 +137,20 @@ func BenchmarkPoll(b *testing.B) {
 			}
 		})
 	}
+}
+
+func FuzzAnyTextMakesValidMetrics(f *testing.F) {
+	for _, seed := range []string{"", "other", "a\"\n\x1b[2J", "\xff", strings.Repeat("é", 300)} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		m := open(t, t.TempDir(), new([]error))
+		m.state.count(new(cursor), event.Event{
+			Verdict: event.Deny, Proto: event.Proto(text), Reason: event.Model, Host: text, Model: text,
+			Process: event.Process{Exe: text}, Amounts: event.Amounts{Count: 1},
+		})
+		if page := scrape(t, m, "postern_runs_active 0"); strings.Count(page, "postern_denials_total{") != 1 || strings.Contains(page, "\x1b") {
+			t.Errorf("%q gave\n%s", text, page)
+		}
+	})
 }
