@@ -34,6 +34,7 @@ var rows = []row{
 	{"inspect", (*lab).inspect},
 	{"decision", (*lab).decision},
 	{"tunnels", (*lab).tunnels},
+	{"records", (*lab).records},
 }
 
 // TestMain makes the test network for benchmarks only; the tests here need none.
