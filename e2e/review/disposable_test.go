@@ -118,3 +118,11 @@ func TestFallbackGrantsAndHiddenPaths(t *testing.T) {
 	equal(t, "the volume", n.Read("volume/file"), "one\n")
 	n.Shell("postern apply; cat volume/file").Want(0, "one\ntwo\n")
 }
+
+func TestWorkOnAnotherBranchIsNamed(t *testing.T) {
+	eachMethod(t, func(t *testing.T, n *testnet.Net, disposable string) {
+		n.Shell(repository + "; git branch old; git commit -q --allow-empty -m second").Want(0)
+		n.Boxed("git checkout -qb side; touch a; git add a; git commit -qm a; git checkout -q main; git commit -q --allow-empty -m b", disposable).
+			Want(0, "leaves out refs/heads/side").Without("heads/main", "heads/old")
+	})
+}

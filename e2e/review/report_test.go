@@ -5,6 +5,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/postern/postern/e2e/testnet"
@@ -56,4 +57,21 @@ func TestReportOfAnOrdinaryRun(t *testing.T) {
 	n.Boxed("curl -s http://unlisted.example/; exit 3", "--audit").Want(3)
 	n.Postern("report").Want(0, "exit status 3", "Let through by --audit", "not on the allowlist", "Not recorded", "**OPEN**", "cannot tell")
 	n.Postern("diff").Want(2, "no disposable workspace")
+}
+
+// BenchmarkLargeRecord reads 1,000,000 refusals of different hosts, and reports the command's peak memory.
+func BenchmarkLargeRecord(b *testing.B) {
+	n := newNet(b)
+	n.Boxed("true").Want(0)
+	n.Shell(`seq -f '{"v":1,"verdict":"deny","proto":"dns","host":"%.0f.example","reason":"not_allowed","process":{"pid":2,"exe":"/usr/bin/curl"},"count":1}' 1000000 > ` + n.LastRun().Dir + "/events.jsonl").Want(0)
+	for command, status := range map[string]int{"report": 0, "verify": 1} {
+		b.Run(command, func(b *testing.B) {
+			for b.Loop() {
+				cmd := n.Command("postern", command)
+				n.Run(cmd).Want(status)
+				usage, _ := cmd.ProcessState.SysUsage().(*syscall.Rusage)
+				b.ReportMetric(float64(usage.Maxrss)/1024, "peak-MiB")
+			}
+		})
+	}
 }

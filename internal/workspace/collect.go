@@ -69,6 +69,7 @@ func Collect(recordDir string) (Summary, error) {
 	if err != nil {
 		return summary, err
 	}
+	v.noteOtherBranches(&summary)
 	shown, ignored := v.splitIgnored(touched)
 	for i, e := range ignored {
 		top, _, _ := strings.Cut(string(e.Path), "/")

@@ -73,7 +73,6 @@ func (s scratch) prepare(ctx context.Context, spec Spec) (setup Setup, err error
 			return setup, fmt.Errorf("cannot use an overlay: %w\nUse --disposable=copy", setup.NoOverlay)
 		}
 	}
-	started := time.Now()
 	for i, root := range roots {
 		mount := Mount{Source: s.files(i), Target: root, Flags: unix.MS_BIND}
 		if setup.Method == Overlay {
@@ -88,7 +87,7 @@ func (s scratch) prepare(ctx context.Context, spec Spec) (setup Setup, err error
 		setup.Mounts = slices.Insert(setup.Mounts, 0, mount)
 	}
 	return setup, writeJSON(s.path(stateFile), state{
-		V: version, Method: setup.Method, Started: started.UnixNano(), Roots: wire.Convert[wire.Text](roots),
+		V: version, Method: setup.Method, Started: time.Now().UnixNano(), Roots: wire.Convert[wire.Text](roots),
 		Top: wire.Text(cmp.Or(repo.Top, spec.Workspace)), GitDir: wire.Text(repo.GitDir), CommonDir: wire.Text(repo.CommonDir),
 		GlobalIgnore: wire.Text(spec.GlobalIgnore), Hidden: wire.Convert[wire.Text](spec.Hidden), SHA256: usesSHA256(repo),
 	})

@@ -50,31 +50,45 @@ func (v *view) close() {
 	}
 }
 
-// matcher judges by the ignore files and the index of the checkout, or by those that the task left.
-func (v *view) matcher(afterTask bool) *ignore.Matcher {
-	const maxSize = 256 << 20 // an index can be large
-	read := func(file string) []byte {
-		for _, r := range v.roots {
-			if dir := r.host.Path("."); file != dir && hostpath.Within(file, dir) {
-				name, source := file[len(dir)+1:], r.host
-				if afterTask && (v.Method == Copy || covers(r.left, name)) {
-					source = r.left
-				}
-				if info, _ := source.Stat(name); info.IsLink() {
-					return nil
-				}
-				content, _ := source.Read(name, maxSize) // what is unreadable ignores nothing
-				return content
+// locate returns the root that holds a full path, and the path's name in it.
+func (v *view) locate(file string) (r root, name string, found bool) {
+	for _, r := range v.roots {
+		if dir := r.host.Path("."); file != dir && hostpath.Within(file, dir) {
+			return r, file[len(dir)+1:], true
+		}
+	}
+	return root{}, "", false
+}
+
+// reader reads git's own files, as the checkout has them or as the task left them.
+func (v *view) reader(afterTask bool) ignore.Reader {
+	const maxIgnoreFile = 1 << 20
+	room := int64(512 << 20) // in all; an index can be large
+	return func(file string) (content []byte) {
+		r, name, found := v.locate(file)
+		if !found {
+			// Of the host's other files, only the ignore files above the workspace count.
+			if path.Base(file) == ".gitignore" && hostpath.Within(string(v.Roots[0]), path.Dir(file)) {
+				content, _ = hostpath.ReadFile(file, maxIgnoreFile)
 			}
+			return content
 		}
-		// Of the host's other files, only the ignore files above the workspace count.
-		if path.Base(file) != ".gitignore" || !hostpath.Within(string(v.Roots[0]), path.Dir(file)) {
-			return nil
+		source := r.host
+		if afterTask && (v.Method == Copy || covers(r.left, name)) {
+			source = r.left
 		}
-		content, _ := hostpath.ReadFile(file, maxSize)
+		if info, _ := source.Stat(name); !info.IsLink() {
+			content, _ = source.Read(name, room) // what is unreadable ignores nothing
+			room -= int64(len(content))
+		}
 		return content
 	}
-	return ignore.New(read, ignore.Repository{Top: string(v.Top), GitDir: string(v.GitDir), CommonDir: string(v.CommonDir)}, string(v.GlobalIgnore))
+}
+
+// matcher judges by the ignore files and the index of the checkout, or by those that the task left.
+func (v *view) matcher(afterTask bool) *ignore.Matcher {
+	repo := ignore.Repository{Top: string(v.Top), GitDir: string(v.GitDir), CommonDir: string(v.CommonDir)}
+	return ignore.New(v.reader(afterTask), repo, string(v.GlobalIgnore))
 }
 
 // covers reports whether an upper layer decides what is at a name.

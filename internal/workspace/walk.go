@@ -129,7 +129,7 @@ func (w *walker) compareCopy() error {
 }
 
 func (w *walker) underPrivate(name string) bool {
-	return name != "." && (len(name) > maxPath || w.isPrivate(name) || w.underPrivate(path.Dir(name)))
+	return name != path.Dir(name) && (len(name) > maxPath || w.isPrivate(name) || w.underPrivate(path.Dir(name)))
 }
 
 // unlock gives back the owner's access to a file or folder that the task took
