@@ -15,15 +15,15 @@ git add -f .; git commit -qm first; echo old > own.log; echo draft > draft`
 
 func TestCommitsAndIgnoredFiles(t *testing.T) {
 	eachMethod(t, func(t *testing.T, n *testnet.Net, disposable string) {
-		before := n.Shell(repository + "\n" + listStamps).Want(0).Stdout
-		n.Boxed(`cat draft own.log; echo a > committed; echo f > forced.log; git add -f committed forced.log; git commit -qm second
+		before := n.Shell(repository + "; touch forced.log\n" + listStamps).Want(0).Stdout
+		n.Boxed(`cat draft own.log; echo a > committed; echo f > forced.log; touch fresh.log; git add -f committed forced.log fresh.log; git commit -qm second
 echo new > own.log; echo n > new.log; echo u >> tracked.log; echo draft >> .gitignore; echo more >> draft
 mkdir locked; echo s > locked/file; chmod 0 locked/file locked; mkfifo pipe; mkdir .GIT; echo x > .GIT/config; truncate -s 1T huge; kill -9 $$`, disposable).
-			Want(137, "draft\nold\n", "6 files changed, and 2 ignored", "leaves out pipe", "leaves out .GIT/config", "huge: it is larger than 100 MiB")
+			Want(137, "draft\nold\n", "7 files changed, and 2 ignored", "leaves out pipe", "leaves out .GIT/config", "huge: it is larger than 100 MiB")
 		equal(t, "the checkout", n.Shell(listStamps).Stdout, before)
 		n.Postern("status").Want(0, "disposable ("+disposable[len("--disposable="):]+")")
 		n.Shell("echo mine > own.log; echo mine > draft")
-		n.Postern("diff").Want(0, "b/committed", "b/forced.log", "b/tracked.log", " draft\n+more", "b/locked/file").Without("own.log", "new.log", "mine")
+		n.Postern("diff").Want(0, "b/committed", "b/forced.log", "b/fresh.log", "b/tracked.log", " draft\n+more", "b/locked/file").Without("own.log", "new.log", "mine")
 		n.Postern("diff", "--ignored").Want(0, "-old\n+new", "b/new.log").Without("mine")
 		n.Postern("discard").Want(0)
 		if _, err := os.Stat(n.LastRun().Dir + "/scratch"); err == nil || record.HoldsChanges(n.LastRun().Dir) {

@@ -46,8 +46,13 @@ func New(read Reader, repo Repository, global string) *Matcher {
 
 // Ignored reports whether a file, at an absolute path under the top, matches the ignore rules and is not tracked.
 func (m *Matcher) Ignored(file string) bool {
-	parent := m.folder(path.Dir(file))
-	return m.matches(parent, file, false) && !parent.repo.tracked()[file[len(parent.repo.top)+1:]]
+	return m.matches(m.folder(path.Dir(file)), file, false) && !m.Tracked(file)
+}
+
+// Tracked reports whether a file is in the index of its repository.
+func (m *Matcher) Tracked(file string) bool {
+	repo := m.folder(path.Dir(file)).repo
+	return repo.tracked()[file[len(repo.top)+1:]]
 }
 
 func (m *Matcher) matches(parent *folder, name string, isFolder bool) bool {

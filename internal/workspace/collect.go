@@ -100,7 +100,7 @@ func Collect(recordDir string) (Summary, error) {
 
 // splitIgnored judges a new file as git would in the tree that the task left,
 // and any other as it would in the checkout: so a task cannot keep a change to
-// one of the user's files out of the patch.
+// one of the user's files out of the patch. What it gave to git is never ignored.
 func (v *view) splitIgnored(touched []entry) (shown, ignored []entry) {
 	before, after := v.matcher(false), v.matcher(true)
 	for _, e := range touched {
@@ -108,7 +108,7 @@ func (v *view) splitIgnored(touched []entry) (shown, ignored []entry) {
 		if e.Before.Exists() {
 			matcher = before
 		}
-		if matcher.Ignored(v.roots[0].host.Path(string(e.Path))) {
+		if file := v.roots[0].host.Path(string(e.Path)); matcher.Ignored(file) && !after.Tracked(file) {
 			ignored = append(ignored, e)
 		} else {
 			shown = append(shown, e)
