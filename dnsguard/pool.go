@@ -22,6 +22,7 @@ type Pool struct {
 	index     map[ruleset.Host]int
 	byRule    map[ruleset.Pattern]int // names given out under each open-ended rule
 	openEnded int                     // the sum of byRule
+	journal   *journal                // nil unless Remember was called
 }
 
 // NewPool returns a pool over an IPv4 range of /8 to /24.
@@ -70,20 +71,29 @@ func (p *Pool) address(name ruleset.Host, rule ruleset.Pattern) (netip.Addr, err
 	defer p.mu.Unlock()
 	i, known := p.index[name]
 	if !known {
-		openEnded := rule.IsWildcard() || rule == ruleset.Pattern{}
 		share := p.capacity / 8
-		if len(p.names) >= p.capacity || openEnded && (p.byRule[rule] >= share || p.openEnded >= 7*share) {
+		if len(p.names) >= p.capacity || isOpenEnded(rule) && (p.byRule[rule] >= share || p.openEnded >= 7*share) {
 			return netip.Addr{}, errPoolFull
 		}
-		if openEnded {
-			p.byRule[rule]++
-			p.openEnded++
+		if err := p.journal.append(name, rule); err != nil {
+			return netip.Addr{}, err
 		}
-		i = p.add(name)
+		i = p.assign(name, rule)
 	}
 	var octets [4]byte
 	binary.BigEndian.PutUint32(octets[:], p.base+1+uint32(i))
 	return netip.AddrFrom4(octets), nil
+}
+
+func isOpenEnded(rule ruleset.Pattern) bool { return rule.IsWildcard() || rule == ruleset.Pattern{} }
+
+// assign adds a name and charges it to its rule.
+func (p *Pool) assign(name ruleset.Host, rule ruleset.Pattern) int {
+	if isOpenEnded(rule) {
+		p.byRule[rule]++
+		p.openEnded++
+	}
+	return p.add(name)
 }
 
 func (p *Pool) add(name ruleset.Host) int {

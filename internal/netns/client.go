@@ -1,6 +1,7 @@
 package netns
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -96,16 +97,26 @@ func (c *Client) Refused() (map[event.Proto]uint64, error) {
 
 // Dial connects, from inside the namespace, to a server of the task's.
 func (c *Client) Dial(addr netip.AddrPort, timeout time.Duration) (*net.TCPConn, error) {
-	op := opSocket4
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	return c.dial(ctx, addr, opSocket4, opSocket6)
+}
+
+// DialOutside connects over the links that were taken from a container.
+func (c *Client) DialOutside(ctx context.Context, addr netip.AddrPort) (*net.TCPConn, error) {
+	return c.dial(ctx, addr, opOutside4, opOutside6)
+}
+
+func (c *Client) dial(ctx context.Context, addr netip.AddrPort, op, op6 operation) (*net.TCPConn, error) {
 	if addr.Addr().Is6() {
-		op = opSocket6
+		op = op6
 	}
 	_, files, err := c.request(op)
 	defer wire.CloseAll(files)
 	if err != nil || len(files) != 1 {
 		return nil, errors.Join(errors.New("cannot open a socket in the box"), err)
 	}
-	if err := connect(files[0], addr, timeout); err != nil {
+	if err := connect(ctx, files[0], addr); err != nil {
 		return nil, err
 	}
 	conn, err := net.FileConn(files[0])
@@ -113,21 +124,22 @@ func (c *Client) Dial(addr netip.AddrPort, timeout time.Duration) (*net.TCPConn,
 	return tcp, err
 }
 
-func connect(socket *os.File, addr netip.AddrPort, timeout time.Duration) error {
+func connect(ctx context.Context, socket *os.File, addr netip.AddrPort) error {
 	raw, err := socket.SyscallConn()
 	if err != nil {
 		return err
 	}
-	if err := socket.SetWriteDeadline(time.Now().Add(timeout)); err != nil {
-		return err
-	}
+	defer context.AfterFunc(ctx, func() { _ = socket.SetWriteDeadline(time.Now()) })()
 	// Asked again, connect reports how the first attempt went.
 	var result error
 	err = raw.Write(func(fd uintptr) bool {
 		result = unix.Connect(int(fd), sockaddr(addr))
 		return !errors.Is(result, unix.EINPROGRESS) && !errors.Is(result, unix.EALREADY)
 	})
-	return errors.Join(err, result)
+	if err != nil {
+		return err
+	}
+	return os.NewSyscallError("connect", result)
 }
 
 // StopListening closes the proxy's and the resolver's sockets, once whoever

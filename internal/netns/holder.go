@@ -24,6 +24,9 @@ const (
 	opCounters operation = "counters"
 	opSocket4  operation = "socket4"
 	opSocket6  operation = "socket6"
+	// These open the socket where a container's links are.
+	opOutside4 operation = "outside4"
+	opOutside6 operation = "outside6"
 
 	sharedSockets    = 2
 	socketsPerFamily = 4
@@ -39,22 +42,27 @@ type response struct {
 // on the calling thread's namespace: in a process that is not wholly inside,
 // call them from one locked thread.
 type Holder struct {
+	// Outside, if set, is where Client.DialOutside connects from.
+	Outside *Namespace
+
 	nft *nftables.Conn
 	log *netlink.Conn
 	fds []int // in the order of opSockets; the first belongs to log
 }
 
 // Install sets up the current namespace. It needs CAP_NET_ADMIN and CAP_NET_RAW there.
-func Install() (*Holder, error) {
+func Install() (*Holder, error) { return newHolder(availableFamilies(), boxChains) }
+
+func newHolder(families []family, rules func([]family) chains) (*Holder, error) {
 	h := new(Holder)
-	if err := h.install(availableFamilies()); err != nil {
+	if err := h.install(families, rules(families)); err != nil {
 		h.Close()
 		return nil, err
 	}
 	return h, nil
 }
 
-func (h *Holder) install(families []family) (err error) {
+func (h *Holder) install(families []family, rules chains) (err error) {
 	if err := routeToLoopback(families); err != nil {
 		return err
 	}
@@ -75,7 +83,7 @@ func (h *Holder) install(families []family) (err error) {
 	if h.nft, err = nftables.New(nftables.AsLasting()); err != nil {
 		return err
 	}
-	return loadRules(h.nft, families)
+	return loadRules(h.nft, rules)
 }
 
 func (h *Holder) openLog() (err error) {
@@ -112,6 +120,12 @@ func (h *Holder) listen(f family, kind int, port uint16) error {
 	}
 	if err := unix.SetsockoptInt(fd, level, transparent, 1); err != nil {
 		return err
+	}
+	if kind == unix.SOCK_STREAM {
+		// Connections of an earlier Holder may linger in a container's namespace.
+		if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
+			return err
+		}
 	}
 	if err := unix.Bind(fd, sockaddr(netip.AddrPortFrom(f.gateway, port))); err != nil {
 		return err
@@ -164,12 +178,8 @@ func (h *Holder) answer(conn *wire.Conn[response, operation], op operation) erro
 			return conn.Send(response{Error: err.Error()})
 		}
 		return conn.Send(response{Counters: counters, Rules: refusing + diverting}, h.fds...)
-	case opSocket4, opSocket6:
-		domain := unix.AF_INET
-		if op == opSocket6 {
-			domain = unix.AF_INET6
-		}
-		fd, err := unix.Socket(domain, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	case opSocket4, opSocket6, opOutside4, opOutside6:
+		fd, err := h.streamSocket(op)
 		if err != nil {
 			return conn.Send(response{Error: err.Error()})
 		}
@@ -177,6 +187,26 @@ func (h *Holder) answer(conn *wire.Conn[response, operation], op operation) erro
 		return conn.Send(response{}, fd)
 	}
 	return conn.Send(response{Error: fmt.Sprintf("unknown request %q", op)})
+}
+
+func (h *Holder) streamSocket(op operation) (fd int, err error) {
+	domain := unix.AF_INET
+	if op == opSocket6 || op == opOutside6 {
+		domain = unix.AF_INET6
+	}
+	open := func() (err error) {
+		fd, err = unix.Socket(domain, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+		return err
+	}
+	switch {
+	case op == opSocket4 || op == opSocket6:
+		err = open()
+	case h.Outside == nil:
+		err = errors.New("this namespace never had links")
+	default:
+		err = h.Outside.Do(open)
+	}
+	return fd, err
 }
 
 // Close closes the Holder's copies of the sockets. The rules stay, so the namespace stays closed.

@@ -21,6 +21,8 @@ type family struct {
 	nfproto byte
 	// own is the box's address. It is not loopback, so AI_ADDRCONFIG sees a network.
 	own netip.Addr
+	// aliases are the addresses that a container had before, which stay its own.
+	aliases []netip.Addr
 	// gateway is where Postern's listeners are bound.
 	gateway   netip.Addr
 	localhost netip.Addr
@@ -87,22 +89,35 @@ func routeToLoopback(families []family) error {
 		return err
 	}
 	defer handle.Close()
-	lo := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1, Name: "lo"}}
+	lo := loopbackLink()
 	if err := handle.LinkSetUp(lo); err != nil {
 		return fmt.Errorf("bring up lo: %w", err)
 	}
 	for _, f := range families {
-		own, bits := net.IP(f.own.AsSlice()), f.own.BitLen()
-		address := &netlink.Addr{IPNet: &net.IPNet{IP: own, Mask: net.CIDRMask(bits, bits)}, Flags: unix.IFA_F_NODAD}
-		if err := handle.AddrReplace(lo, address); err != nil {
+		if err := handle.AddrReplace(lo, hostAddress(f.own)); err != nil {
 			return fmt.Errorf("add %s to lo: %w", f.own, err)
 		}
-		if err := handle.RouteReplace(&netlink.Route{
-			LinkIndex: lo.Index, Type: unix.RTN_LOCAL, Scope: netlink.SCOPE_HOST, Table: unix.RT_TABLE_MAIN, Src: own,
-			Dst: &net.IPNet{IP: make(net.IP, bits/8), Mask: net.CIDRMask(0, bits)},
-		}); err != nil {
+		if err := handle.RouteReplace(f.localDefault()); err != nil {
 			return fmt.Errorf("add the local default route from %s: %w", f.own, err)
 		}
 	}
 	return nil
+}
+
+const loopbackIndex = 1
+
+func loopbackLink() netlink.Link {
+	return &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopbackIndex, Name: "lo"}}
+}
+
+func hostAddress(addr netip.Addr) *netlink.Addr {
+	return &netlink.Addr{IPNet: &net.IPNet{IP: addr.AsSlice(), Mask: net.CIDRMask(addr.BitLen(), addr.BitLen())}, Flags: unix.IFA_F_NODAD}
+}
+
+func (f family) localDefault() *netlink.Route {
+	bits := f.own.BitLen()
+	return &netlink.Route{
+		LinkIndex: loopbackIndex, Type: unix.RTN_LOCAL, Scope: netlink.SCOPE_HOST, Table: unix.RT_TABLE_MAIN, Src: f.own.AsSlice(),
+		Dst: &net.IPNet{IP: make(net.IP, bits/8), Mask: net.CIDRMask(0, bits)},
+	}
 }

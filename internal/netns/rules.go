@@ -46,13 +46,20 @@ func chain(name string, hook *nftables.ChainHook) *nftables.Chain {
 	}
 }
 
+// chains holds the rules of each chain.
+type chains map[*nftables.Chain][]rule
+
+func boxChains(families []family) chains {
+	return chains{divert: divertRules(families), refuse: refuseRules(families)}
+}
+
 // loadRules replaces any earlier table in one transaction.
-func loadRules(conn *nftables.Conn, families []family) error {
+func loadRules(conn *nftables.Conn, all chains) error {
 	if _, err := conn.ListTableOfFamily(table.Name, table.Family); err == nil {
 		conn.DelTable(table)
 	}
 	conn.AddTable(table)
-	for c, rules := range map[*nftables.Chain][]rule{divert: divertRules(families), refuse: refuseRules(families)} {
+	for c, rules := range all {
 		conn.AddChain(c)
 		for _, r := range rules {
 			conn.AddRule(&nftables.Rule{Table: table, Chain: c, Exprs: r})
@@ -71,10 +78,9 @@ func divertRules(families []family) []rule {
 			slices.Concat(f.to(single(f.localhost)), accept()),
 			slices.Concat(f.is(), protocol(unix.IPPROTO_UDP), toPort(53), f.tproxy(dnsPort)),
 			slices.Concat(f.is(), protocol(unix.IPPROTO_TCP), toPort(53), f.tproxy(dnsPort)),
-			slices.Concat(f.to(single(f.own)), accept()),
-			slices.Concat(f.to(f.loopback), accept()),
-			slices.Concat(f.is(), protocol(unix.IPPROTO_TCP), f.tproxy(proxyPort)),
 		)
+		rules = append(rules, f.acceptLocal()...)
+		rules = append(rules, slices.Concat(f.is(), protocol(unix.IPPROTO_TCP), f.tproxy(proxyPort)))
 	}
 	return append(rules, append(protocol(unix.IPPROTO_TCP), &expr.Reject{Type: unix.NFT_REJECT_TCP_RST}))
 }
@@ -85,7 +91,7 @@ func refuseRules(families []family) []rule {
 		slices.Concat(protocol(unix.IPPROTO_UDP), toPort(53), accept()),
 	}
 	for _, f := range families {
-		rules = append(rules, slices.Concat(f.to(single(f.own)), accept()), slices.Concat(f.to(f.loopback), accept()))
+		rules = append(rules, f.acceptLocal()...)
 	}
 	return append(rules,
 		slices.Concat(protocol(unix.IPPROTO_UDP), logAndReject(event.UDP)),
@@ -93,6 +99,14 @@ func refuseRules(families []family) []rule {
 		slices.Concat(protocol(unix.IPPROTO_ICMPV6), logAndReject(event.ICMP)),
 		logAndReject(event.IP),
 	)
+}
+
+func (f family) acceptLocal() []rule {
+	rules := []rule{slices.Concat(f.to(single(f.own)), accept()), slices.Concat(f.to(f.loopback), accept())}
+	for _, addr := range f.aliases {
+		rules = append(rules, slices.Concat(f.to(single(addr)), accept()))
+	}
+	return rules
 }
 
 func single(addr netip.Addr) netip.Prefix { return netip.PrefixFrom(addr, addr.BitLen()) }

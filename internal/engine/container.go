@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Container is the part of an engine's description that Postern needs.
+type Container struct {
+	ID, Name string
+	State    struct {
+		Running   bool
+		PID       int
+		StartedAt time.Time
+	}
+	Config     struct{ Hostname string }
+	HostConfig struct {
+		NetworkMode string
+		Privileged  bool
+	}
+	NetworkSettings struct {
+		// SandboxKey is where the engine mounted the network namespace.
+		SandboxKey string
+		// Ports has keys such as "80/tcp", and no bindings for one that is only exposed.
+		Ports    map[string][]struct{}
+		Networks map[string]Endpoint
+	}
+}
+
+// Endpoint is a container's place on one network.
+type Endpoint struct {
+	IPAddress, GlobalIPv6Address netip.Addr
+	Aliases                      []string
+}
+
+// Published returns the container's own ports that the engine forwards to, for "tcp" or "udp".
+func (c Container) Published(protocol string) []uint16 {
+	var ports []uint16
+	for key, bindings := range c.NetworkSettings.Ports {
+		number, ok := strings.CutSuffix(key, "/"+protocol)
+		if port, err := strconv.ParseUint(number, 10, 16); ok && err == nil && len(bindings) > 0 {
+			ports = append(ports, uint16(port))
+		}
+	}
+	slices.Sort(ports)
+	return ports
+}
+
+// NetworkOwner returns the name or id of the container whose network namespace c joined, or "".
+func (c Container) NetworkOwner() string {
+	if owner, ok := strings.CutPrefix(c.HostConfig.NetworkMode, "container:"); ok {
+		return owner
+	}
+	return ""
+}
+
+func (c Container) joined(owner Container) bool {
+	ref := c.NetworkOwner()
+	return ref != "" && (ref == owner.Name || strings.HasPrefix(owner.ID, ref))
+}

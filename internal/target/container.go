@@ -1,0 +1,147 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"time"
+
+	"github.com/postern/postern/internal/engine"
+	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/ruleset"
+)
+
+// restartPoll adds to the time for which a restarted container is open. Events
+// would be quicker, but Podman can be set up without them.
+const restartPoll = 50 * time.Millisecond
+
+// Container is what the user named: an engine's container, or a bare process.
+type Container struct {
+	engine.Container
+	engine *engine.Engine // nil for a bare process
+}
+
+// Find asks the engines for a container, by name or id.
+func Find(ctx context.Context, ref string) (*Container, error) {
+	e, c, err := engine.Find(ctx, ref)
+	return &Container{Container: c, engine: e}, err
+}
+
+// OfProcess returns the container of some other runtime that has this main process.
+func OfProcess(pid int) *Container {
+	c := new(Container)
+	c.State.Running, c.State.PID = true, pid
+	return c
+}
+
+func (c *Container) String() string {
+	if c.engine == nil {
+		return "process " + strconv.Itoa(c.State.PID)
+	}
+	return c.Name
+}
+
+// Arguments returns what names the container on Postern's command line.
+func (c *Container) Arguments() string {
+	if c.engine == nil {
+		return "--pid " + strconv.Itoa(c.State.PID)
+	}
+	return safetext.ShellWord(c.Name)
+}
+
+// OpenUnvetted opens the main process.
+func (c *Container) OpenUnvetted() (*Process, error) {
+	if !c.State.Running || c.State.PID <= 0 {
+		return nil, ErrGone
+	}
+	if owner := c.NetworkOwner(); owner != "" {
+		return nil, fmt.Errorf("it uses the network of the container %.12s\nName that one, which covers both", owner)
+	}
+	p, err := open(c.State.PID)
+	if err != nil || c.engine == nil {
+		return p, err
+	}
+	return p.unless(p.checkIdentity(c.ID, c.NetworkSettings.SandboxKey))
+}
+
+// Open opens the main process, unless the container, or one that shares its
+// network, could undo what Postern does.
+func (c *Container) Open(ctx context.Context) (*Process, error) {
+	p, err := c.OpenUnvetted()
+	if err != nil {
+		return nil, err
+	}
+	if c.engine == nil {
+		return p.unless(p.vet(engine.UsualSockets()))
+	}
+	sockets := append(engine.UsualSockets(), c.engine.Socket)
+	if err := vetContainer(c.Container, p, sockets); err != nil {
+		return p.unless(err)
+	}
+	return p.unless(c.vetJoiners(ctx, sockets))
+}
+
+func vetContainer(c engine.Container, p *Process, sockets []string) error {
+	switch {
+	case c.HostConfig.NetworkMode == "host":
+		return errHostNetwork
+	case c.HostConfig.Privileged:
+		return errors.New("it is privileged, and so could undo Postern's work\nStart it without --privileged")
+	}
+	return p.vet(sockets)
+}
+
+func (c *Container) vetJoiners(ctx context.Context, sockets []string) error {
+	joiners, err := c.engine.Joiners(ctx, c.Container)
+	if err != nil {
+		return err
+	}
+	for _, joiner := range joiners {
+		p, err := open(joiner.State.PID)
+		if err == nil {
+			if p, err = p.unless(vetContainer(joiner, p, sockets)); err == nil {
+				p.Close()
+			}
+		}
+		if err != nil && !errors.Is(err, ErrGone) {
+			return fmt.Errorf("%s shares its network, and %w", joiner.Name, err)
+		}
+	}
+	return nil
+}
+
+// AwaitRestart opens the container once it runs again. The error is ErrGone if it never will.
+func (c *Container) AwaitRestart(ctx context.Context) (*Process, error) {
+	for c.engine != nil {
+		// An engine that does not answer may be restarting, and its containers with it.
+		now, err := c.engine.Inspect(ctx, c.ID)
+		if errors.Is(err, engine.ErrNoContainer) {
+			break
+		}
+		if err == nil {
+			c.Container = now
+			if p, err := c.Open(ctx); !errors.Is(err, ErrGone) {
+				return p, err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(restartPoll):
+		}
+	}
+	return nil, ErrGone
+}
+
+// Stop stops a container that AwaitRestart found running.
+func (c *Container) Stop() error { return c.engine.Stop(context.Background(), c.ID) }
+
+// Siblings returns a resolver of the containers on its networks, or nil if no engine knows them.
+func (c *Container) Siblings() func(ruleset.Host) []netip.Addr {
+	if c.engine == nil {
+		return nil
+	}
+	return c.engine.Siblings(c.ID).Resolve
+}
