@@ -158,8 +158,13 @@ func (l *Lease) Close() {
 
 // checkPeer matters because an abstract socket has no permissions.
 func checkPeer(socket *net.UnixConn) error {
-	peer, err := unix.GetsockoptUcred(wire.New[request, Report](socket).FD(), unix.SOL_SOCKET, unix.SO_PEERCRED)
+	raw, err := socket.SyscallConn()
 	if err != nil {
+		return err
+	}
+	var peer *unix.Ucred
+	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	if err := errors.Join(controlErr, err); err != nil {
 		return err
 	}
 	if int(peer.Uid) != os.Geteuid() {

@@ -1,0 +1,156 @@
+package containers
+
+import (
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/postern/postern/e2e/cases"
+	"github.com/postern/postern/e2e/testnet"
+	"github.com/postern/postern/event"
+)
+
+const (
+	webServer = ` busybox sh -c 'echo served by $0 > /tmp/index.html; exec httpd -f -p 8080 -h /tmp' `
+	showNet   = "/opt/bin/ip -o -4 addr | cut -d' ' -f2-; /opt/bin/ip route"
+)
+
+// holdToTable runs each shared case in the container "task", under a Postern of its own.
+func holdToTable(e *engine, start func() *testnet.Process, knowsProcesses bool) {
+	world := cases.NewWorld(e.Net)
+	e.Policy(cases.Policy)
+	for _, c := range slices.Concat(cases.Passes, cases.Refusals) {
+		postern := start()
+		result := e.in("task", c.Script)
+		signal(postern, syscall.SIGTERM).Want(0)
+		if !knowsProcesses {
+			c.Event.Process = event.Process{}
+		}
+		e.t.Run(c.Name, func(t *testing.T) { world.Check(t, c, result.Stdout+result.Stderr, e.Events()) })
+	}
+}
+
+func TestTableUnderDocker(t *testing.T) {
+	t.Parallel()
+	e := docker(t)
+	e.sh("docker network create back; " + e.run + "--network back --name task busybox sleep 999").Want(0)
+	holdToTable(e, func() *testnet.Process { return e.attach("task") }, true)
+}
+
+func TestTableUnderPodman(t *testing.T) {
+	t.Parallel()
+	e := podman(t)
+	e.sh(e.run + "--cap-add NET_RAW --name task busybox sleep 999").Want(0)
+	holdToTable(e, func() *testnet.Process { return e.attach("task") }, true)
+}
+
+func TestLifeOfAnAttach(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(*testing.T) *engine{"Docker": docker, "rootless Podman": rootlessPodman} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := start(t)
+			e.Web("good.test", nil)
+			e.Web("other.test", nil)
+			e.sh(e.run + "-p 8080:8080 --name web" + webServer + "web").Want(0)
+			before := e.in("web", showNet).Want(0, "default via").Stdout
+			if e.rootless { // not every test host lets root start a privileged container
+				e.sh(e.run+"--privileged --name mighty busybox sleep 999; postern attach mighty").Want(125, "it is privileged")
+			}
+
+			first := e.attach("--allow good.test web")
+			e.in("web", "curl -sS http://good.test/ http://other.test/").Want(6, "hello from good.test")
+			cached := strings.TrimSpace(e.in("web", "dig +short good.test").Stdout)
+			e.await("curl -sm5 http://127.0.0.1:8080/", "served by web")
+			e.sh("postern status").Want(0, "Postern's: no link but lo", "the engine's", "open for")
+			e.sh("postern attach web").Want(125, "another Postern is attached")
+
+			signal(first, syscall.SIGKILL)
+			e.in("web", "curl -sS http://"+cached+"/").Want(7)
+			second := e.attach("--allow good.test --allow other.test web")
+			e.in("web", "dig other.test; curl -sS --resolve good.test:80:"+cached+" http://good.test/").Want(0, "hello from good.test")
+
+			e.sh("docker restart -t0 web").Want(0)
+			testnet.Eventually(t, "the second attach", func() bool { return strings.Count(second.Stderr.String(), "attached to") == 2 })
+			e.in("web", "curl -sS http://good.test/ http://bad.test/").Want(6, "hello from good.test")
+			e.await("curl -sm5 http://127.0.0.1:8080/", "served by web")
+			if open := e.LastRun().Container.Open; !e.rootless && (len(open) != 1 || open[0].Millis <= 0) {
+				t.Errorf("recorded the open windows %+v", open)
+			}
+
+			e.sh("postern detach web").Want(0)
+			second.Wait().Want(0, "was detached")
+			if after := e.in("web", showNet).Stdout; after != before {
+				t.Errorf("before:\n%s\nafter:\n%s", before, after)
+			}
+			e.in("web", "curl -sS http://other.test/").Want(0, "hello from other.test")
+			e.sh("postern detach web").Want(125, "not attached")
+		})
+	}
+}
+
+func TestOtherWaysOutAndSiblings(t *testing.T) {
+	t.Parallel()
+	e := docker(t)
+	e.sh("docker network create back; docker network create later; " +
+		e.run + "--network back --network-alias db --name store" + webServer + "db; " +
+		e.run + "--network back -p 5353:5353/udp --name web busybox sleep 999").Want(0)
+	testnet.ServeTCP(e.World.Listen("203.0.113.9:9"), func(conn *net.TCPConn) { _, _ = io.Copy(conn, conn) })
+	early := e.Host.Start(e.command(`docker exec web python3 -uc '
+import os, socket, time
+s = socket.create_connection(("203.0.113.9", 9)); print("connected")
+while not os.path.exists("/tmp/go"): time.sleep(0.01)
+s.send(b"late"); print(s.recv(9))'`))
+	early.Await("connected")
+	const askEngine = `dig +tries=1 +time=1 +short @127.0.0.11 -p $((0x$(awk '/0B00007F/ {print substr($2, 10)}' /proc/net/udp))) db`
+	e.in("web", askEngine).Want(0, "172.")
+
+	postern := e.attach("--allow db:8080 web")
+	e.in("web", "touch /tmp/go").Want(0)
+	early.Wait().Want(1, "ConnectionResetError")
+	e.in("web", askEngine).Without("172.")
+	e.in("web", "ls /sys/class/net; cat /proc/net/dev").Want(0, "lo:").Without("eth0:")
+	e.in("web", "curl -sS http://db:8080/ http://store:8080/").Want(6, "served by db")
+	e.Host.Start(e.command(`docker exec web python3 -uc '
+import socket
+s = socket.socket(type=socket.SOCK_DGRAM); s.bind(("", 5353)); print("bound")
+s.sendto(b"datagram back", s.recvfrom(9)[1])'`)).Await("bound")
+	e.sh("echo hi | nc -u -W1 -w20 127.0.0.1 5353").Want(0, "datagram back")
+
+	e.sh("docker network connect later web").Want(0)
+	postern.Await("another link")
+	e.sh("docker rm -f web").Want(0)
+	postern.Wait().Want(0)
+}
+
+func TestRefusals(t *testing.T) {
+	t.Parallel()
+	e := docker(t)
+	for flags, cause := range map[string]string{
+		"--network host": "host network", "--cap-add NET_ADMIN": "NET_ADMIN", "--cap-add SYS_ADMIN": "SYS_ADMIN",
+		"--pid host": "PID namespace", "-v $HOME/api.sock:/s": "engine socket mounted at /s", "-v $HOME:/h": "engine socket mounted at /h/api.sock",
+	} {
+		id := strings.TrimSpace(e.sh("docker run -d " + flags + " busybox sleep 999").Want(0).Stdout)
+		e.sh("postern attach "+id).Want(125, cause)
+		e.in(id, "ip route").Want(0, "default via")
+	}
+	e.sh("postern attach nobody").Want(125, "no such container")
+	e.sh("postern attach --hide .env web").Want(125, "--hide cannot be enforced")
+
+	// The kernel moves no bridge, so this fails after eth0 was taken.
+	const pid = "$(docker inspect -f '{{.State.Pid}}' web)"
+	e.sh(e.run + "--name web busybox sleep 999; nsenter -nt " + pid + " ip link add stuck up type bridge").Want(0)
+	e.Postern("attach", "web").Want(125, "as root")
+	before := e.in("web", showNet).Stdout
+	e.sh("postern attach web").Want(125, "move the link stuck", "as it was")
+	e.in("web", showNet).Want(0, before)
+
+	e.sh("nsenter -nt " + pid + " ip link del stuck").Want(0)
+	postern := e.attach("--pid " + pid)
+	e.in("web", "dig bad.test").Want(0, "Blocked")
+	e.sh("postern detach --pid " + pid).Want(0)
+	postern.Wait().Want(0)
+}
