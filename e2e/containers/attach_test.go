@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -153,4 +154,44 @@ func TestRefusals(t *testing.T) {
 	e.in("web", "dig bad.test").Want(0, "Blocked")
 	e.sh("postern detach --pid " + pid).Want(0)
 	postern.Wait().Want(0)
+}
+
+func TestKeeperIsKilled(t *testing.T) {
+	t.Parallel()
+	e := docker(t)
+	e.Web("good.test", nil)
+	e.sh(e.run + "--name web busybox sleep 999").Want(0)
+	first := e.attach("--allow good.test web")
+	e.sh("kill -KILL $(pgrep -P " + strconv.Itoa(first.Cmd.Process.Pid) + ")").Want(0)
+	first.Wait().Want(125, "stays closed")
+	e.in("web", "curl -sS http://good.test/").Want(6)
+	e.sh("postern detach web").Want(125, "stays closed")
+
+	second := e.attach("--allow good.test web")
+	second.Await("lost with their keeper")
+	e.in("web", "curl -sS http://good.test/").Want(0, "hello from good.test")
+	signal(second, syscall.SIGTERM).Want(0, "stays closed")
+
+	e.Policy("network: {allow: [{host: good.test, methods: [GET]}]}")
+	e.sh("postern attach web").Want(125, "use `postern sidecar`")
+}
+
+// A packet socket passes no output chain, and Docker gives containers NET_RAW.
+func TestPacketSocketMissesTheEnginesResolver(t *testing.T) {
+	t.Parallel()
+	e := docker(t)
+	e.sh("docker network create back; " + e.run + "--network back --name web --sysctl net.ipv4.conf.all.route_localnet=1 --sysctl net.ipv4.conf.all.accept_local=1 busybox sleep 999").Want(0)
+	const ask = `python3 -c '
+import socket, struct
+port = next(int(line.split()[1][9:], 16) for line in open("/proc/net/udp") if "0B00007F" in line)
+answers = socket.socket(type=socket.SOCK_DGRAM); answers.bind(("127.0.0.1", 5300)); answers.settimeout(3)
+query = struct.pack("!6H", 1, 256, 1, 0, 0, 0) + b"\3web\0\0\1\0\1"
+header = struct.pack("!BBHHHBBH8B", 0x45, 0, 28 + len(query), 0, 0, 64, 17, 0, 127, 0, 0, 1, 127, 0, 0, 11)
+checksum = struct.pack("!H", 0xffff - sum(struct.unpack("!10H", header)) % 0xffff)
+packet = header[:10] + checksum + header[12:] + struct.pack("!4H", 5300, port, 8 + len(query), 0) + query
+socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM).sendto(packet, ("lo", 0x800, 0, 0, bytes(6)))
+answers.recv(512)'`
+	e.in("web", ask).Want(0)
+	e.attach("web")
+	e.in("web", ask).Want(1, "timed out")
 }

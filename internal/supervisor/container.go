@@ -62,7 +62,7 @@ func (s *Session) reportUnapplied() []record.Layer {
 		key     string
 		entries int
 	}{
-		{"filesystem", len(files.Read) + len(files.Write) + len(files.Hide)},
+		{"filesystem", len(files.Read) + len(files.Write) + len(files.Hide) + len(files.Keep)},
 		{"environment", len(variables.Pass) + len(variables.Set)},
 	} {
 		if part.entries > 0 {
