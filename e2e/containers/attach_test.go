@@ -143,13 +143,13 @@ func TestRefusals(t *testing.T) {
 
 	// The kernel moves no bridge, so this fails after eth0 was taken.
 	const pid = "$(docker inspect -f '{{.State.Pid}}' web)"
-	e.sh(e.run + "--name web busybox sleep 999; nsenter -nt " + pid + " ip link add stuck up type bridge").Want(0)
+	e.sh(e.run + "--name web busybox sleep 999; nsenter -n -t " + pid + " ip link add stuck up type bridge").Want(0)
 	e.Postern("attach", "web").Want(125, "as root")
 	before := e.in("web", showNet).Stdout
 	e.sh("postern attach web").Want(125, "move the link stuck", "as it was")
 	e.in("web", showNet).Want(0, before)
 
-	e.sh("nsenter -nt " + pid + " ip link del stuck").Want(0)
+	e.sh("nsenter -n -t " + pid + " ip link del stuck").Want(0)
 	postern := e.attach("--pid " + pid)
 	e.in("web", "dig bad.test").Want(0, "Blocked")
 	e.sh("postern detach --pid " + pid).Want(0)

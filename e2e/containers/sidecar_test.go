@@ -23,7 +23,7 @@ func TestTableUnderSidecar(t *testing.T) {
 	e := docker(t).withCompose()
 	e.sh(`docker run -d --name closed --network none --cap-drop ALL --cap-add NET_ADMIN --cap-add NET_RAW \
 			--sysctl net.ipv6.conf.all.disable_ipv6=0 -v $HOME/link:/run/postern-link postern sidecar namespace; ` +
-		strings.Replace(e.run, "--sysctl net.ipv6.conf.all.disable_ipv6=0", "", 1) + "--network container:closed --name task busybox sleep 999").Want(0)
+		strings.Replace(e.run, withIPv6, "", 1) + "--network container:closed --name task busybox sleep 999").Want(0)
 	e.sh("docker run --rm postern sidecar namespace").Want(125, "network_mode: none")
 	holdToTable(e, func() *testnet.Process { return e.start("sidecar --link ~/link", "serving") }, false)
 }
