@@ -37,7 +37,7 @@ func holdToTable(e *engine, start func() *testnet.Process, knowsProcesses bool) 
 func TestTableUnderDocker(t *testing.T) {
 	t.Parallel()
 	e := docker(t)
-	e.sh("docker network create back; " + e.run + "--network back --name task busybox sleep 999").Want(0)
+	e.sh("docker network create back; " + e.run + withIPv6 + "--network back --name task busybox sleep 999").Want(0)
 	holdToTable(e, func() *testnet.Process { return e.attach("task") }, true)
 }
 

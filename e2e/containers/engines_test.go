@@ -16,7 +16,8 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(testnet.Main(m.Run)) }
 
-const withIPv6 = "--sysctl net.ipv6.conf.all.disable_ipv6=0"
+// withIPv6 is for the table; Docker turns IPv6 off in a container by default.
+const withIPv6 = "--sysctl net.ipv6.conf.all.disable_ipv6=0 "
 
 // engine is Docker or Podman in one test's network, with the images busybox and postern.
 type engine struct {
@@ -32,7 +33,7 @@ func newEngine(t *testing.T, rootless bool, client string) *engine {
 	e.Write("~/bin/docker", "#!/bin/sh\nexec "+client+` "$@"`+"\n")
 	e.Env = append(e.Env, "DOCKER_HOST=unix://"+e.Path("~/api.sock"),
 		"PATH="+e.Path("~/bin")+":"+testnet.Root()+"/bin:/usr/bin:/bin:/usr/sbin:/sbin")
-	e.run = "docker run -d --ulimit nofile=1024:1024 --ulimit nproc=4096:4096 --stop-signal KILL " + withIPv6 +
+	e.run = "docker run -d --ulimit nofile=1024:1024 --ulimit nproc=4096:4096 --stop-signal KILL" +
 		" -v /usr:/usr:ro -v /etc/alternatives:/etc/alternatives:ro -v " + testnet.CAFile + ":" + testnet.CAFile + ":ro "
 	return e
 }

@@ -2,7 +2,6 @@ package containers
 
 import (
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/postern/postern/e2e/testnet"
@@ -22,8 +21,8 @@ func TestTableUnderSidecar(t *testing.T) {
 	t.Parallel()
 	e := docker(t).withCompose()
 	e.sh(`docker run -d --name closed --network none --cap-drop ALL --cap-add NET_ADMIN --cap-add NET_RAW \
-			--sysctl net.ipv6.conf.all.disable_ipv6=0 -v $HOME/link:/run/postern-link postern sidecar namespace; ` +
-		strings.Replace(e.run, withIPv6, "", 1) + "--network container:closed --name task busybox sleep 999").Want(0)
+			` + withIPv6 + `-v $HOME/link:/run/postern-link postern sidecar namespace; ` +
+		e.run + "--network container:closed --name task busybox sleep 999").Want(0)
 	e.sh("docker run --rm postern sidecar namespace").Want(125, "network_mode: none")
 	holdToTable(e, func() *testnet.Process { return e.start("sidecar --link ~/link", "serving") }, false)
 }

@@ -132,7 +132,7 @@ func Unseal() error {
 }
 
 func ignoreAbsent(err error) error {
-	if errors.Is(err, unix.ESRCH) || errors.Is(err, unix.EADDRNOTAVAIL) || errors.Is(err, unix.ENXIO) {
+	if errors.Is(err, unix.ESRCH) || errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EADDRNOTAVAIL) || errors.Is(err, unix.ENXIO) {
 		return nil
 	}
 	return err
