@@ -124,6 +124,7 @@ dpkg --log=/dev/null --no-triggers --remove postern
 [ ! -e /usr/bin/postern ] && [ ! -L /etc/apparmor.d/postern ] && echo removed cleanly
 `
 
+// With a C compiler at hand, a plain `go install` links dynamically, as no other test's build does.
 func TestBuildFromGitURL(t *testing.T) {
 	t.Parallel()
 	n := newWorld(t)
@@ -136,7 +137,7 @@ func TestBuildFromGitURL(t *testing.T) {
 		git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm release && git tag v0.9.8
 		git clone -q "file://$1/origin" "$1/clone"
 		cd "$1/clone"
-		CGO_ENABLED=0 GOBIN="$2" go install -trimpath -buildvcs=auto ./cmd/postern`, t.TempDir(), n.Mkdir("~/go/bin"))
+		CGO_ENABLED=1 GOBIN="$2" go install -buildvcs=auto ./cmd/postern`, t.TempDir(), n.Mkdir("~/go/bin"))
 	wantJobDone(t, n, n.Shell("~/job ~/go/bin/postern"), "0.9.8")
 }
 

@@ -22,11 +22,21 @@ type graft struct {
 
 // canGraft is true for a folder that has no mount below it and no host folder above it.
 func canGraft(m layout.Mount, all []layout.Mount) bool {
+	if m.Kind == layout.System && isDynamic() {
+		return false // init starts before the grafts, and needs its loader and libraries
+	}
 	nested := func(other layout.Mount) bool {
 		return other != m && (hostpath.Within(other.Path, m.Path) || other.Kind != layout.Empty && hostpath.Within(m.Path, other.Path))
 	}
 	info, err := os.Stat(m.Source)
 	return err == nil && info.IsDir() && m.Path != layout.OwnDir && !slices.ContainsFunc(all, nested)
+}
+
+// isDynamic is true for a binary that a loader started, as after a `go install` with cgo.
+func isDynamic() bool {
+	const loaderBase = 7 // AT_BASE
+	vector, err := unix.Auxv()
+	return err != nil || slices.ContainsFunc(vector, func(entry [2]uintptr) bool { return entry[0] == loaderBase && entry[1] != 0 })
 }
 
 // detach copies the source's mounts. It runs in the helper's own mount namespace.
