@@ -7,16 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/box"
-	"github.com/postern/postern/internal/boxinit"
+	_ "github.com/postern/postern/cmd/postern/inner" // the processes of a box
 	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/supervisor"
 )
 
 // statusBadInput is how a command fails unless it has set failsWith.
@@ -28,15 +25,6 @@ type exitStatus int
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
 func main() {
-	// Postern starts itself under other names for the processes of a box.
-	inner := map[string]func() error{box.HelperName: box.HelperMain, boxinit.Name: boxinit.Main, box.IdleName: func() error { return nil }}
-	if innerMain, ok := inner[filepath.Base(os.Args[0])]; ok {
-		if err := innerMain(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			os.Exit(supervisor.StatusFailed)
-		}
-		return
-	}
 	os.Exit(execute(newRootCommand()))
 }
 
