@@ -2,8 +2,6 @@ package proxy
 
 import (
 	"bufio"
-	"io"
-	"log"
 	"net"
 	"net/http"
 	"strings"
@@ -36,7 +34,7 @@ func (c *client) serveExplicit() {
 // built bare, because NewProxyHttpServer reads proxy variables, and its one
 // handler always hijacks, because goproxy dials whatever no handler decides.
 func (c *client) serveConnect(req *request) {
-	front := &goproxy.ProxyHttpServer{Logger: log.New(io.Discard, "", 0)}
+	front := &goproxy.ProxyHttpServer{Logger: discardLog()}
 	front.OnRequest().HandleConnectFunc(func(authority string, _ *goproxy.ProxyCtx) (*goproxy.ConnectAction, string) {
 		tunnel := func(*http.Request, net.Conn, *goproxy.ProxyCtx) { c.tunnel(req, authority) }
 		return &goproxy.ConnectAction{Action: goproxy.ConnectHijack, Hijack: tunnel}, authority

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/postern/postern/event"
@@ -40,6 +39,13 @@ func (c *client) serveHTTP(first *request) {
 		e := r.judge(req)
 		if e.Verdict == event.Deny {
 			r.refuseInTurn(e)
+			return
+		}
+		if r.inspects(r.rules()) {
+			// The connection ends with this request, because the next may be for another host.
+			if r.dropUpstream() {
+				r.inspectPlain(req, false)
+			}
 			return
 		}
 		if !r.forward(req, e) {
@@ -89,19 +95,12 @@ func (r *httpRelay) judge(req *request) event.Event {
 	if !decision.Allowed() {
 		return req.describe(decision.Event(event.HTTP, r.target))
 	}
-	if rules.Inspects(r.target.Host) {
-		return req.describe(r.denial(event.HTTP, event.Protocol, "the rule needs inspection, which is not set up"))
+	if r.inspects(rules) && r.proxy.config.Inspection.Certificate == nil {
+		return req.describe(r.denial(event.HTTP, event.Protocol, notSetUp))
 	}
 	hostField, _ := req.field("Host")
 	for _, authority := range []string{req.URL.Host, hostField} {
-		if authority == "" {
-			continue
-		}
-		claimed, err := ruleset.ParseTarget(authority, r.target.Port)
-		if err != nil {
-			return req.describe(r.denial(event.HTTP, event.Malformed, "Host is not a host name"))
-		}
-		if refusal, refused := r.checkClaim(event.HTTP, "Host", claimed); refused {
+		if refusal, refused := r.checkHost(authority); refused {
 			return req.describe(refusal)
 		}
 	}
@@ -124,7 +123,7 @@ func (r *httpRelay) dropUpstream() bool {
 // forward sends an allowed request on, and reports whether another may follow.
 func (r *httpRelay) forward(req *request, allowed event.Event) bool {
 	// HTTP/2 would carry later Host names out of sight, so the offer is withdrawn.
-	if strings.Contains(strings.ToLower(strings.Join(req.Header["Upgrade"], ",")), "h2") {
+	if offersHTTP2(req.Header) {
 		req.remove("Upgrade", "HTTP2-Settings")
 	}
 	// An upgrade gets a connection of its own, so the first reply on it is its answer.

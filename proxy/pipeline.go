@@ -18,8 +18,8 @@ func (c *client) serve() {
 	switch {
 	case !decision.Allowed():
 		c.refuseUnread(decision.Event(event.TCP, c.target))
-	case rules.Inspects(c.target.Host):
-		c.refuseUnread(c.denial(event.TCP, event.Protocol, "the rule needs inspection, which is not set up"))
+	case c.inspects(rules):
+		c.serveInspected(decision)
 	case c.target.Host.Name() == ruleset.HostName:
 		c.serveRaw(decision, false)
 	case c.target.Port == 80:
@@ -83,6 +83,18 @@ func (c *client) checkClaim(proto event.Proto, field string, claimed ruleset.Tar
 	refusal = decision.Event(proto, c.target)
 	refusal.Detail = detail
 	return refusal, decision.Reason == event.DenyRule
+}
+
+// checkHost is checkClaim for an HTTP request's authority, which may be absent.
+func (c *client) checkHost(authority string) (refusal event.Event, refused bool) {
+	if authority == "" {
+		return event.Event{}, false
+	}
+	claimed, err := ruleset.ParseTarget(authority, c.target.Port)
+	if err != nil {
+		return c.denial(event.HTTP, event.Malformed, "Host is not a host name"), true
+	}
+	return c.checkClaim(event.HTTP, "Host", claimed)
 }
 
 // dial connects to the target and records the attempt, which allowed

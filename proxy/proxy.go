@@ -1,7 +1,9 @@
 // Package proxy judges and relays a task's TCP connections.
 //
 // One connection goes through proxy.go (accept), pipeline.go (decide), tls.go
-// or http.go (check the name it claims), dialer.go and relay.go.
+// or http.go (check the name it claims), dialer.go and relay.go. One to an
+// inspected host turns off after pipeline.go: inspect.go (open TLS),
+// exchange.go (each request) and serverside.go, which uses the same dialer.
 package proxy
 
 import (
@@ -43,6 +45,8 @@ type Config struct {
 	Upstream Upstream
 	// Siblings, if set, knows hosts beside the task that are not in DNS.
 	Siblings Siblings
+	// Inspection is needed for the hosts whose rules look inside TLS.
+	Inspection Inspection
 }
 
 // Proxy serves connections that the kernel diverted to it, so that each one's

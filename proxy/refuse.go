@@ -83,15 +83,20 @@ func (c *client) badOpening(proto event.Proto, err error) event.Event {
 }
 
 func (p *Proxy) refusalReply(e event.Event) []byte {
-	status := http.StatusForbidden
+	return textReply(statusOf(e), "Postern-Reason: "+reasonField(e)+"\r\n", p.explain(e), e.Method)
+}
+
+func statusOf(e event.Event) int {
 	switch {
 	case e.Verdict == event.Error:
-		status = http.StatusBadGateway
+		return http.StatusBadGateway
 	case e.Reason == event.Malformed:
-		status = http.StatusBadRequest
+		return http.StatusBadRequest
 	}
-	return textReply(status, "Postern-Reason: "+cmp.Or(string(e.Reason), "upstream")+"\r\n", p.explain(e), e.Method)
+	return http.StatusForbidden
 }
+
+func reasonField(e event.Event) string { return cmp.Or(string(e.Reason), "upstream") }
 
 func (p *Proxy) explain(e event.Event) string {
 	if p.config.Explain == nil {

@@ -73,14 +73,12 @@ func reasonText(e event.Event) string {
 		return "it is malformed"
 	case event.Limit:
 		return "a limit was reached"
-	case event.Method:
-		return "the rule for " + show(e.Rule) + " does not allow that method"
-	case event.Path:
-		return "the rule for " + show(e.Rule) + " does not allow that path"
+	case event.Method, event.Path:
+		return "the rule for " + show(e.Rule) + " does not allow that " + string(e.Reason)
 	case event.Credential:
 		return "it carries a key that is not the one given to the task"
 	case event.Model:
-		return strings.TrimSpace("the model rules refuse it " + show(e.Model))
+		return strings.TrimSpace("no rule allows the model " + show(e.Model))
 	case event.HostedTool:
 		return "it asks the provider to reach the web"
 	case event.Budget:
@@ -97,7 +95,7 @@ func Fix(e event.Event) string {
 			return "--allow " + safetext.ShellWord(rule)
 		}
 	case event.DenyRule:
-		return "remove that deny rule"
+		return "remove that deny rule, or for a model host relax models.egress"
 	case event.PrivateAddress:
 		if ruleset.AddrHost(e.IP).IsLocalhost() {
 			return hostPortFix(e.Port)
@@ -108,7 +106,7 @@ func Fix(e event.Event) string {
 	case event.Method:
 		return "add it to the rule's `methods`"
 	case event.Path:
-		return "add it to the rule's `paths`"
+		return "add it to the rule's `paths`, or to a model endpoint's `routes`"
 	case event.Credential:
 		return "use the placeholder in the credential's variable"
 	case event.Model:

@@ -17,28 +17,32 @@ type Credential struct {
 	Env   string            `json:"env"`
 	From  Source            `json:"from,omitzero"`
 	Hosts []ruleset.Pattern `json:"hosts"`
+	// Optional lets the run start without it if the source holds nothing.
+	Optional bool `json:"optional,omitempty"`
 }
 
 // Source says where on the host a secret comes from. At most one field is set.
 type Source struct {
-	Env  string `json:"env,omitempty"`
-	File string `json:"file,omitempty"`
+	// Env lists variables, of which the first that is set counts.
+	Env  []string `json:"env,omitempty"`
+	File string   `json:"file,omitempty"`
 	// Command is an argument list; one written as a string runs under sh -c.
 	// It is not recorded, because its arguments may be secret too.
 	Command []string `json:"-"`
 }
 
 // IsSet reports whether the source names anything.
-func (s Source) IsSet() bool { return s.Env != "" || s.File != "" || len(s.Command) > 0 }
+func (s Source) IsSet() bool { return len(s.Env) > 0 || s.File != "" || len(s.Command) > 0 }
 
 func (d *decoder) credentials(n *yaml.Node) []Credential {
 	var credentials []Credential
 	d.list(n, func(item *yaml.Node) {
 		var c Credential
 		d.mapping(item, "a credential", fields{
-			"env":   one(d, &c.Env, parseEnvName),
-			"from":  func(n *yaml.Node) { c.From = d.source(n) },
-			"hosts": many(d, &c.Hosts, ParsePattern),
+			"env":      one(d, &c.Env, parseEnvName),
+			"from":     func(n *yaml.Node) { c.From = d.source(n) },
+			"optional": one(d, &c.Optional, parseBool),
+			"hosts":    many(d, &c.Hosts, ParsePattern),
 		})
 		if c.Env == "" {
 			d.fail(item, "a credential needs env, the variable that holds its placeholder")
@@ -51,7 +55,7 @@ func (d *decoder) credentials(n *yaml.Node) []Credential {
 func (d *decoder) source(n *yaml.Node) Source {
 	var s Source
 	d.mapping(n, "from", fields{
-		"env":  one(d, &s.Env, parseEnvName),
+		"env":  many(d, &s.Env, parseEnvName),
 		"file": one(d, &s.File, parsePath),
 		"command": func(n *yaml.Node) {
 			if many(d, &s.Command, parseEnvValue)(n); n.Kind == yaml.ScalarNode && len(s.Command) == 1 {
@@ -74,7 +78,7 @@ func mergeCredentials(earlier, later []Credential) []Credential {
 		}
 		merged[i].Hosts = uniteBy(merged[i].Hosts, c.Hosts, ruleset.Pattern.String)
 		if c.From.IsSet() {
-			merged[i].From = c.From
+			merged[i].From, merged[i].Optional = c.From, c.Optional
 		}
 	}
 	slices.SortFunc(merged, func(a, b Credential) int { return strings.Compare(a.Env, b.Env) })
@@ -89,9 +93,27 @@ func (p Policy) validateCredentials() error {
 			err = errors.New("it has no source; give it `from` in your own policy file")
 		case len(c.Hosts) == 0:
 			err = errors.New("it has no hosts; list those that may receive it")
+		default:
+			err = p.checkCredentialHosts(c)
 		}
 		if err != nil {
 			return fmt.Errorf("credential %s: %w", c.Env, err)
+		}
+	}
+	return nil
+}
+
+// checkCredentialHosts wants a rule or an endpoint for each host, since a credential allows nothing.
+func (p Policy) checkCredentialHosts(c Credential) error {
+	for _, host := range c.Hosts {
+		covers := func(rule ruleset.Pattern) bool {
+			named, _ := ruleset.ParseHost(host.Name())
+			ruled, _ := ruleset.ParseHost(rule.Name())
+			return rule.Name() != "" && rule.Name() == host.Name() || rule.MatchesHost(named) || host.MatchesHost(ruled) || rule.Range().Overlaps(host.Range())
+		}
+		if !slices.ContainsFunc(p.Network.Allow, func(r ruleset.Rule) bool { return covers(r.Pattern) }) &&
+			!slices.ContainsFunc(p.Models.Endpoints, func(e Endpoint) bool { return covers(e.Host) }) {
+			return fmt.Errorf("its host %s is not allowed; add it to network.allow, or drop it", host)
 		}
 	}
 	return nil

@@ -31,6 +31,8 @@ const (
 	Anthropic API = "anthropic"
 	OpenAI    API = "openai"
 	Gemini    API = "gemini"
+	// Ollama has routes of its own, and those of OpenAI and Anthropic.
+	Ollama API = "ollama"
 )
 
 var egressByStrictness = []Egress{"", EgressListed, EgressLocal, EgressNone}
@@ -45,6 +47,10 @@ type Models struct {
 type Endpoint struct {
 	Host ruleset.Pattern `json:"host"`
 	API  API             `json:"api"`
+	// BasePath stands for the API's /v1, if it is set.
+	BasePath string `json:"base_path,omitempty"`
+	// Routes, as "METHOD PATH", pass unjudged beside the API's own.
+	Routes []string `json:"routes,omitempty"`
 	// Allow holds patterns of model names; none means any model.
 	Allow []string `json:"allow,omitempty"`
 	// HostedTools is nil where no source says, which refuses them.
@@ -66,13 +72,17 @@ func (d *decoder) endpoint(n *yaml.Node) Endpoint {
 	var e Endpoint
 	d.mapping(n, "a model endpoint", fields{
 		"host":         one(d, &e.Host, ParsePattern),
-		"api":          one(d, &e.API, oneOf(Anthropic, OpenAI, Gemini)),
-		"allow":        atLeastOne(d, &e.Allow, parseName),
+		"api":          one(d, &e.API, oneOf(Anthropic, OpenAI, Gemini, Ollama)),
+		"allow":        atLeastOne(d, &e.Allow, parseModelPattern),
+		"base_path":    one(d, &e.BasePath, parseBasePath),
+		"routes":       many(d, &e.Routes, parseRoute),
 		"hosted_tools": func(n *yaml.Node) { e.HostedTools = new(value(d, n, parseBool)) },
 		"token_budget": one(d, &e.TokenBudget, parseBudget),
 	})
 	if e.Host == (ruleset.Pattern{}) {
 		d.fail(n, "a model endpoint needs a host")
+	} else if err := (ruleset.Rule{Pattern: e.Host}).Validate(); err != nil && (!e.IsLocal() || e.Host.Port() == 0) {
+		d.fail(n, "a model server on your localhost is written "+ruleset.HostName+":PORT")
 	}
 	return e
 }
@@ -110,6 +120,7 @@ func (m *Models) merge(later Models) {
 
 func (e *Endpoint) merge(later Endpoint) {
 	e.API = cmp.Or(later.API, e.API)
+	e.BasePath, e.Routes = cmp.Or(later.BasePath, e.BasePath), unite(e.Routes, later.Routes)
 	e.Allow = unite(e.Allow, later.Allow)
 	if later.HostedTools != nil && (e.HostedTools == nil || *e.HostedTools) {
 		e.HostedTools = later.HostedTools
@@ -122,18 +133,10 @@ func (e *Endpoint) merge(later Endpoint) {
 func (m Models) validate() error {
 	for _, e := range m.Endpoints {
 		if e.API == "" {
-			return fmt.Errorf("model endpoint %s has no api; give it anthropic, openai or gemini", e.Host)
+			return fmt.Errorf("model endpoint %s has no api; give it anthropic, openai, gemini or ollama", e.Host)
 		}
 	}
 	return nil
-}
-
-// rules returns what the section adds to the network rules.
-func (m Models) rules() (allow []ruleset.Rule, deny []ruleset.Pattern) {
-	for _, e := range m.Endpoints {
-		allow = append(allow, ruleset.Rule{Pattern: e.Host, Inspect: true})
-	}
-	return allow, nil
 }
 
 // String returns the endpoint on one line, with everything that it sets.
@@ -141,6 +144,12 @@ func (e Endpoint) String() string {
 	text := fmt.Sprintf("%s, api %s", e.Host, e.API)
 	if len(e.Allow) > 0 {
 		text += fmt.Sprint(", models ", e.Allow)
+	}
+	if e.BasePath != "" {
+		text += ", under " + e.BasePath
+	}
+	if len(e.Routes) > 0 {
+		text += fmt.Sprintf(", unjudged routes %q", e.Routes)
 	}
 	if e.HostedTools != nil {
 		text += fmt.Sprint(", hosted tools ", *e.HostedTools)

@@ -101,14 +101,12 @@ func (p Policy) Recorded() (json.RawMessage, string, error) {
 
 // Ruleset builds the network decisions, with what the model section allows and denies.
 func (p Policy) Ruleset(audit bool) (*ruleset.Set, error) {
-	allow, deny := p.Models.rules()
-	return ruleset.New(ruleset.Config{
-		Allow:          slices.Concat(p.Network.Allow, allow),
-		Deny:           slices.Concat(p.Network.Deny, deny),
-		HostPorts:      p.Network.HostPorts,
-		Audit:          audit,
-		SyntheticRange: p.Network.SyntheticRange,
-	})
+	config := ruleset.Config{
+		Allow: slices.Clip(p.Network.Allow), Deny: slices.Clip(p.Network.Deny), HostPorts: slices.Clip(p.Network.HostPorts),
+		Audit: audit, SyntheticRange: p.Network.SyntheticRange,
+	}
+	p.Models.addTo(&config)
+	return ruleset.New(config)
 }
 
 func digest(data []byte) string {

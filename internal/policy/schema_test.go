@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,6 +42,9 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 			}
 		}
 		for key, property := range s.Properties {
+			if !slices.Contains(strings.Split(keys, ", "), key) {
+				t.Errorf("for %s the parser lacks %q", probe, key)
+			}
 			walk(property, fmt.Sprintf(frame, "{"+key+": %s}"))
 		}
 	}

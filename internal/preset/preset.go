@@ -59,7 +59,9 @@ func Load(name string, writable []string) (policy.Policy, error) {
 		return policy.Policy{}, err
 	}
 	p, err := policy.Parse("preset "+name, text)
-	find := finders[name]
+	p.HomeFiles = homeFiles[name]
+	tool, downloadOnly := strings.CutSuffix(name, downloadSuffix)
+	find := finders[tool]
 	if err != nil || find == nil {
 		return p, err
 	}
@@ -72,8 +74,11 @@ func Load(name string, writable []string) (policy.Policy, error) {
 		return policy.Policy{}, fmt.Errorf("the %s preset cannot tell which hosts you use: %w\n"+
 			"Leave the preset out and run once with --audit; `postern suggest` then prints the hosts", name, err)
 	}
+	if downloadOnly {
+		err = limitToDownloads(name, &found.policy)
+	}
 	p.Merge(found.policy)
-	return p, nil
+	return p, err
 }
 
 func read(name string) ([]byte, error) {

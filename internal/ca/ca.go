@@ -1,0 +1,102 @@
+// Package ca is a run's certificate authority, and the files that make clients trust it.
+package ca
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/postern/postern/ruleset"
+)
+
+const (
+	// A run may last long, and its key dies with it. Browsers refuse more than 398 days.
+	lifetime  = 365 * 24 * time.Hour
+	maxIssued = 1024
+)
+
+// Authority signs for the inspected hosts alone. Its keys never leave memory.
+type Authority struct {
+	cert         *x509.Certificate
+	key, leafKey *ecdsa.PrivateKey
+
+	mu     sync.Mutex
+	issued map[ruleset.Host]*tls.Certificate
+}
+
+// New makes an authority that is name-constrained to the patterns.
+func New(hosts []ruleset.Pattern) (a *Authority, err error) {
+	a = &Authority{issued: make(map[ruleset.Host]*tls.Certificate)}
+	for _, key := range []**ecdsa.PrivateKey{&a.key, &a.leafKey} {
+		if *key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
+			return nil, err
+		}
+	}
+	template := &x509.Certificate{
+		Subject: pkix.Name{Organization: []string{"Postern"}, CommonName: "Postern run CA " + rand.Text()[:8]},
+		IsCA:    true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+	}
+	constrain(template, hosts)
+	a.cert, err = a.sign(template, template, a.key)
+	return a, err
+}
+
+// constrain covers both kinds of name, because a kind without a constraint is unlimited.
+func constrain(template *x509.Certificate, hosts []ruleset.Pattern) {
+	template.PermittedDNSDomainsCritical = true
+	for _, host := range hosts {
+		if prefix := host.Range(); prefix.IsValid() {
+			template.PermittedIPRanges = append(template.PermittedIPRanges, &net.IPNet{IP: prefix.Addr().AsSlice(), Mask: net.CIDRMask(prefix.Bits(), prefix.Addr().BitLen())})
+		} else {
+			template.PermittedDNSDomains = append(template.PermittedDNSDomains, host.Name())
+		}
+	}
+	if len(template.PermittedDNSDomains) == 0 {
+		template.PermittedDNSDomains = []string{"invalid"}
+	}
+	if len(template.PermittedIPRanges) == 0 {
+		template.ExcludedIPRanges = []*net.IPNet{{IP: make(net.IP, 4), Mask: make(net.IPMask, 4)}, {IP: make(net.IP, 16), Mask: make(net.IPMask, 16)}}
+	}
+}
+
+// Certificate returns what the task is shown for a host.
+func (a *Authority) Certificate(host ruleset.Host) (*tls.Certificate, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if issued := a.issued[host]; issued != nil {
+		return issued, nil
+	}
+	template := &x509.Certificate{
+		Subject: pkix.Name{Organization: []string{"Postern"}}, BasicConstraintsValid: true,
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	if host.Name() != "" {
+		template.DNSNames = []string{host.Name()}
+	} else {
+		template.IPAddresses = []net.IP{host.Addr().AsSlice()}
+	}
+	leaf, err := a.sign(template, a.cert, a.leafKey)
+	if err != nil {
+		return nil, err
+	}
+	if len(a.issued) >= maxIssued {
+		clear(a.issued)
+	}
+	a.issued[host] = &tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: a.leafKey, Leaf: leaf}
+	return a.issued[host], nil
+}
+
+func (a *Authority) sign(template, parent *x509.Certificate, subject *ecdsa.PrivateKey) (*x509.Certificate, error) {
+	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(lifetime)
+	der, err := x509.CreateCertificate(rand.Reader, template, parent, &subject.PublicKey, a.key)
+	if err != nil {
+		return nil, err
+	}
+	return x509.ParseCertificate(der)
+}

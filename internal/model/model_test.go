@@ -1,0 +1,123 @@
+package model
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/proxy"
+	"github.com/postern/postern/ruleset"
+)
+
+func newGuard(api policy.API) *Guard {
+	host, _ := ruleset.ParsePattern("api.test")
+	return &Guard{Endpoint: policy.Endpoint{Host: host, API: api, Allow: []string{"good*"}}}
+}
+
+// post returns the reason for a refusal, or else the reply.
+func post(g *Guard, path, body, reply string) (event.Reason, *http.Response) {
+	target, _ := ruleset.ParseTarget("api.test", 443)
+	x := &proxy.Exchange{Target: target, Path: path, Request: httptest.NewRequest(http.MethodPost, path, strings.NewReader(body))}
+	x.Request.Header.Set("Content-Type", "application/json")
+	response, err := g.Filter(x, func() (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(reply))}, nil
+	})
+	if refusal, ok := errors.AsType[*proxy.Refusal](err); ok {
+		return refusal.Reason, nil
+	}
+	return "", response
+}
+
+func reasonFor(g *Guard, path, body string) event.Reason {
+	reason, reply := post(g, path, body, "")
+	if reply != nil {
+		reply.Body.Close()
+	}
+	return reason
+}
+
+func TestBodies(t *testing.T) {
+	paths := map[policy.API]string{policy.Anthropic: "/v1/messages", policy.OpenAI: "/v1/responses", policy.Gemini: "/v1beta/models/good:generateContent"}
+	for _, c := range []struct {
+		api    policy.API
+		fields string
+		want   event.Reason
+	}{
+		{policy.Anthropic, `"tools":[{"name":"web_search","input_schema":{"container":1,"ü":{"model":"x"}}},{"type":"bash_20250124"}],"mcp_servers":[],"container":null`, ""},
+		{policy.Anthropic, `"messages":[{"content":[{"type":"tool_use","input":{"model":"x","source":{"url":"u"}}},{"source":{"type":"base64"}}]}]`, ""},
+		{policy.Anthropic, `"tools":[{"type":"not_invented_yet"}]`, event.HostedTool},
+		{policy.Anthropic, `"t\u006fols":[{"Type":"web_fetch_20250910"}]`, event.HostedTool},
+		{policy.Anthropic, `"messages":[{"content":[{"type":"tool_result","content":[{"source":{"url":"u"}}]}]}]`, event.HostedTool},
+		{policy.Anthropic, `"fallbacks":[{"model":"other"}]`, event.Model},
+		{policy.Anthropic, `"Model":"other"`, event.Malformed},
+		{policy.Anthropic, `"toolſ":[]`, event.Malformed},
+		{policy.Anthropic, `"a":` + strings.Repeat("[", 100) + strings.Repeat("]", 100), event.Malformed},
+		{policy.OpenAI, `"tools":[{"type":"function","parameters":{"plugins":1}}],"input":[{"content":[{"image_url":"data:image/png;base64,"}]}]`, ""},
+		{policy.OpenAI, `"tools":[{"type":"namespace","tools":[{"type":"web_search"}]}]`, event.HostedTool},
+		{policy.OpenAI, `"tools":[{"type":"shell","environment":{"type":"container_auto"}}]`, event.HostedTool},
+		{policy.OpenAI, `"messages":[{"content":[{"image_url":{"url":"https://bad.test"}}]}]`, event.HostedTool},
+		{policy.OpenAI, `"prompt":{"id":"pmpt_1"}`, event.HostedTool},
+		{policy.Gemini, `"tools":[{"functionDeclarations":[{"name":"x"}]}]`, ""},
+		{policy.Gemini, `"tools":{"google_search":{}}`, event.HostedTool},
+		{policy.Gemini, `"contents":[{"parts":[{"file_data":{"file_uri":"https://bad.test"}}]}]`, event.HostedTool},
+	} {
+		if got := reasonFor(newGuard(c.api), paths[c.api], `{"model":"good/1",`+c.fields+`}`); got != c.want {
+			t.Errorf("%s %s: %q, want %q", c.api, c.fields, got, c.want)
+		}
+	}
+}
+
+func TestUsageAcrossAnySplit(t *testing.T) {
+	const stream = ": a \"comment\n" + `data: {"text":"\"usage\":{\"input_tokens\":999}","usage" : {"input_tokens":5,"cache_creation_input_tokens":2,"nested":{"a":"}"}}}` +
+		"\n\n" + `data: {"usage":null}` + "\n\n" + `data: {"usage":{"output_tokens":9},"x":1}` + "\n"
+	for cut := range len(stream) {
+		var s usageScanner
+		s.scan([]byte(stream[:cut]))
+		if s.scan([]byte(stream[cut:])); s.tokens != (event.Tokens{Input: 5, CacheWrite: 2, Output: 9}) {
+			t.Fatalf("cut at %d: %+v", cut, s.tokens)
+		}
+	}
+}
+
+func TestUnreportedUseStillSpendsTheBudget(t *testing.T) {
+	g := newGuard(policy.OpenAI)
+	g.TokenBudget = 100
+	body := `{"model":"good","input":"` + strings.Repeat("word ", 100) + `"}`
+	if first, second := reasonFor(g, "/v1/responses", body), reasonFor(g, "/v1/responses", body); first != "" || second != event.Budget {
+		t.Errorf("%q, then %q", first, second)
+	}
+}
+
+func FuzzBody(f *testing.F) {
+	for _, seed := range []string{`{"model":"good","tools":[{"type":"custom"}]}`, `{"model":"good","MODEL":"x"}`, `{"usage":{"input_tokens":1},"model":["good"]}`} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		new(usageScanner).scan([]byte(body))
+		if reasonFor(newGuard(policy.Anthropic), "/v1/messages", body) != "" {
+			return
+		}
+		// What passes must be harmless to a second, lenient reader too.
+		var read struct {
+			Model string
+			Tools []struct{ Type string }
+		}
+		if json.Unmarshal([]byte(body), &read) != nil {
+			return
+		}
+		if !strings.HasPrefix(strings.TrimPrefix(strings.ToLower(read.Model), "models/"), "good") {
+			t.Errorf("the model %q passed", read.Model)
+		}
+		for _, tool := range read.Tools {
+			if strings.HasPrefix(tool.Type, "web") {
+				t.Errorf("the tool %q passed", tool.Type)
+			}
+		}
+	})
+}

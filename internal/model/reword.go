@@ -1,0 +1,35 @@
+package model
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/proxy"
+)
+
+// Reword puts a refusal into the form of the provider's own errors, so that an agent shows it.
+func (g *Guard) Reword(x *proxy.Exchange, status int, text string) (int, []byte) {
+	// Codex, which names itself in Originator, retries every status but 400.
+	if status == http.StatusForbidden && x.Request.Header.Get("Originator") != "" {
+		status = http.StatusBadRequest
+	}
+	kind, code := "invalid_request_error", "INVALID_ARGUMENT"
+	if status == http.StatusForbidden {
+		kind, code = "permission_error", "PERMISSION_DENIED"
+	} else if status >= http.StatusInternalServerError {
+		kind, code = "api_error", "UNAVAILABLE"
+	}
+	message, _ := json.Marshal(strings.Join(strings.Fields(text), " ")) // a string always encodes
+	switch {
+	case g.API == policy.Gemini:
+		return status, fmt.Appendf(nil, `{"error":{"code":%d,"message":%s,"status":%q}}`, status, message, code)
+	case g.API == policy.Ollama && strings.HasPrefix(x.Path, "/api/"):
+		return status, fmt.Appendf(nil, `{"error":%s}`, message)
+	case g.API == policy.Anthropic || strings.Contains(x.Path, "/messages"):
+		return status, fmt.Appendf(nil, `{"type":"error","error":{"type":%q,"message":%s}}`, kind, message)
+	}
+	return status, fmt.Appendf(nil, `{"error":{"message":%s,"type":%q,"param":null,"code":"refused_by_postern"}}`, message, kind)
+}

@@ -1,0 +1,157 @@
+package model
+
+import (
+	"encoding/json"
+	"io"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/proxy"
+)
+
+// meter charges a reply's tokens to the budget before the client has its last byte.
+type meter struct {
+	io.ReadCloser
+	guard       *Guard
+	exchange    *proxy.Exchange
+	requestSize int
+	scanner     usageScanner
+	charged     uint64
+	complete    bool
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.ReadCloser.Read(p)
+	m.scanner.scan(p[:n])
+	m.exchange.Tokens, m.complete = m.scanner.tokens, err == io.EOF
+	m.charge(total(m.scanner.tokens))
+	if err != nil {
+		m.settle()
+	}
+	return n, err
+}
+
+func (m *meter) Close() error {
+	m.settle()
+	return m.ReadCloser.Close()
+}
+
+// settle charges an estimate for a reply that gave no usage, or was dropped
+// before it could. Otherwise hanging up early would make tokens free.
+func (m *meter) settle() {
+	if tokens := m.scanner.tokens; total(tokens) == 0 || !m.complete && tokens.Output <= 1 {
+		m.charge(m.estimate())
+	}
+}
+
+// estimate takes four bytes of request, and each two lines of a stream, for a token.
+func (m *meter) estimate() uint64 { return uint64(m.requestSize/4) + m.scanner.lines/2 }
+
+// charge raises what this exchange has cost to at least tokens.
+func (m *meter) charge(tokens uint64) {
+	if tokens > m.charged {
+		m.guard.spent.Add(tokens - m.charged)
+		m.charged = tokens
+	}
+}
+
+func total(t event.Tokens) uint64 { return t.Input + t.Output + t.CacheRead + t.CacheWrite }
+
+// usageScanner finds usage in JSON, server-sent events or JSON lines, in
+// constant memory. Streams repeat running totals, so the highest of each kind
+// counts; text that a model writes can thus never lower them.
+type usageScanner struct {
+	tokens event.Tokens
+	lines  uint64
+
+	inString, escaped bool
+	word              []byte // the start of the latest string
+	// value collects `{"KEY":` and that key's value, while depth counts its open braces.
+	value []byte
+	depth int
+}
+
+const (
+	longestKey = 20
+	maxUsage   = 16 << 10
+)
+
+func (s *usageScanner) scan(data []byte) {
+	for _, c := range data {
+		if s.value != nil {
+			s.collect(c)
+		}
+		switch {
+		case c == '\n': // never part of a string, so a stray quote in a comment line ends here
+			s.inString, s.escaped = false, false
+			s.lines++
+		case s.inString:
+			if s.inString = s.escaped || c != '"'; s.inString && len(s.word) < longestKey {
+				s.word = append(s.word, c)
+			}
+			s.escaped = !s.escaped && c == '\\'
+		case c == '"':
+			s.inString, s.word = true, s.word[:0]
+		case c == ':' && s.value == nil:
+			switch string(s.word) {
+			case "usage", "usageMetadata", "prompt_eval_count", "eval_count":
+				s.value, s.depth = []byte(`{"`+string(s.word)+`":`), 0
+			}
+			s.word = s.word[:0]
+		}
+	}
+}
+
+func (s *usageScanner) collect(c byte) {
+	switch {
+	case len(s.value) > maxUsage:
+		s.value = nil
+		return
+	case s.inString:
+	case s.depth == 0 && (c == ',' || c == '}'):
+		s.take(append(s.value, '}'))
+		s.value = nil
+		return
+	case c == '{':
+		s.depth++
+	case c == '}':
+		s.depth--
+	}
+	s.value = append(s.value, c)
+}
+
+// report has every provider's names for usage. The counts are 32 bits, so no sum overflows.
+type report struct {
+	Usage struct {
+		Input         uint32 `json:"input_tokens"`
+		Prompt        uint32 `json:"prompt_tokens"`
+		Output        uint32 `json:"output_tokens"`
+		Completion    uint32 `json:"completion_tokens"`
+		CacheRead     uint32 `json:"cache_read_input_tokens"`
+		CacheWrite    uint32 `json:"cache_creation_input_tokens"`
+		InputDetails  cached `json:"input_tokens_details"`
+		PromptDetails cached `json:"prompt_tokens_details"`
+	}
+	UsageMetadata struct {
+		PromptTokenCount, ToolUsePromptTokenCount, CachedContentTokenCount, CandidatesTokenCount, ThoughtsTokenCount uint32
+	}
+	OllamaInput  uint32 `json:"prompt_eval_count"`
+	OllamaOutput uint32 `json:"eval_count"`
+}
+
+type cached struct {
+	Tokens uint32 `json:"cached_tokens"`
+}
+
+func (s *usageScanner) take(value []byte) {
+	var r report
+	_ = json.Unmarshal(value, &r) // what can be read counts
+	u, g := r.Usage, r.UsageMetadata
+	// OpenAI and Gemini count cached tokens among the input; Anthropic does not.
+	input := uint64(max(u.Input, u.Prompt, g.PromptTokenCount, r.OllamaInput))
+	included := min(input, uint64(max(u.InputDetails.Tokens, u.PromptDetails.Tokens, g.CachedContentTokenCount)))
+	t := &s.tokens
+	t.CacheRead = max(t.CacheRead, included, uint64(u.CacheRead))
+	t.CacheWrite = max(t.CacheWrite, uint64(u.CacheWrite))
+	t.Input = max(t.Input, input-included+uint64(g.ToolUsePromptTokenCount))
+	t.Output = max(t.Output, uint64(max(u.Output, u.Completion, r.OllamaOutput)), uint64(g.CandidatesTokenCount)+uint64(g.ThoughtsTokenCount))
+}

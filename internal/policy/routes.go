@@ -1,0 +1,56 @@
+package policy
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/ruleset"
+)
+
+// routeHost stands in for the endpoint, so that a route is checked and matched as a rule's method and path are.
+const routeHost = "route.invalid"
+
+func routeRules(route string) (*ruleset.Set, error) {
+	method, pattern, _ := strings.Cut(route, " ")
+	host, err := ruleset.ParsePattern(routeHost)
+	if err != nil {
+		return nil, err
+	}
+	return ruleset.New(ruleset.Config{Allow: []ruleset.Rule{{Pattern: host, Methods: []string{method}, Paths: []string{pattern}}}})
+}
+
+func parseRoute(text string) (string, error) {
+	words := strings.Fields(text)
+	if len(words) != 2 {
+		return "", errors.New(`a route is a method and a path, as in "GET /api/settings"`)
+	}
+	route := strings.ToUpper(words[0]) + " " + words[1]
+	_, err := routeRules(route)
+	return route, errors.Unwrap(err)
+}
+
+// AllowsRoute reports whether one of the endpoint's own routes covers a request.
+func (e Endpoint) AllowsRoute(method, escapedPath string) bool {
+	target, _ := ruleset.ParseTarget(routeHost, 443) // a zero one is refused
+	return slices.ContainsFunc(e.Routes, func(route string) bool {
+		rules, err := routeRules(route)
+		return err == nil && rules.Request(target, ruleset.Request{Method: method, Path: escapedPath}).Allowed()
+	})
+}
+
+func parseBasePath(text string) (string, error) {
+	if !strings.HasPrefix(text, "/") || path.Clean(text) == "/" {
+		return "", errors.New("write the part of the path that stands for /v1, as in /api/v1")
+	}
+	return path.Clean(text), nil
+}
+
+func parseModelPattern(text string) (string, error) {
+	name, err := parseName(text)
+	if _, bad := path.Match(name, ""); bad != nil {
+		return "", errors.New(`write a model's name, with "*" for any text`)
+	}
+	return name, err
+}

@@ -1,0 +1,21 @@
+# Claude Code, with its state kept for each project
+#
+# With ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN on the host, the box gets a
+# placeholder. Without either, log in inside; the box then holds that login.
+network:
+  allow:
+    - {host: claude.ai, methods: [GET, HEAD]}
+    - {host: claude.com, methods: [GET, HEAD]}
+    - {host: platform.claude.com, methods: [GET, HEAD, POST], paths: ["/v1/oauth/**"]}
+filesystem:
+  keep: [~/.claude]
+environment:
+  set: {CLAUDE_CONFIG_DIR: ~/.claude, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"}
+credentials:
+  - {env: ANTHROPIC_API_KEY, from: {env: ANTHROPIC_API_KEY}, hosts: [api.anthropic.com], optional: true}
+  - {env: CLAUDE_CODE_OAUTH_TOKEN, from: {env: CLAUDE_CODE_OAUTH_TOKEN}, hosts: [api.anthropic.com], optional: true}
+models:
+  endpoints:
+    - host: api.anthropic.com
+      api: anthropic
+      routes: ["GET /api/claude_code/**", "GET /api/oauth/**", "GET /api/hello", "HEAD /api/hello", "HEAD /"]

@@ -1,0 +1,57 @@
+package proxy
+
+import (
+	"crypto/tls"
+	"net/http"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/ruleset"
+)
+
+// Inspection lets a Proxy look inside TLS. Without Certificate, whatever needs
+// inspection is refused. The other fields are optional.
+type Inspection struct {
+	// Certificate returns what the task is shown for a host.
+	Certificate func(ruleset.Host) (*tls.Certificate, error)
+	// Opens names targets to inspect besides those that the rules name. It allows nothing.
+	Opens func(ruleset.Target) bool
+	// Filters see each request that the rules allow, in order.
+	Filters []Filter
+	// Reword may put a refusal's text into the form that the server's own errors have.
+	Reword func(x *Exchange, status int, text string) (newStatus int, json []byte)
+}
+
+// Filter passes an exchange on by calling next, or returns an error. The
+// request is its to change, and so is the reply.
+type Filter func(x *Exchange, next func() (*http.Response, error)) (*http.Response, error)
+
+// Exchange is one inspected request on its way to the server.
+type Exchange struct {
+	Target ruleset.Target
+	// TLS says that the request goes on over TLS, and only to a verified server.
+	TLS bool
+	// Path is as sent: still escaped, and without the query.
+	Path    string
+	Request *http.Request
+	// Model and Tokens are recorded. Tokens may grow until the reply's body is closed.
+	Model  string
+	Tokens event.Tokens
+}
+
+// Refusal is the error by which a Filter denies a request, or without a Reason
+// withholds a reply. No other error's text is recorded or shown, since it
+// might quote a secret.
+type Refusal struct {
+	Reason event.Reason
+	Detail string
+	// Status replaces the usual HTTP status, if it is set.
+	Status int
+}
+
+func (r *Refusal) Error() string { return r.Detail }
+
+// inspects reports whether the connection's target is one to look inside.
+func (c *client) inspects(rules *ruleset.Set) bool {
+	opens := c.proxy.config.Inspection.Opens
+	return rules.Inspects(c.target.Host) || opens != nil && opens(c.target)
+}
