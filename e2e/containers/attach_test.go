@@ -195,3 +195,17 @@ answers.recv(512)'`
 	e.attach("web")
 	e.in("web", ask).Want(1, "timed out")
 }
+
+func TestSiblingsUnderPodman(t *testing.T) {
+	t.Parallel()
+	e := podman(t)
+	e.sh("docker network create back; " + e.run + "--network back --network-alias db --name store" + webServer + "db; " +
+		e.run + "--network back --dns-search . -p 8080:8080 --name web" + webServer + "web").Want(0)
+	before := e.in("web", showNet).Want(0, "default via").Stdout
+	postern := e.attach("--fail-on-deny --allow db:8080 web")
+	e.in("web", "curl -sS http://db:8080/").Want(0, "served by db")
+	e.await("curl -sm5 http://127.0.0.1:8080/", "served by web")
+	e.sh("postern detach web").Want(0)
+	postern.Wait().Want(0)
+	e.in("web", showNet).Want(0, before)
+}
