@@ -122,7 +122,9 @@ func TestFallbackGrantsAndHiddenPaths(t *testing.T) {
 func TestWorkOnAnotherBranchIsNamed(t *testing.T) {
 	eachMethod(t, func(t *testing.T, n *testnet.Net, disposable string) {
 		n.Shell(repository + "; git branch old; git commit -q --allow-empty -m second").Want(0)
-		n.Boxed("git checkout -qb side; touch a; git add a; git commit -qm a; git checkout -q main; git commit -q --allow-empty -m b", disposable).
-			Want(0, "leaves out refs/heads/side").Without("heads/main", "heads/old")
+		for _, end := range []string{"true", "git gc -q"} {
+			n.Boxed("git checkout -qb side; touch a; git add a; git commit -qm a; git checkout -q main; git commit -q --allow-empty -m b; "+end, disposable).
+				Want(0, "leaves out refs/heads/side").Without("heads/main", "heads/old")
+		}
 	})
 }
