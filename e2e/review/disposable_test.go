@@ -128,3 +128,10 @@ func TestWorkOnAnotherBranchIsNamed(t *testing.T) {
 		}
 	})
 }
+
+func TestAnOpenPagerKeepsNoCommandWaiting(t *testing.T) {
+	t.Parallel()
+	n := newNet(t)
+	n.Boxed("seq 100000 > long", "--disposable").Want(0)
+	n.Shell("postern diff | { read -r first; postern apply; postern discard; tail -1; }").Want(0, "changed 1 file", "discarded", "+100000")
+}

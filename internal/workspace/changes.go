@@ -15,12 +15,12 @@ import (
 	"github.com/postern/postern/internal/record"
 )
 
-// Changes are the result of a disposable run. No other command can work on them until they are closed.
+// Changes are the result of a disposable run. Reading them holds no lock,
+// so a patch that is open in a pager keeps no other command waiting.
 type Changes struct {
 	Summary
 	rec     record.Record
 	patches []*os.File // the record's, and that of the ignored files if asked for
-	unlock  func()
 }
 
 func checkEnded(rec record.Record) error {
@@ -43,7 +43,8 @@ func Open(rec record.Record) (*Changes, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Changes{rec: rec, unlock: unlock}
+	defer unlock()
+	c := &Changes{rec: rec}
 	if err := c.open(); err != nil {
 		c.Close()
 		return nil, err
@@ -76,12 +77,11 @@ func (c *Changes) open() (err error) {
 	return err
 }
 
-// Close lets other commands at the changes.
+// Close closes the patch.
 func (c *Changes) Close() {
 	for _, file := range c.patches {
 		file.Close()
 	}
-	c.unlock()
 }
 
 // IncludeIgnored adds the ignored files to the patch.
@@ -89,6 +89,11 @@ func (c *Changes) IncludeIgnored() error {
 	if c.Ignored.Count == 0 {
 		return nil
 	}
+	unlock, err := lock(c.rec.Dir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	s := scratchOf(c.rec.Dir)
 	entries, err := readJSON[[]entry](s.path(ignoredFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -141,6 +146,11 @@ func (s Summary) Warnings() (lines []string) {
 // Apply changes the files in dir, all or none, and returns how many they are.
 // With checkOnly it writes nothing.
 func (c *Changes) Apply(dir string, checkOnly bool) (int, error) {
+	unlock, err := lock(c.rec.Dir)
+	if err != nil {
+		return 0, err
+	}
+	defer unlock()
 	if record.ReadDecision(c.rec.Dir) == record.Discarded {
 		return 0, fmt.Errorf("the changes of run %s were discarded\nThe record still has the patch: `postern diff %s | git apply`", c.rec.ID, c.rec.ID)
 	}
