@@ -86,6 +86,10 @@ func newDiscardCommand() *cobra.Command {
 		Long:  "Remove the files that the task of a disposable run left, ignored ones too. The record and its patch stay.",
 	}
 	return onRecord(cmd, func(rec record.Record) error {
+		// The latest run may be another project's, and what is discarded is gone.
+		if here, _ := currentFolder(); cmd.Flags().NArg() == 0 && record.HoldsChanges(rec.Dir) && !hostpath.Within(here, rec.Workspace) {
+			return fmt.Errorf("the latest run was made in %s, and this is another folder\nChange to that one, or name the run: `postern discard %s`", rec.Workspace, rec.ID)
+		}
 		if err := workspace.Discard(rec); err != nil {
 			return err
 		}

@@ -72,6 +72,7 @@ func TestApplyIsAllOrNothing(t *testing.T) {
 		equal(t, "after a failure", n.Shell(listTree).Stdout, before)
 
 		n.Shell("cd ~/elsewhere; postern apply").Want(2, "another folder")
+		n.Shell("cd ~/elsewhere; postern discard").Want(2, "another folder")
 		n.Shell("chmod 755 z; postern apply --check; test ! -e added; postern apply; cat sub/lines; ls -A . ~/elsewhere").Want(0, "\n0\n1\n", "19\ntwenty\n").Without(".postern", "draft")
 	})
 }
