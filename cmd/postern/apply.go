@@ -50,7 +50,7 @@ The exit status is 1 if the checkout has changed in a conflicting way.`,
 		signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 		count, err := changes.Apply(target, checkOnly)
 		if conflicts, ok := errors.AsType[patch.Conflicts](err); ok {
-			cmd.PrintErrf("postern: %s\nSet your own edits aside and try again, or pick from the patch with `postern diff | git apply --exclude=PATH`\n", conflicts)
+			cmd.PrintErrf("postern: %s\n%s\n", conflicts, conflictCure(changes, cmd.Flags().Args(), ignored))
 			return exitStatus(1)
 		} else if err != nil {
 			return err
@@ -62,6 +62,20 @@ The exit status is 1 if the checkout has changed in a conflicting way.`,
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s %s in %s\n", verb, notice.Count(uint64(count), "file"), safetext.Escape(target))
 		return err
 	})
+}
+
+// conflictCure says how to go on. Where a file's former content is lost, the
+// patch starts from the user's edit, so setting that aside would not help.
+func conflictCure(changes *workspace.Changes, run []string, ignored bool) string {
+	diff := append([]string{"postern", "diff"}, run...)
+	if ignored {
+		diff = append(diff, "--ignored")
+	}
+	pick := "`" + safetext.Command(diff) + " | git apply --exclude=PATH`"
+	if changes.Unsure.Count == 0 {
+		return "Set your own edits aside and try again, or pick from the patch with " + pick
+	}
+	return "Take the other files with " + pick + "; one that you do not exclude loses your edit\nWith --disposable=copy you can edit while a task runs"
 }
 
 // checkTarget guards against two surprises: the latest run may be another

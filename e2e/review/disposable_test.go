@@ -90,13 +90,17 @@ func TestChangesSurviveACrashOfPostern(t *testing.T) {
 		run.Wait()
 		n.Postern("verify").Want(3, "interrupted")
 		diff := n.Postern("diff").Want(0, "b/new", "+task")
+		id := n.LastRun().ID
+		apply := n.Postern("apply", id).Want(1, "draft: changed", "postern diff "+id+" | git apply --exclude=PATH")
 		if disposable == "--disposable=copy" {
 			diff.Without("mine")
+			apply.Want(1, "try again")
 		} else {
 			diff.Want(0, "draft changed in the checkout too")
+			apply.Want(1, "loses your edit").Without("try again")
 		}
-		n.Postern("apply").Want(1, "draft: changed")
 		n.Postern("report").Want(0, "interrupted", "`new`")
+		n.Shell("postern diff | git apply --exclude=draft; cat draft new").Want(0, "mine\ntask\n")
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/postern/postern/internal/notice"
 	"github.com/postern/postern/internal/patch"
@@ -160,7 +161,9 @@ func (c *Changes) Apply(dir string, checkOnly bool) (int, error) {
 		return 0, err
 	}
 	for _, path := range c.Unsure.Paths {
-		conflicts = append(conflicts, patch.Conflict{Path: path, Reason: "changed in the checkout while the task had it"})
+		if !slices.ContainsFunc(conflicts, func(named patch.Conflict) bool { return named.Path == path }) {
+			conflicts = append(conflicts, patch.Conflict{Path: path, Reason: "changed in the checkout while the task had it"})
+		}
 	}
 	if len(conflicts) > 0 {
 		return 0, conflicts
