@@ -28,12 +28,20 @@ Each FOLDER holds records; without any, the state folder's runs.`,
 		ValidArgsFunction: completeFolder,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			age, err := prune.ParseAge(olderThan)
+			if !cmd.Flags().Changed("older-than") {
+				err = errors.New("--older-than is missing")
+			}
 			if err != nil {
 				return fmt.Errorf("%w\nGive --older-than an age such as 30d, 12h or 90m", err)
 			}
 			folders, err := recordFolders(args)
 			if err != nil {
 				return err
+			}
+			for _, folder := range args {
+				if err := prune.CheckFolder(folder); err != nil {
+					return err
+				}
 			}
 			for _, folder := range folders {
 				err = errors.Join(err, pruneFolder(cmd, folder, time.Now().Add(-age), dryRun))

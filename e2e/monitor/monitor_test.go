@@ -139,17 +139,26 @@ func TestPanelsEqualTheRecord(t *testing.T) {
 func TestPruneKeepsUndecidedChanges(t *testing.T) {
 	t.Parallel()
 	n := testnet.New(t)
-	n.Boxed("true").Want(0)
-	dir := n.LastRun().Dir
-	n.Shell("cd " + dir + "; mkdir -p scratch/a/b; chmod 0 scratch/a").Want(0)
-	n.Postern("prune", "--older-than", "0d").Want(0, "postern discard", "removed 0 of 1")
-	testnet.Must(t, record.Decide(dir, record.Discarded))
-	handOver(t, dir)
+	n.Boxed("true", "--disposable").Want(0)
+	n.Boxed("mkdir -p a/b; echo x > a/b/c; chmod 0 a", "--disposable").Want(0)
+	n.Postern("prune", "--older-than", "0d").Want(0, "postern discard", "removed 1 of 2")
+	n.Postern("apply").Want(0, "changed 1 file")
 	n.Postern("prune", "--older-than", "1h").Want(0, "removed 0 of 1")
 	n.Postern("prune", "--older-than", "-1h").Want(2, "not an age")
 	n.Postern("prune", "--older-than", "0d", "--dry-run").Want(0, "would remove 1 of 1")
 	n.Postern("prune", "--older-than", "0d").Want(0, "removed 1 of 1")
 	n.Shell("rmdir " + n.RunsDir()).Want(0)
+}
+
+func TestPruneRemovesOnlyRecords(t *testing.T) {
+	t.Parallel()
+	n := testnet.New(t)
+	n.Write("results/first/run.json", `{"v":1,"finished":"2020-01-01T00:00:00Z"}`)
+	n.Postern("prune", "--older-than", "0d", "results").Want(0, "not Postern's", "removed 0 of 1")
+	n.Postern("prune", "--older-than", "0d", "missing").Want(2, "no such file")
+	n.Postern("prune").Want(2, "--older-than is missing")
+	n.Boxed("true").Want(0)
+	n.Postern("prune", "--older-than", "0d", n.LastRun().Dir).Want(2, "is one record")
 }
 
 func TestAlertsAndCompose(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/workspace"
 )
 
 // ParseAge reads an age such as "30d", "12h" or "90m".
@@ -27,6 +28,17 @@ func ParseAge(text string) (time.Duration, error) {
 	return age, nil
 }
 
+// CheckFolder refuses a folder in which pruning would quietly find nothing.
+func CheckFolder(folder string) error {
+	if _, err := os.Stat(folder); err != nil {
+		return fmt.Errorf("%w\nName a folder of records, or none for the state folder's runs", err)
+	}
+	if _, err := record.Open(folder); err == nil {
+		return fmt.Errorf("%s is one record\nName the folder that holds it", folder)
+	}
+	return nil
+}
+
 // Due reports whether a record may go. If it is old enough but must stay, the error says why.
 func Due(dir string, cutoff time.Time) (bool, error) {
 	rec, err := record.Open(dir)
@@ -35,11 +47,13 @@ func Due(dir string, cutoff time.Time) (bool, error) {
 		return false, nil
 	case err != nil:
 		return false, err
+	case rec.ID == "" || rec.Started.IsZero():
+		return false, errors.New("its " + record.RunFile + " is not Postern's")
 	case rec.State == record.Interrupted && rec.Started.Before(cutoff):
 		return false, errors.New("it was interrupted and never finished; remove it by hand")
 	case rec.State != record.Finished || rec.Finished.After(cutoff) || record.IsLive(dir):
 		return false, nil
-	case record.HoldsChanges(dir):
+	case record.HoldsChanges(dir) && !workspace.ChangedNothing(dir):
 		return false, errors.New("its changes await `postern apply` or `postern discard`")
 	}
 	return true, nil

@@ -180,6 +180,12 @@ func (c *Changes) Apply(dir string, checkOnly bool) (int, error) {
 	return count, nil
 }
 
+// ChangedNothing reports whether a record's changes were collected, and there are none of any kind.
+func ChangedNothing(recordDir string) bool {
+	s, err := readJSON[Summary](filepath.Join(recordDir, record.ChangesFile))
+	return err == nil && s.V == version && s.Files+s.Ignored.Count+s.LeftOut.Count == 0
+}
+
 // Discard removes the files that the task left. The sealed part of the record stays.
 func Discard(rec record.Record) error {
 	// A run that died while copying has a scratch folder, and no word of it in run.json.
