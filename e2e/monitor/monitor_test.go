@@ -13,11 +13,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/postern/postern/e2e/testnet"
 	"github.com/postern/postern/event"
-	"github.com/postern/postern/internal/record"
 )
 
 func TestMain(m *testing.M) { os.Exit(testnet.Main(m.Run)) }
@@ -28,9 +26,19 @@ func checkoutFile(t *testing.T, path string) string {
 	return string(content)
 }
 
-// handOver gives the user what the test wrote as root.
-func handOver(t *testing.T, dir string) {
-	testnet.Must(t, exec.Command("chown", "-R", strconv.Itoa(testnet.UID), dir).Run())
+// startModelRun starts a run that is refused a model, a tool and a key, spends
+// its budget on 42 tokens, is refused once more, and stays live.
+func startModelRun(n *testnet.Net) *testnet.Process {
+	n.Web("api.test", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"usage":{"input_tokens":30,"output_tokens":12}}`)
+	}))
+	n.Env = append(n.Env, "KEY=sk-ant-api03-REALSECRETREALSECRET")
+	n.Policy(`credentials: [{env: KEY, from: {env: KEY}, hosts: [api.test]}]
+models: {endpoints: [{host: api.test, api: anthropic, allow: [good], token_budget: 40}]}`)
+	return n.Host.Start(n.BoxedCommand(`ask() { curl -sS -H "x-api-key: ${2:-$KEY}" --json "$1" https://api.test/v1/messages; }
+		ask '{"model":"bad"}'; ask '{"model":"good","tools":[{"type":"web_search_20250305"}]}'; ask '{"model":"good"}' sk-ant-strangers
+		ask '{"model":"good"}'; ask '{"model":"good"}'; echo asked; sleep 600`))
 }
 
 // query returns the sum of what Prometheus answers, or -1 for no data.
@@ -75,18 +83,12 @@ func TestPanelsEqualTheRecord(t *testing.T) {
 	n.Boxed(`curl -s https://good.test/; for url in bad.test 203.0.113.11 10.20.0.5; do curl -s $url || true; done
 		for i in $(seq 10); do echo aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa$i.bad.test; done | dig -f -`, "--allow", "good.test").Want(0)
 	events := n.Events()
-	// This run stays live, and stands in for one that talks to a model.
-	live, err := record.Create(n.Path("live"), record.Run{ID: "live", Started: time.Now()})
-	testnet.Must(t, err)
-	live.Emit(event.Event{Verdict: event.Allow, Proto: event.HTTP, Host: "api.test", Model: "m", Amounts: event.Amounts{Tokens: event.Tokens{Input: 30, Output: 12}}})
-	for _, reason := range []event.Reason{event.Model, event.HostedTool, event.Credential, event.Budget} {
-		live.Emit(event.Event{Verdict: event.Deny, Proto: event.HTTP, Host: "api.test", Model: "m", Reason: reason, Amounts: event.Amounts{Count: 1}})
-	}
-	handOver(t, live.Dir())
-	liveDir := filepath.Join(n.RunsDir(), "live")
-	testnet.Must(t, os.Rename(live.Dir(), liveDir))
-	testnet.Must(t, os.Symlink(liveDir, live.Dir()))
-	events = append(events, testnet.ReadEvents(t, liveDir)...)
+	live := startModelRun(n)
+	live.Await("asked")
+	testnet.Eventually(t, "the model run's events", func() bool {
+		return n.Events().Like(event.Event{Proto: event.HTTP}).Sum().Count == 5 && n.Events().Sum().Tokens.Output > 0
+	})
+	events = append(events, n.Events()...)
 	count := func(like event.Event) float64 { return float64(events.Like(like).Sum().Count) }
 	denied := count(event.Event{Verdict: event.Deny})
 	await("postern_denials_total", denied)
@@ -95,7 +97,7 @@ func TestPanelsEqualTheRecord(t *testing.T) {
 	want := map[string]float64{
 		"Denials": denied, "Denials, all time": denied, "Denials by reason": denied, "Top refused hosts": denied, "Top refused programs": denied,
 		"Localhost and private attempts": 1, "Direct-address attempts": 1, "Attempts at addresses": 2, "Runs": 2, "Active runs": 1,
-		"Active runs over time": 1, "Allowed connections": 1, "Long DNS names": 10, "DNS queries": count(event.Event{Proto: event.DNS}),
+		"Active runs over time": 1, "Allowed connections": 2, "Long DNS names": 10, "DNS queries": count(event.Event{Proto: event.DNS}),
 		"Allowed traffic": float64(events.Sum().BytesSent + events.Sum().BytesReceived),
 		"Tokens":          42, "Output tokens": 12, "Tokens by kind": 42, "Tokens by model": 42, "Refused models": 1, "Refused tools": 1,
 		"Refused keys": 1, "Over budget": 1, "Refusals by reason": 4, "Refused requests": 4,
@@ -126,9 +128,9 @@ func TestPanelsEqualTheRecord(t *testing.T) {
 	testnet.Must(t, monitor.Cmd.Process.Signal(syscall.SIGKILL))
 	monitor.Wait()
 	n.Postern("prune", "--older-than", "0d").Want(0, "removed 1 of")
-	_, err = live.Finish(0, nil)
-	testnet.Must(t, err)
-	handOver(t, liveDir)
+	testnet.Must(t, live.Cmd.Process.Signal(syscall.SIGTERM))
+	live.Wait()
+	n.Postern("report").Want(0, "| `good` | `api.test` | 1 | 30 | 12 | 0 | 0 |", "model `bad`", "budget").Without("REALSECRET")
 	n.Host.Start(n.Command("postern", "monitor"))
 	await("postern_runs_active", 0)
 	if total, resets := query(n, "postern_denials_total"), query(n, "resets(postern_denials_total[1h])"); total != denied || resets != 0 {
