@@ -140,3 +140,14 @@ func TestAnOpenPagerKeepsNoCommandWaiting(t *testing.T) {
 	n.Boxed("seq 100000 > long", "--disposable").Want(0)
 	n.Shell("postern diff | { read -r first; postern apply; postern discard; tail -1; }").Want(0, "changed 1 file", "discarded", "+100000")
 }
+
+func TestSubmodules(t *testing.T) {
+	eachMethod(t, func(t *testing.T, n *testnet.Net, disposable string) {
+		n.Shell(`git init -q ../lib; (cd ../lib; echo '*.tmp' > .gitignore; echo one > file; git add .; git commit -qm one; echo two > file; git commit -qam two)
+` + repository + "; git -c protocol.file.allow=always submodule add -q ../lib; git commit -qm lib").Want(0)
+		before := n.Shell(listStamps).Stdout
+		n.Boxed("git -C lib checkout -q HEAD~; git commit -qam back; touch lib/a.log lib/a.tmp", disposable).Want(0, "2 files changed, and 1 ignored")
+		equal(t, "the checkout", n.Shell(listStamps).Stdout, before)
+		n.Shell("postern diff | git apply --check; postern apply; cat lib/file lib/a.log").Want(0, "one\n")
+	})
+}
