@@ -3,6 +3,7 @@ package proxy
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -28,7 +29,8 @@ type inspected struct {
 	tls, http2 bool
 	server     *serverSide
 	// unparsed is set from a request's first byte until net/http hands it over.
-	unparsed atomic.Bool
+	// overLimit says whether its head took too long, or too many bytes.
+	unparsed, overLimit atomic.Bool
 
 	mu        sync.Mutex
 	ended     bool // no exchange may begin any more
@@ -65,7 +67,7 @@ func (c *client) serveInspected(decision ruleset.Decision) {
 func (c *client) inspectPlain(first *request, keepAlive bool) {
 	c.pending = slices.Concat(first.head(), c.pending)
 	conn := c.detach()
-	(&inspected{client: c}).serve(conn, conn.closed, keepAlive)
+	(&inspected{client: c}).serve(conn, conn, keepAlive)
 }
 
 // openTLS answers the pending hello in the server's place.
@@ -91,7 +93,7 @@ func (c *client) openTLS(decision ruleset.Decision) {
 	_ = raw.SetDeadline(time.Time{})
 	switch {
 	case err == nil:
-		(&inspected{client: c, tls: true, http2: conn.ConnectionState().NegotiatedProtocol == "h2"}).serve(conn, raw.closed, true)
+		(&inspected{client: c, tls: true, http2: conn.ConnectionState().NegotiatedProtocol == "h2"}).serve(conn, raw, true)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		c.record(c.badOpening(event.TLS, err))
 	case !shown:
@@ -103,24 +105,31 @@ func (c *client) openTLS(decision ruleset.Decision) {
 }
 
 // serve returns when the connection is closed and every exchange is recorded.
-func (in *inspected) serve(conn net.Conn, closed <-chan struct{}, keepAlive bool) {
+func (in *inspected) serve(conn net.Conn, raw *detachedConn, keepAlive bool) {
 	in.server = newServerSide(in)
 	server := &http.Server{
 		Handler: in, ReadHeaderTimeout: openingTimeout, MaxHeaderBytes: maxHead, DisableGeneralOptionsHandler: true, ErrorLog: discardLog(),
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			if state == http.StateActive && !in.http2 {
 				in.unparsed.Store(true)
+				in.overLimit.Store(raw.timedOut.Load() || raw.received.Load() > maxHead)
 			}
+			raw.timedOut.Store(false)
+			raw.received.Store(0)
 		},
 	}
 	server.SetKeepAlivesEnabled(keepAlive)
-	_ = server.Serve(&soleListener{conn: conn, addr: conn.LocalAddr(), closed: closed})
+	_ = server.Serve(&soleListener{conn: conn, addr: conn.LocalAddr(), closed: raw.closed})
 	in.mu.Lock()
 	in.ended = true
 	in.mu.Unlock()
 	in.exchanges.Wait()
 	in.server.close()
-	if in.unparsed.Load() {
+	switch {
+	case !in.unparsed.Load():
+	case in.overLimit.Load():
+		in.record(in.denial(event.HTTP, event.Limit, fmt.Sprintf("the request's header is over %d KiB, or took over %s", maxHead>>10, openingTimeout)))
+	default:
 		in.record(in.denial(event.HTTP, event.Protocol, "an inspected host takes only valid HTTP"))
 	}
 }
@@ -144,19 +153,25 @@ type detachedConn struct {
 	stream    *stream
 	closeOnce sync.Once
 	closed    chan struct{}
+	// net/http does not say why it gave up on a request; these show it.
+	received atomic.Int64
+	timedOut atomic.Bool
 }
 
 func (c *client) detach() *detachedConn {
 	return &detachedConn{Conn: c.conn, stream: c.stream, closed: make(chan struct{})}
 }
 
-func (d *detachedConn) Read(p []byte) (int, error) {
+func (d *detachedConn) Read(p []byte) (n int, err error) {
 	if len(d.stream.pending) == 0 {
-		return d.Conn.Read(p)
+		n, err = d.Conn.Read(p)
+	} else {
+		n = copy(p, d.stream.pending)
+		d.stream.consume(n)
 	}
-	n := copy(p, d.stream.pending)
-	d.stream.consume(n)
-	return n, nil
+	d.received.Add(int64(n))
+	d.timedOut.Store(errors.Is(err, os.ErrDeadlineExceeded))
+	return n, err
 }
 
 func (d *detachedConn) CloseWrite() error { return d.stream.conn.CloseWrite() }
