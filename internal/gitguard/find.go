@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/postern/postern/internal/hostpath"
+	"github.com/postern/postern/internal/ignore"
+	"github.com/postern/postern/internal/xdg"
 )
 
 const maxFileSize = 1 << 20
@@ -48,6 +50,17 @@ func find(workspace, home string) (repo Repository, dotGit string, ok bool) {
 		return repo, dotGit, true
 	}
 	return Repository{}, "", false
+}
+
+// Tracks reports whether a file of the workspace is in git's index.
+func Tracks(dirs xdg.Dirs, workspace, name string) bool {
+	repo, _, found := find(workspace, hostpath.Real(dirs.Home))
+	read := func(path string) []byte {
+		const maxIndex = 1 << 30
+		data, _ := hostpath.ReadFile(path, maxIndex) // an unreadable index tracks nothing
+		return data
+	}
+	return found && ignore.New(read, ignore.Repository(repo), "").Tracked(filepath.Join(workspace, name))
 }
 
 // belongsTogether reports whether the git folder is the work tree's own or names it as its work tree.

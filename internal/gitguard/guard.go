@@ -25,6 +25,8 @@ type Plan struct {
 	Offer []string
 	// Config is the box's ~/.gitconfig.
 	Config []byte
+	// Missing tells the user why git will not work in the box, if it will not.
+	Missing string
 
 	dirs     xdg.Dirs
 	git      string // "" if there is none
@@ -52,6 +54,11 @@ func Inspect(dirs xdg.Dirs, workspace string, writable []string) (*Plan, error) 
 		}
 		p.writable = slices.Concat(writable, p.Write)
 	}
+	if found && p.Repository.Top == "" {
+		p.Missing = fmt.Sprintf("git will not work here: its folder %s is outside the box, and does not name this work tree; if it is yours, grant it with --write", repo.CommonDir)
+	} else if other, _, _ := strings.Cut(readLine(filepath.Join(repo.CommonDir, "objects/info/alternates")), "\n"); found && other != "" {
+		p.Missing = fmt.Sprintf("git borrows objects from %s; if it cannot find them, grant that with --read", other)
+	}
 	if found && dotGit != repo.GitDir {
 		p.Freeze = append(p.Freeze, dotGit)
 	}
@@ -76,7 +83,7 @@ func (p *Plan) settings(gitDir string) ([]setting, error) {
 }
 
 // Guard adds to Freeze all that git reads as configuration or runs as a hook:
-// in the workspace's repository, in one at the top of each write grant, and in
+// in the workspace's repository, in those that workTrees finds, and in
 // their worktrees and submodules. It makes stubs for what is absent.
 func (p *Plan) Guard() error {
 	if err := p.guardSettings(p.own, p.Repository.Top); err != nil {
@@ -84,10 +91,15 @@ func (p *Plan) Guard() error {
 	}
 	commonDirs := []string{p.Repository.CommonDir}
 	for _, dir := range p.writable {
-		if dotGit := filepath.Join(dir, ".git"); exists(filepath.Join(dotGit, "HEAD")) {
-			commonDirs = append(commonDirs, hostpath.Real(dotGit))
-		} else if readLine(dotGit) != "" {
-			p.Freeze = append(p.Freeze, dotGit)
+		for _, top := range p.workTrees(dir) {
+			switch dotGit := filepath.Join(top, ".git"); {
+			case exists(filepath.Join(dotGit, "HEAD")):
+				commonDirs = append(commonDirs, hostpath.Real(dotGit))
+			case readLine(dotGit) != "":
+				p.Freeze = append(p.Freeze, dotGit)
+			case isBare(top):
+				commonDirs = append(commonDirs, top)
+			}
 		}
 	}
 	slices.Sort(commonDirs)

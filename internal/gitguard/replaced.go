@@ -24,6 +24,9 @@ var harmlessKeys = []string{
 	"branch.*", "color.*", "gui.*", "pull.rebase", "pull.ff", "push.default", "push.autosetupremote", "rerere.*", "maintenance.*",
 	"user.name", "user.email", "commit.gpgsign", "lfs.repositoryformatversion", "lfs.*.access", "submodule.*.url", "submodule.*.active",
 	"remote.*.url", "remote.*.pushurl", "remote.*.fetch", "remote.*.push", "remote.*.tagopt", "remote.*.prune", "remote.*.gh-resolved",
+	"merge.ff", "merge.conflictstyle", "fetch.prune", "fetch.prunetags", "rebase.auto*", "rebase.updaterefs", "diff.algorithm", "diff.renames",
+	"index.*", "feature.*", "advice.*", "status.*", "log.*", "tag.sort", "tag.gpgsign", "user.signingkey", "github.*", "gitkraken.*", "remote.pushdefault",
+	"core.untrackedcache", "core.eol", "core.symlinks", "core.quotepath",
 	"core.autocrlf", "core.filemode", "core.ignorecase", "core.sparsecheckout", "core.sparsecheckoutcone", "extensions.worktreeconfig",
 }
 
