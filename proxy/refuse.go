@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/event"
+	"github.com/postern/postern/ruleset"
 )
 
 // Fatal TLS alerts, as whole records.
@@ -52,8 +53,8 @@ func (c *client) refuseUnread(e event.Event) {
 	default:
 		if req, err := c.readRequest(); err == nil {
 			e = req.describe(e)
-			if req.Host != "" && e.Host == "" && req.Host != e.IP.String() && req.Host != c.target.String() {
-				e.Detail = cmp.Or(e.Detail, "Host "+req.Host)
+			if claimed, err := ruleset.ParseTarget(req.Host, 0); err == nil && claimed.Host != c.target.Host {
+				e.Detail = cmp.Or(e.Detail, "Host "+claimed.Host.String())
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/postern/postern/internal/gitguard"
 	"github.com/postern/postern/internal/hostpath"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/safetext"
@@ -36,7 +37,7 @@ call for. An existing file is never replaced.`,
 			draft := starter.Write(os.DirFS(sources.Workspace), func(name string) error {
 				_, err := sources.Preset(name, sources.Writable(policy.Policy{}))
 				return err
-			})
+			}, func(name string) bool { return gitguard.Tracks(sources.Dirs, sources.Workspace, name) })
 			if err := createFile(policy.ProjectFile, draft.YAML); err != nil {
 				return err
 			}

@@ -17,7 +17,7 @@ import (
 )
 
 func newTrustCommand() *cobra.Command {
-	var yes bool
+	var yes, forget bool
 	cmd := &cobra.Command{
 		Use:   "trust [FILE]",
 		Short: "Approve a policy file that a task could have written",
@@ -30,7 +30,11 @@ folder or under a write grant counts only while it matches its pin. FILE is
 			if err != nil {
 				return err
 			}
-			file, err := policy.ReadFile(append(args, policy.ProjectFile)[0])
+			path := append(args, policy.ProjectFile)[0]
+			if forget {
+				return policy.Forget(path, dirs)
+			}
+			file, err := policy.ReadFile(path)
 			if err != nil {
 				return err
 			}
@@ -58,6 +62,7 @@ folder or under a write grant counts only while it matches its pin. FILE is
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&forget, "forget", false, "remove the pin instead")
 	return cmd
 }
 

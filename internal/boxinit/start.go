@@ -59,7 +59,7 @@ func start(supervisor *conn, task Task, inherited []*os.File) (*process, error) 
 		report := Report{Kind: Exited, Status: statusNotExecutable, Error: fmt.Sprintf("%s: cannot run it: %v", command[0], err)}
 		if errors.Is(err, fs.ErrNotExist) {
 			report.Status = statusNotFound
-			report.Error = command[0] + ": command not found in the box\nIf it lies outside the system folders and the workspace, grant its folder with --read"
+			report.Error = command[0] + ": command not found in the box\nIf it, or the interpreter that it needs, lies outside the system folders and the workspace, grant its folder with --read"
 		}
 		return nil, supervisor.Send(report)
 	}

@@ -37,5 +37,5 @@ func Caches(dirs xdg.Dirs, workspace string, writable []string) (map[string]stri
 }
 
 func projectName(workspace string) string {
-	return fmt.Sprintf("%s-%.8x", filepath.Base(workspace), sha256.Sum256([]byte(workspace)))
+	return fmt.Sprintf("%.40s-%.8x", filepath.Base(workspace), sha256.Sum256([]byte(workspace)))
 }

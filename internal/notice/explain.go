@@ -39,6 +39,9 @@ func What(e event.Event) string {
 // Why puts an event's reason into words, escaped.
 func Why(e event.Event) string {
 	why := reasonText(e)
+	if e.Verdict == event.Error { // its reason is only what audit let pass
+		why = ""
+	}
 	if e.Detail == "" {
 		return why
 	}

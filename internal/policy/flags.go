@@ -2,10 +2,11 @@ package policy
 
 import (
 	"fmt"
+	"os"
 	"strings"
 )
 
-// Flags holds the policy flags as typed. All but paths and NAME=VALUE may be comma lists.
+// Flags holds the policy flags as typed. All but NAME=VALUE may be comma lists.
 type Flags struct {
 	Allow, Deny, Presets, HostPorts, Publish []string
 	Read, Write, Hide, Env                   []string
@@ -21,9 +22,9 @@ func (f Flags) Policy() (Policy, error) {
 	p.Presets = parseFlag(&err, "preset", splitCommas(f.Presets), parseName)
 	p.Network.HostPorts = parseFlag(&err, "host-port", splitCommas(f.HostPorts), parsePort)
 	p.Network.Publish = parseFlag(&err, "publish", splitCommas(f.Publish), parsePublish)
-	p.Filesystem.Read = parseFlag(&err, "read", f.Read, parsePath)
-	p.Filesystem.Write = parseFlag(&err, "write", f.Write, parsePath)
-	p.Filesystem.Hide = parseFlag(&err, "hide", f.Hide, parsePath)
+	p.Filesystem.Read = parseFlag(&err, "read", splitPaths(f.Read), parsePath)
+	p.Filesystem.Write = parseFlag(&err, "write", splitPaths(f.Write), parsePath)
+	p.Filesystem.Hide = parseFlag(&err, "hide", splitPaths(f.Hide), parsePath)
 	p.Filesystem.SSHAgent = f.SSHAgent
 	for _, item := range f.Env {
 		if name, value, isSet := strings.Cut(item, "="); isSet {
@@ -47,6 +48,19 @@ func parseFlag[T any](firstErr *error, flag string, texts []string, parse func(s
 		values = append(values, value)
 	}
 	return values
+}
+
+// splitPaths takes a comma for a separator unless a file has that very name.
+func splitPaths(values []string) []string {
+	var paths []string
+	for _, value := range values {
+		if _, err := os.Lstat(value); err == nil || !strings.Contains(value, ",") {
+			paths = append(paths, value)
+		} else {
+			paths = append(paths, splitCommas([]string{value})...)
+		}
+	}
+	return paths
 }
 
 // splitCommas forgives a stray comma, but keeps a wholly empty value for the

@@ -86,6 +86,9 @@ func (s Sources) readFiles() ([]File, error) {
 	for _, path := range []string{UserFile(s.Dirs), cmp.Or(s.File, filepath.Join(s.Workspace, ProjectFile))} {
 		// Lstat, so that a dangling link is an error and not an absent policy.
 		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && path != s.File {
+			if err := checkAbsent(path, s.Dirs); err != nil {
+				return nil, err
+			}
 			continue
 		}
 		file, err := ReadFile(path)

@@ -7,11 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/hostpath"
 	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/xdg"
+	"github.com/postern/postern/ruleset"
 )
 
 // pinVersion is the format version of a trust pin.
@@ -23,6 +25,8 @@ type pin struct {
 	V      int    `json:"v"`
 	Path   string `json:"path"`
 	Digest string `json:"digest"`
+	// Restricts is set if the file takes something away, so that losing it would widen a run.
+	Restricts bool `json:"restricts,omitempty"`
 }
 
 // File is a policy file as it was read, once: what is shown, pinned and
@@ -51,8 +55,7 @@ func ReadFile(path string) (File, error) {
 		return File{}, fmt.Errorf("cannot read the policy: %w", err)
 	}
 	parsed, err := Parse(path, data)
-	pinned := filepath.Join(hostpath.Real(filepath.Dir(absolute)), filepath.Base(absolute))
-	return File{Path: pinned, Policy: parsed, trace: trace, digest: digest(data)}, err
+	return File{Path: pinnedPath(absolute), Policy: parsed, trace: trace, digest: digest(data)}, err
 }
 
 // CheckProjectKeys refuses keys that a file within a task's reach may never
@@ -75,7 +78,7 @@ func (f File) CheckProjectKeys(dirs xdg.Dirs) error {
 
 // Trust pins the content that was read, in place of any earlier pin for the path.
 func (f File) Trust(dirs xdg.Dirs) error {
-	data, err := json.Marshal(pin{V: pinVersion, Path: f.Path, Digest: f.digest})
+	data, err := json.Marshal(pin{V: pinVersion, Path: f.Path, Digest: f.digest, Restricts: f.Policy.restricts()})
 	if err != nil {
 		return err
 	}
@@ -112,6 +115,40 @@ func (f File) checkTrust(dirs xdg.Dirs) error {
 		return fmt.Errorf("%s has changed since it was trusted\n%s", f.Path, cure)
 	}
 	return nil
+}
+
+func (p Policy) restricts() bool {
+	return len(p.Network.Deny)+len(p.Filesystem.Hide)+len(p.Filesystem.Read)+len(p.Models.Endpoints) > 0 || p.Models.Egress != "" ||
+		slices.ContainsFunc(p.Network.Allow, ruleset.Rule.Inspects)
+}
+
+// checkAbsent keeps a task from lifting a trusted file's limits by deleting it.
+func checkAbsent(path string, dirs xdg.Dirs) error {
+	var stored pin
+	if data, err := os.ReadFile(File{Path: path}.pinPath(dirs)); err == nil && json.Unmarshal(data, &stored) == nil && stored.Restricts {
+		return fmt.Errorf("%s was trusted, with limits in it, and is gone\nRestore it, or go on without it: postern trust --forget %s", path, safetext.ShellWord(path))
+	}
+	misnamed := strings.TrimSuffix(path, ".yaml") + ".yml"
+	if _, err := os.Lstat(misnamed); err == nil {
+		return fmt.Errorf("%s would be ignored\nRename it to %s", misnamed, filepath.Base(path))
+	}
+	return nil
+}
+
+// Forget removes the pin of a path, whether or not the file still exists.
+func Forget(path string, dirs xdg.Dirs) error {
+	absolute, err := filepath.Abs(path)
+	if err == nil {
+		err = os.Remove(File{Path: pinnedPath(absolute)}.pinPath(dirs))
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s is not trusted", absolute)
+	}
+	return err
+}
+
+func pinnedPath(absolute string) string {
+	return filepath.Join(hostpath.Real(filepath.Dir(absolute)), filepath.Base(absolute))
 }
 
 func (f File) pinPath(dirs xdg.Dirs) string {

@@ -83,6 +83,9 @@ func parsePath(text string) (string, error) {
 	if strings.IndexAny(text, "“‘„«") == 0 {
 		return "", errors.New(`these are typographic quotes; write plain ones ("), or start the path with "./"`)
 	}
+	if text[0] == '$' || strings.Contains(text, "**") {
+		return "", errors.New(`variables and "**" are not expanded in a path; write "~" for your home, and name each folder`)
+	}
 	if text[0] == '~' && text != "~" && text[1] != '/' {
 		return "", errors.New(`only your own home is written with "~"; give the full path`)
 	}

@@ -41,7 +41,8 @@ type Draft struct {
 }
 
 // Write drafts a policy for a project. try says whether a preset works on this machine.
-func Write(project fs.FS, try func(preset string) error) Draft {
+// A tracked file is not hidden: git would still show it, and could no longer stash.
+func Write(project fs.FS, try func(preset string) error, tracked func(name string) bool) Draft {
 	var d Draft
 	var out bytes.Buffer
 	fmt.Fprintf(&out, header, policy.Version)
@@ -63,7 +64,7 @@ func Write(project fs.FS, try func(preset string) error) Draft {
 	}
 	d.Hidden = slices.DeleteFunc(slices.Clone(secretFiles), func(name string) bool {
 		info, err := fs.Lstat(project, name)
-		return err != nil || info.IsDir() // a folder of that name is a Python environment
+		return err != nil || info.IsDir() || tracked(name) // a folder of that name is a Python environment
 	})
 	fmt.Fprintf(&out, body, strings.Join(d.Hidden, ", "))
 	d.YAML = out.Bytes()

@@ -2,6 +2,7 @@ package suggest
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,8 +33,19 @@ func (s *Suggestion) YAML(runID string, presets policy.Policy) []byte {
 	if len(ports) > 0 {
 		fmt.Fprintf(&out, "  host_ports: %s\n", strings.ReplaceAll(fmt.Sprint(ports), " ", ", "))
 	}
+	s.writeLimits(&out)
 	s.writeRemarks(&out)
 	return out.Bytes()
+}
+
+// writeLimits repeats what the run was kept from, since this file may replace the one that said so.
+func (s *Suggestion) writeLimits(out *bytes.Buffer) {
+	if hide := s.ran.Filesystem.Hide; len(hide) > 0 {
+		fmt.Fprintf(out, "filesystem:\n  hide: %s\n", list(hide))
+	}
+	if models, err := json.Marshal(s.ran.Models); err == nil && string(models) != "{}" {
+		fmt.Fprintf(out, "models: %s\n", safetext.JSON(models))
+	}
 }
 
 func (s *Suggestion) writeAllow(out *bytes.Buffer, kept []ruleset.Rule) {
@@ -96,8 +108,8 @@ func (s *Suggestion) writeRemarks(out *bytes.Buffer) {
 		out.WriteString("\n# The run tried more destinations than are shown here; see `postern log --denied`.\n")
 	}
 	files := s.ran.Filesystem
-	if len(files.Read)+len(files.Write)+len(files.Hide)+len(s.ran.Credentials)+len(s.ran.Models.Endpoints)+len(s.ran.Network.Publish) > 0 {
-		out.WriteString("\n# Only hosts are covered here. Keep the other sections of the policy that the run had.\n")
+	if len(files.Read)+len(files.Write)+len(s.ran.Credentials)+len(s.ran.Network.Publish) > 0 {
+		out.WriteString("\n# The run also had file grants, credentials or published ports, which are not repeated here.\n")
 	}
 }
 

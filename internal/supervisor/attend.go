@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -26,6 +27,11 @@ func catchSignals() (signals <-chan os.Signal, stop func()) {
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // a closed stderr is no reason to die
 	return caught, func() { signal.Stop(caught) }
 }
+
+const statusInterrupted = 128 + int(unix.SIGINT)
+
+// ErrInterrupted says that Ctrl-C ended the task. The run is over and recorded.
+var ErrInterrupted = errors.New("interrupted")
 
 // checkStreams refuses a folder as a standard stream: it would be a way out of the box.
 func checkStreams() error {
@@ -96,10 +102,12 @@ func (r *run) wait(tty *terminal.Terminal, signals <-chan os.Signal) (int, error
 				tty.Resize()
 			} else {
 				mayStop = mayStop || sig == unix.SIGTSTP
+				r.interrupted = r.interrupted || sig == unix.SIGINT
 				r.box.Signal(sig)
 			}
 		case next := <-reports:
 			if next.err != nil || next.Kind == boxinit.Exited {
+				r.interrupted = tty != nil && (r.interrupted || tty.Interrupted()) && next.Status == statusInterrupted
 				return next.Status, next.err
 			}
 			if mayStop {

@@ -16,6 +16,7 @@ import (
 	"github.com/postern/postern/internal/notice"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/safetext"
 	"github.com/postern/postern/internal/toolchain"
 	"github.com/postern/postern/internal/wire"
 	"github.com/postern/postern/ruleset"
@@ -26,7 +27,7 @@ func grants(o Options) layout.Spec {
 	files := o.Policy.Filesystem
 	return layout.Spec{
 		Dirs: o.Dirs, Workspace: o.Workspace,
-		Read: o.expand(files.Read, o.Workspace), Write: o.expand(files.Write, o.Workspace), Hide: o.expand(files.Hide, o.Workspace),
+		Read: o.expand(files.Read, o.Workspace), Write: o.expand(files.Write, o.Workspace), Hide: o.hidden(files.Hide, o.Workspace),
 	}
 }
 
@@ -38,7 +39,7 @@ func (o Options) expand(paths []string, base string) []string {
 	return expanded
 }
 
-// checkRecordDir keeps an earlier task's symlink from steering the record.
+// checkRecordDir keeps an earlier task's symlink from steering the record. The first writable folder is the workspace.
 func checkRecordDir(dir string, writable []string) error {
 	if dir == "" {
 		return nil
@@ -48,6 +49,9 @@ func checkRecordDir(dir string, writable []string) error {
 		return err
 	}
 	trace, err := hostpath.Resolve(absolute)
+	if hostpath.Within(writable[0], trace.Real) {
+		return fmt.Errorf("--record %s holds the current folder, and a record is hidden from the task\nName a new folder", dir)
+	}
 	if link := trace.LinkWithin(writable); link != "" {
 		return fmt.Errorf("--record %s leads through %s, a symlink that a task could have made\nName the folder by its real path", dir, link)
 	}
@@ -99,6 +103,13 @@ func (r *run) plan() error {
 	return nil
 }
 
+// note tells the user something about the box, if there is anything to tell.
+func (r *run) note(text string) {
+	if text != "" {
+		fmt.Fprintln(r.chatter(), "postern:", safetext.Escape(text))
+	}
+}
+
 func (r *run) ownVariables() map[string]string {
 	variables := map[string]string{"POSTERN_DENIALS": notice.DenialsURL}
 	if r.ProxyEnv {
@@ -126,6 +137,12 @@ func (r *run) planWorkspace() (err error) {
 	if r.git, err = gitguard.Inspect(r.Dirs, r.Workspace, r.writable); err != nil {
 		return err
 	}
+	r.note(r.git.Missing)
+	for _, top := range r.git.Read {
+		if err := r.hideAbove(top); err != nil {
+			return err
+		}
+	}
 	if r.task.Disposable != "" {
 		r.disposable, err = r.prepareDisposable()
 	} else if err = r.git.Guard(); err == nil {
@@ -138,9 +155,6 @@ func (r *run) planWorkspace() (err error) {
 	}
 	r.spec.Read, r.spec.Write = append(r.spec.Read, r.git.Read...), append(r.spec.Write, r.git.Write...)
 	r.spec.Freeze, r.spec.Offer = append(r.spec.Freeze, r.git.Freeze...), append(r.spec.Offer, r.git.Offer...)
-	for _, top := range r.git.Read {
-		r.spec.Hide = append(r.spec.Hide, r.expand(r.Policy.Filesystem.Hide, top)...)
-	}
 	if len(r.git.Config) > 0 {
 		r.spec.HomeFiles[filepath.Join(hostpath.Real(r.Dirs.Home), ".gitconfig")] = r.git.Config
 	}

@@ -29,6 +29,8 @@ type run struct {
 	watcher  sync.WaitGroup
 	replaced []string // the watcher's, until it ends
 
+	interrupted bool // by Ctrl-C
+
 	// plan fills these in.
 	spec       layout.Spec
 	writable   []string // real folders
@@ -78,7 +80,10 @@ func Run(options Options, task Task) (int, error) {
 	if r.disposable != nil {
 		err = errors.Join(err, r.disposable.finish())
 	}
-	return r.End(status, err)
+	if status, err = r.End(status, err); err == nil && r.interrupted && status == statusInterrupted {
+		return status, ErrInterrupted
+	}
+	return status, err
 }
 
 // confine starts the task only after every layer has been seen from inside.

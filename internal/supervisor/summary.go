@@ -26,7 +26,7 @@ func (s *Session) summarise(run record.Run) {
 	if n := run.Totals.Audited; n > 0 {
 		fmt.Fprintf(s.chatter(), "postern: %s would have been refused; `postern suggest %s` prints a policy for them\n", notice.Count(n, "attempt"), s.Ref())
 	}
-	if run.Digest != "" {
+	if run.Digest != "" && len(run.Enforcement) > 0 { // else the task never started
 		fmt.Fprintf(s.chatter(), "postern: record digest %s\n", run.Digest)
 	}
 }

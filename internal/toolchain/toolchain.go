@@ -13,7 +13,10 @@ import (
 )
 
 // prefixParts are what lies beside "bin" in an installation.
-var prefixParts = []string{"bin", "lib", "lib64", "libexec", "include", "share", "conf", "jmods", "release", "ssl", "pyvenv.cfg"}
+var prefixParts = []string{"bin", "lib", "lib64", "libexec", "include", "share", "jmods", "release", "pyvenv.cfg"}
+
+// markedParts could hold secrets in any other folder, so each needs the file that marks its toolchain.
+var markedParts = map[string][]string{"bin/java": {"conf"}, "bin/mvn": {"conf", "boot"}, "conda-meta": {"ssl"}}
 
 // managers maps the folder of a version manager, by name, to the parts of it that its programs need.
 var managers = map[string][]string{
@@ -57,6 +60,8 @@ func Find(path, home string, writable []string) Found {
 			f.addPathEntry(filepath.Clean(dir), home)
 		}
 	}
+	// uv's interpreters are on no PATH; a virtual environment in the workspace links to them.
+	f.Show = append(f.Show, filepath.Join(home, ".local/share/uv/python"))
 	return f.Found
 }
 
@@ -145,6 +150,11 @@ func (f *finder) addPrefix(prefix string) {
 		return
 	}
 	f.showParts(prefix, prefixParts)
+	for mark, parts := range markedParts {
+		if _, err := os.Stat(filepath.Join(prefix, mark)); err == nil {
+			f.showParts(prefix, parts)
+		}
+	}
 	// A virtual environment's interpreter is a link into another installation.
 	if _, err := os.Stat(filepath.Join(prefix, "pyvenv.cfg")); err == nil {
 		f.addLinkTargets(filepath.Join(prefix, "bin"))
