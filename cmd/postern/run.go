@@ -4,8 +4,12 @@ package main
 
 import (
 	"errors"
+	"os"
+	"os/signal"
+	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/supervisor"
 )
@@ -39,7 +43,12 @@ for --fail-on-deny.`,
 				return err
 			}
 			options.ProxyEnv, task.Command = proxyEnv, args
-			return outcome(supervisor.Run(options, task))
+			status, err := supervisor.Run(options, task)
+			if errors.Is(err, supervisor.ErrInterrupted) {
+				passOnInterrupt()
+				err = nil
+			}
+			return outcome(status, err)
 		},
 	}
 	flags.register(cmd)
@@ -50,4 +59,16 @@ for --fail-on-deny.`,
 	f.StringVar(&task.Disposable, "disposable", "", "keep the task's changes apart from the workspace, for review (`HOW`: auto, overlay or copy)")
 	f.Lookup("disposable").NoOptDefVal = "auto"
 	return cmd
+}
+
+// passOnInterrupt gives the job the Ctrl-C that only the box got, and dies of
+// it: a shell leaves a loop or a script only then. A session's leader has no such caller.
+func passOnInterrupt() {
+	if session, _ := unix.Getsid(0); session == os.Getpid() {
+		return
+	}
+	signal.Reset(unix.SIGINT)
+	if unix.Kill(0, unix.SIGINT) == nil {
+		time.Sleep(time.Second) // for the signal to arrive, unless it is ignored
+	}
 }

@@ -105,7 +105,7 @@ func TestGuardOutlastsOtherRunsAndHostEdits(t *testing.T) {
 	task.Await("ready")
 	dir := n.LastRun().Dir
 	n.Boxed("true").Want(0)
-	n.Shell("git remote add origin https://git.test/repo; git commit -q --allow-empty -m meanwhile").Want(0)
+	n.Shell("git remote add origin https://git.test/repo; git config merge.ff only; git commit -q --allow-empty -m meanwhile").Want(0)
 	testnet.Eventually(t, "the guard", func() bool { return strings.Contains(n.Read(dir+"/run.json"), `"replaced"`) })
 	n.Write("go", "")
 	task.Wait().Want(0, "origin", ".git/config was replaced while the task ran")
@@ -187,4 +187,26 @@ for old, new in zip(sys.argv[1::2], sys.argv[2::2]): move(old, new)`)
 			}
 		})
 	}
+}
+
+func TestOtherRepositoriesAreGuarded(t *testing.T) {
+	t.Parallel()
+	n := newRepository(t)
+	n.Shell("git clone -q ~/lib embedded; git submodule -q add ~/lib embedded; git init -q --bare ~/remote.git; git init -q ~/many/one").Want(0)
+	n.Boxed(`for dir in embedded/.git ~/remote.git ~/many/one/.git; do touch $dir/hooks/x && echo ALLOWED; touch $dir/config && echo ALLOWED; done
+		git push -q ~/remote.git main`, "--write", "~/remote.git,~/many").Want(0).Without("ALLOWED")
+
+	n.Shell("git init -q --separate-git-dir ~/apart.git ~/apart; cd ~/apart; postern run true").Want(0, "git will not work here", "--write")
+}
+
+func TestSecretsStayHidden(t *testing.T) {
+	t.Parallel()
+	n := newRepository(t)
+	n.Shell("echo x >.env.production; git add -A; git commit -qm public; echo SECRET | tee .env a.pem >/dev/null; postern init; postern trust").Want(0, "hide        .env\n").Without("production")
+	n.Shell("cd sub; postern run cat ../.env").Want(0, "only `hide` applies").Without("SECRET")
+	n.Shell("postern run true; postern suggest >postern.yaml; postern trust; postern run --hide '*.pem,other' cat .env a.pem").Want(0).Without("SECRET")
+	n.Boxed("mv postern.yaml postern.yml").Want(0)
+	n.Boxed("cat .env").Want(125, "is gone", "--forget")
+	n.Shell("postern trust --forget; postern run true").Want(125, "Rename it to postern.yaml")
+	n.Shell("rm postern.yml; postern run true").Want(0)
 }

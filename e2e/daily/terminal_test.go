@@ -98,6 +98,9 @@ func TestShellFeelsNative(t *testing.T) {
 	c.enter("q", "\x1b[?1049l", "box> ")
 	c.enter("curl -s bad.test; read -r\r", "to allow it: --allow bad.test\r\n")
 	c.enter("\r", "box> ")
+	c.enter("(until [ -e go ]; do sleep 0.02; done; curl -s later.test) &\r", "box> ")
+	n.Write("go", "")
+	c.expect("--allow later.test")
 	c.enter("exit 5\r", "host> ")
 	c.enter("echo status $?\r", "status 5")
 	if strings.Contains(c.screen.String(), "no job control") {
@@ -116,6 +119,11 @@ func TestJobControlOfTheWholeRun(t *testing.T) {
 	c.enter("\x03", "host> ")
 	c.enter("echo status $?\r", "status 130")
 
+	c.enter(`for i in 1 2; do postern run -- `+busy+`; echo lo""op; done`+"\r", "busy")
+	if c.enter("\x03", "host> "); strings.Contains(c.screen.String(), "loop") {
+		t.Error("Ctrl-C did not end the loop")
+	}
+
 	// In the background it neither stops nor takes the shell's keys.
 	c.enter(`postern run -- sh -c 'echo re""ady; until [ -e go ]; do sleep 0.02; done; echo do""ne' &`+"\r", "ready")
 	c.enter("touch go; wait; echo status $?\r", "done", "status 0")
@@ -124,6 +132,8 @@ func TestJobControlOfTheWholeRun(t *testing.T) {
 	c.enter(`postern run -- sh -c 'echo re""ady; test -t 1 || read -r line; echo "got $line"; exec sleep 100' | cat`+"\r", "ready")
 	c.enter("piped\r", "got piped")
 	c.enter("\x03", "host> ")
+	c.enter(`echo | postern run -- sh -c 'echo re""ady; read -r line </dev/tty; echo "got $line"'`+"\r", "ready")
+	c.enter("answer\r", "got answer", "host> ")
 	c.enter("seq 500 | postern run -- less\r", "\x1b[?1049h", "29")
 	c.enter("q", "host> ")
 }

@@ -30,6 +30,7 @@ func TestToolchainsInTheHome(t *testing.T) {
 		"~/.pyenv/versions/3.13.0/pip.conf":          "SECRET",
 		"~/.local/share/keyrings/login":              "SECRET",
 		"~/.cargo/credentials.toml":                  "SECRET",
+		"~/go/conf/prod.key":                         "SECRET",
 		"~/.npmrc":                                   "SECRET",
 		"~/dotfiles/netrc":                           "SECRET",
 		"~/go/pkg/mod/private.test/code.go":          "SECRET",

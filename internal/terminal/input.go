@@ -1,6 +1,10 @@
 package terminal
 
-import "golang.org/x/sys/unix"
+import (
+	"bytes"
+
+	"golang.org/x/sys/unix"
+)
 
 func (t *Terminal) relayInput() {
 	buffer := make([]byte, 4096)
@@ -20,7 +24,11 @@ func (t *Terminal) relayInput() {
 		if keys[0].Revents&unix.POLLIN == 0 || keys[0].Revents&unix.POLLHUP != 0 {
 			return // a hangup, which reaches the task as SIGHUP
 		}
-		if _, err := t.master.Write(t.readKeys(buffer)); err != nil {
+		typed := t.readKeys(buffer)
+		t.mu.Lock()
+		t.interrupted = bytes.HasSuffix(typed, []byte{t.request.Mode.Cc[unix.VINTR]})
+		t.mu.Unlock()
+		if _, err := t.master.Write(typed); err != nil {
 			return
 		}
 	}
@@ -36,8 +44,8 @@ func (t *Terminal) readKeys(buffer []byte) []byte {
 }
 
 // syncMode makes the user's terminal raw exactly while the task should have
-// every key, and reports whether input is the task's. In a pipeline that is
-// only while the task asks for keys, so that a pager beside it keeps its own.
+// every key, and reports whether input is the task's. In a pipeline it is
+// raw only while the task asks for keys, so that a pager beside it keeps its own.
 func (t *Terminal) syncMode() (forward bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -60,7 +68,9 @@ func (t *Terminal) syncMode() (forward bool) {
 		t.takeTypeAhead()
 		return unix.IoctlSetTermios(t.in, unix.TCSETSW, rawMode(*mode)) == nil
 	}
-	return t.request.Streams[0] && mode.Lflag&unix.ICANON != 0
+	// At a pipeline's end the task may prompt on /dev/tty. A neighbour that wants keys or a password changes the mode.
+	const plain = unix.ICANON | unix.ECHO
+	return (t.request.Streams[0] || t.request.Streams[1]) && mode.Lflag&plain == plain
 }
 
 // takeTypeAhead passes on the lines typed so far. Read raw, a Ctrl-D among them would be a NUL.

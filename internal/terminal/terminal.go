@@ -31,7 +31,9 @@ type Terminal struct {
 	mu        sync.Mutex
 	cooked    *unix.Termios // the mode to restore; nil unless the terminal is raw
 	suspended bool
-	screen    screen
+	// interrupted is set while the last key that went to the task is Ctrl-C.
+	interrupted bool
+	screen      screen
 }
 
 // Detect returns nil if no standard stream is a terminal.
@@ -116,7 +118,8 @@ func (t *Terminal) control(call func(fd int)) {
 func (t *Terminal) Print(message string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.request.Streams[2] && (t.screen.isAlternate() || t.innerFlags()&unix.ICANON == 0) {
+	// A shell's prompt reads key by key too, but leaves signals on and the cursor shown.
+	if t.request.Streams[2] && (t.screen.isAlternate() || t.screen.changed[cursorMode] || t.innerFlags()&(unix.ICANON|unix.ISIG) == 0) {
 		return false
 	}
 	if t.request.Streams[2] && t.cooked != nil {
@@ -124,6 +127,13 @@ func (t *Terminal) Print(message string) bool {
 	}
 	_, _ = io.WriteString(os.Stderr, message)
 	return true
+}
+
+// Interrupted reports whether the user's last key was a Ctrl-C that only the task got.
+func (t *Terminal) Interrupted() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.interrupted
 }
 
 // Suspend gives the terminal back while stop runs.
