@@ -8,7 +8,7 @@ import (
 
 func TestManual(t *testing.T) {
 	t.Parallel()
-	for _, page := range []string{"install.md", "ci.md"} {
-		t.Run(page, func(t *testing.T) { testnet.New(t).FollowPage("docs/" + page) })
+	for _, page := range []string{"docs/install.md", "docs/ci.md"} {
+		t.Run(page, func(t *testing.T) { testnet.New(t).FollowPage(page) })
 	}
 }
