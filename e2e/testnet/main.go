@@ -76,7 +76,7 @@ func enterNamespaces(packages []string) (int, error) {
 	if err := errors.Join(os.Chmod(root, 0o755), os.Setenv(rootVariable, root), os.Mkdir(GoRoot(), 0o755)); err != nil {
 		return 0, err
 	}
-	build := exec.Command("go", append([]string{"build", "-buildvcs=false", "-o", root + "/bin/", "github.com/postern/postern/cmd/postern"}, packages...)...)
+	build := exec.Command("go", append([]string{"build", "-trimpath", "-buildvcs=false", "-o", root + "/bin/", "github.com/postern/postern/cmd/postern"}, packages...)...)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("go build: %w\n%s", err, output)

@@ -11,4 +11,6 @@ if [ ! -e "$target/$claude-$codex" ]; then
 	node "$target/node_modules/@anthropic-ai/claude-code/install.cjs" # links its binary into place
 	touch "$target/$claude-$codex"
 fi
-CGO_ENABLED=0 go -C e2e/inspect/testdata/sdks build -buildvcs=false -o "$target/node_modules/.bin/sdks" .
+# The SDKs are very large; without optimisation they compile sooner.
+CGO_ENABLED=0 go -C e2e/inspect/testdata/sdks build -buildvcs=false -trimpath -gcflags "github.com/anthropics/...=-N -l -dwarf=false" \
+	-gcflags "github.com/openai/...=-N -l -dwarf=false" -ldflags=-s -o "$target/node_modules/.bin/sdks" .
