@@ -30,6 +30,8 @@ type Guard struct {
 	Processes event.ProcessFinder
 	// Hostname is the box's own name, which resolves to its loopback.
 	Hostname string
+	// Search is the task's search list; see SearchDomains.
+	Search []string
 }
 
 // respond returns the packed reply to one message, or nil if it deserves none.
@@ -88,7 +90,7 @@ func (g *Guard) answer(q dns.Question, reply *dns.Msg) event.Event {
 		e.Host = q.Name
 		return e
 	}
-	if host.IsLocalhost() || strings.EqualFold(host.Name(), g.Hostname) {
+	if g.isOwn(host) {
 		addAddress(reply, q, net.IPv4(127, 0, 0, 1), net.IPv6loopback)
 		return event.Event{}
 	}
@@ -96,6 +98,10 @@ func (g *Guard) answer(q dns.Question, reply *dns.Msg) event.Event {
 	rules := g.Rules()
 	decision := rules.Lookup(host)
 	if decision.Reason == event.NotAllowed && isServiceOfAllowed(rules, host) {
+		return event.Event{}
+	}
+	if decision.Reason == event.NotAllowed && g.isSearchForAllowed(rules, host) {
+		reply.Rcode = dns.RcodeNameError // under audit too, so that the search goes on
 		return event.Event{}
 	}
 	e := decision.Event(event.DNS, ruleset.Target{Host: host})
@@ -116,6 +122,10 @@ func (g *Guard) answer(q dns.Question, reply *dns.Msg) event.Event {
 		return event.Event{}
 	}
 	return e
+}
+
+func (g *Guard) isOwn(host ruleset.Host) bool {
+	return host.IsLocalhost() || strings.EqualFold(host.Name(), g.Hostname)
 }
 
 // isServiceOfAllowed is true for _http._tcp.NAME and the like, which apt and

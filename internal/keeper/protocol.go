@@ -52,7 +52,9 @@ type Report struct {
 	// Links are the ones held. LinksLost says that an earlier keeper died with them.
 	Links     []string `json:"links,omitempty"`
 	LinksLost bool     `json:"links_lost,omitempty"`
-	Hostname  string   `json:"hostname,omitempty"`
+	// Hostname and Search are a sidecar's, which the engine gives the task too.
+	Hostname string   `json:"hostname,omitempty"`
+	Search   []string `json:"search,omitempty"`
 	// End asks the supervisor to close its Lease.
 	End End `json:"end,omitempty"`
 }

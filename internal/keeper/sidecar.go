@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/dnsguard"
 	"github.com/postern/postern/internal/netns"
 )
 
@@ -42,6 +44,8 @@ func KeepOwn(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
+	resolvConf, _ := os.ReadFile("/etc/resolv.conf") // without one, nothing is searched
+	report := Report{Hostname: hostname, Search: dnsguard.SearchDomains(bytes.NewReader(resolvConf))}
 	listener, err := listenIn(dir)
 	if err != nil {
 		return fmt.Errorf("%w\nMount a volume at %s, here and in the gateway", err, dir)
@@ -57,7 +61,7 @@ func KeepOwn(ctx context.Context, dir string) error {
 				v.finish(errors.New("a sidecar's namespace can only be served"))
 			} else if !d.free(busyTimeout) {
 				v.finish(errors.New("another gateway serves this namespace\nGive each pair of services a volume of its own"))
-			} else if err := d.lend(v, Report{Hostname: hostname}); err != nil {
+			} else if err := d.lend(v, report); err != nil {
 				v.finish(err)
 			}
 		}

@@ -56,7 +56,7 @@ func (s *Session) serveSidecar(ctx context.Context, lease *keeper.Lease, ports *
 	if err := errors.Join(s.Enforce(layers), s.Record.Update(func(run *record.Run) { run.Container.Name = lease.Hostname })); err != nil {
 		return err
 	}
-	gateway, err := s.serveLease(lease, Namespace{Hostname: lease.Hostname, Resolve: sidecar.Siblings})
+	gateway, err := s.serveLease(lease, Namespace{Hostname: lease.Hostname, Search: lease.Search, Resolve: sidecar.Siblings})
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/dnsguard"
 )
 
 // ErrGone says that the process has ended.
@@ -105,6 +107,32 @@ func (p *Process) Proc() *os.File {
 		return nil
 	}
 	return dir
+}
+
+// SearchDomains returns the search list of the container's resolv.conf. The
+// container may have put anything there, so only a plain file of its own is opened.
+func (p *Process) SearchDomains() []string {
+	root, err := os.OpenFile(p.path("root"), unix.O_PATH, 0)
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
+	fd, err := unix.Openat2(int(root.Fd()), "etc/resolv.conf", &how)
+	if err != nil {
+		return nil
+	}
+	defer unix.Close(fd)
+	path := "/proc/self/fd/" + strconv.Itoa(fd)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	return dnsguard.SearchDomains(file)
 }
 
 // checkIdentity makes sure that the process is the one that an engine means.

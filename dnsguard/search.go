@@ -1,0 +1,43 @@
+package dnsguard
+
+import (
+	"io"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/ruleset"
+)
+
+// SearchDomains returns the search list of a resolv.conf, which the task may have written.
+func SearchDomains(resolvConf io.Reader) []string {
+	const maxFile, maxDomains = 16 << 10, 32
+	config, err := dns.ClientConfigFromReader(io.LimitReader(resolvConf, maxFile))
+	if err != nil {
+		return nil
+	}
+	var domains []string
+	for _, text := range config.Search {
+		if host, err := ruleset.ParseHost(text); err == nil && host.Name() != "" && len(domains) < maxDomains {
+			domains = append(domains, host.Name())
+		}
+	}
+	return domains
+}
+
+// isSearchForAllowed is true for NAME.DOMAIN, which a resolver library tries
+// by itself when it is asked for an allowed NAME.
+func (g *Guard) isSearchForAllowed(rules *ruleset.Set, host ruleset.Host) bool {
+	for _, domain := range g.Search {
+		short, searched := strings.CutSuffix(host.Name(), "."+domain)
+		if !searched {
+			continue
+		}
+		base, err := ruleset.ParseHost(short)
+		if err == nil && (g.isOwn(base) || rules.Lookup(base).Verdict == event.Allow || isServiceOfAllowed(rules, base)) {
+			return true
+		}
+	}
+	return false
+}

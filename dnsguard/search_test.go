@@ -1,0 +1,43 @@
+package dnsguard
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/miekg/dns"
+)
+
+func TestSearchForAnAllowedNameIsNoDenial(t *testing.T) {
+	f := newFixture(t, "db:5432", "good.test", "wiki", "wiki.corp.test")
+	f.Search = SearchDomains(strings.NewReader("search old.test\nsearch Corp.Test. . dns.podman\n"))
+	if !slices.Equal(f.Search, []string{"corp.test", "dns.podman"}) {
+		t.Errorf("the search list is %q", f.Search)
+	}
+	for name, want := range map[string]string{
+		"db.corp.test.":                   "NXDOMAIN",
+		"good.test.dns.podman.":           "NXDOMAIN",
+		"box.corp.test.":                  "NXDOMAIN",
+		"_http._tcp.good.test.corp.test.": "NXDOMAIN",
+		"wiki.corp.test.":                 "NOERROR (allow )",
+		"cache.corp.test.":                "NXDOMAIN (deny not_allowed)",
+		"data.db.corp.test.":              "NXDOMAIN (deny not_allowed)",
+		"db.old.test.":                    "NXDOMAIN (deny not_allowed)",
+		"corp.test.":                      "NXDOMAIN (deny not_allowed)",
+	} {
+		if got := f.ask(name, dns.TypeAAAA); got != want {
+			t.Errorf("%s: %s, want %s", name, got, want)
+		}
+	}
+}
+
+func FuzzSearchDomains(f *testing.F) {
+	for _, seed := range []string{"search a.test b\n", "domain\noptions ndots:", "search . \x1b[2J 10.0.0.1"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if domains := SearchDomains(strings.NewReader(text)); len(domains) > 32 || slices.Contains(domains, "") {
+			t.Errorf("got %q", domains)
+		}
+	})
+}
