@@ -124,7 +124,7 @@ s.sendto(b"datagram back", s.recvfrom(9)[1])'`)).Await("bound")
 	e.sh("docker network connect later web").Want(0)
 	postern.Await("another link")
 	e.sh("docker rm -f web").Want(0)
-	postern.Wait().Want(0)
+	postern.Wait().Want(0, "web is gone")
 }
 
 func TestRefusals(t *testing.T) {
@@ -200,7 +200,7 @@ func TestSiblingsUnderPodman(t *testing.T) {
 	t.Parallel()
 	e := podman(t)
 	e.sh("docker network create back; " + e.run + "--network back --network-alias db --name store" + webServer + "db; " +
-		e.run + "--network back --dns-search . -p 8080:8080 --name web" + webServer + "web").Want(0)
+		e.run + "--network back --dns-search corp.test -p 8080:8080 --name web" + webServer + "web").Want(0)
 	before := e.in("web", showNet).Want(0, "default via").Stdout
 	postern := e.attach("--fail-on-deny --allow db:8080 web")
 	e.in("web", "curl -sS http://db:8080/").Want(0, "served by db")

@@ -56,8 +56,3 @@ func (c Container) NetworkOwner() string {
 	}
 	return ""
 }
-
-func (c Container) joined(owner Container) bool {
-	ref := c.NetworkOwner()
-	return ref != "" && (ref == owner.Name || strings.HasPrefix(owner.ID, ref))
-}

@@ -111,13 +111,8 @@ func (e *Engine) Inspect(ctx context.Context, ref string) (Container, error) {
 	return c, nil
 }
 
-// Joiners describes the running containers that joined owner's network namespace.
-func (e *Engine) Joiners(ctx context.Context, owner Container) ([]Container, error) {
-	running, err := e.running(ctx)
-	return slices.DeleteFunc(running, func(c Container) bool { return !c.joined(owner) }), err
-}
-
-func (e *Engine) running(ctx context.Context) ([]Container, error) {
+// Running describes the containers that run.
+func (e *Engine) Running(ctx context.Context) ([]Container, error) {
 	var list []struct{ ID string }
 	if err := e.call(ctx, http.MethodGet, "/containers/json", &list); err != nil {
 		return nil, err

@@ -44,7 +44,7 @@ func (s *Siblings) Resolve(host ruleset.Host) []netip.Addr {
 	if time.Since(s.read) > lifetime {
 		ctx, cancel := context.WithTimeout(context.Background(), siblingsTimeout)
 		defer cancel()
-		running, _ := s.engine.running(ctx)
+		running, _ := s.engine.Running(ctx)
 		s.hosts, s.read = siblingHosts(s.id, running), time.Now()
 	}
 	return s.hosts[host]

@@ -75,6 +75,7 @@ func (a *attachment) follow(ctx context.Context, process *target.Process) error 
 		a.say("%s has stopped", a.container)
 		process, err = a.container.AwaitRestart(ctx)
 		if errors.Is(err, target.ErrGone) {
+			a.say("%s is gone; what takes its place is open until you attach to it", a.container)
 			return nil
 		}
 		if errors.Is(err, context.Canceled) {
@@ -115,7 +116,10 @@ func (a *attachment) serve(ctx context.Context, process *target.Process, restart
 	if err := errors.Join(a.noteWindow(process, lease.Closed), a.enforce(lease)); err != nil {
 		return "", a.staysClosed(err)
 	}
-	ns := Namespace{Proc: process.Proc(), Hostname: a.container.Config.Hostname, Resolve: a.container.Siblings(), Dial: lease.Sockets.DialOutside}
+	ns := Namespace{
+		Proc: process.Proc(), Hostname: a.container.Config.Hostname, Search: process.SearchDomains(),
+		Resolve: a.container.Siblings(), Dial: lease.Sockets.DialOutside,
+	}
 	defer ns.Proc.Close()
 	gateway, err := a.serveLease(lease, ns)
 	if err != nil {

@@ -80,7 +80,7 @@ func (c *Container) Open(ctx context.Context) (*Process, error) {
 	if err := vetContainer(c.Container, p, sockets); err != nil {
 		return p.unless(err)
 	}
-	return p.unless(c.vetJoiners(ctx, sockets))
+	return p.unless(c.vetOthers(ctx, p, sockets))
 }
 
 func vetContainer(c engine.Container, p *Process, sockets []string) error {
@@ -93,21 +93,37 @@ func vetContainer(c engine.Container, p *Process, sockets []string) error {
 	return p.vet(sockets)
 }
 
-func (c *Container) vetJoiners(ctx context.Context, sockets []string) error {
-	joiners, err := c.engine.Joiners(ctx, c.Container)
+// vetOthers compares namespaces and not settings, as a container can join through a third one.
+func (c *Container) vetOthers(ctx context.Context, own *Process, sockets []string) error {
+	running, err := c.engine.Running(ctx)
 	if err != nil {
 		return err
 	}
-	for _, joiner := range joiners {
-		p, err := open(joiner.State.PID)
+	for _, other := range running {
+		if other.ID == c.ID || other.State.PID <= 0 {
+			continue
+		}
+		p, err := open(other.State.PID)
 		if err == nil {
-			if p, err = p.unless(vetContainer(joiner, p, sockets)); err == nil {
+			if p, err = p.unless(vetOther(other, p, own, sockets)); err == nil {
 				p.Close()
 			}
 		}
 		if err != nil && !errors.Is(err, ErrGone) {
-			return fmt.Errorf("%s shares its network, and %w", joiner.Name, err)
+			return err
 		}
+	}
+	return nil
+}
+
+func vetOther(other engine.Container, p, own *Process, sockets []string) error {
+	switch {
+	case isSame(p.path("ns/net"), own.path("ns/net")):
+		if err := vetContainer(other, p, sockets); err != nil {
+			return fmt.Errorf("%s shares its network, and %w", other.Name, err)
+		}
+	case isSame(p.path("ns/pid"), own.path("ns/pid")):
+		return fmt.Errorf("it shares a PID namespace with %s, so it can reach processes that have another network\nStart them without that --pid", other.Name)
 	}
 	return nil
 }
