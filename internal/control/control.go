@@ -46,15 +46,7 @@ func Listen(runID string, allow func(rule string) error) (*Server, error) {
 	s := &Server{listener: listener, done: make(chan struct{})}
 	go func() {
 		defer close(s.done)
-		for {
-			socket, err := listener.AcceptUnix()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			}
-			if err != nil {
-				time.Sleep(10 * time.Millisecond)
-				continue
-			}
+		for socket := range wire.Accepted(listener) {
 			serve(socket, allow)
 		}
 	}()

@@ -32,15 +32,7 @@ type visit struct {
 func admit(listener *net.UnixListener) <-chan visit {
 	visits := make(chan visit)
 	go func() {
-		for {
-			socket, err := listener.AcceptUnix()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			}
-			if err != nil {
-				time.Sleep(10 * time.Millisecond)
-				continue
-			}
+		for socket := range wire.Accepted(listener) {
 			if checkPeer(socket) != nil {
 				socket.Close()
 				continue

@@ -8,6 +8,8 @@ import (
 	"net"
 	"os"
 	"time"
+
+	"github.com/postern/postern/internal/wire"
 )
 
 // healthAddress is abstract, so it ends with the gateway and no task can reach it.
@@ -19,20 +21,12 @@ func healthAddress() string {
 
 // AnnounceHealth makes CheckHealth succeed until the result is closed.
 func AnnounceHealth() (io.Closer, error) {
-	listener, err := net.Listen("unix", healthAddress())
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: healthAddress()})
 	if err != nil {
 		return nil, err
 	}
 	go func() {
-		for {
-			conn, err := listener.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			}
-			if err != nil {
-				time.Sleep(10 * time.Millisecond)
-				continue
-			}
+		for conn := range wire.Accepted(listener) {
 			conn.Close()
 		}
 	}()
