@@ -17,11 +17,15 @@ func hasPrefixIn(text string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
+var anthropicClientTools = []string{"bash_2", "text_editor_2", "computer_2", "computer_toolset_2", "browser_toolset_2", "memory_2", "tool_search_tool_"}
+
 var anthropic = &dialect{
 	opaque: []string{"inputschema", "inputexamples", "input", "schema", "metadata"},
 	hosted: func(m member) string {
+		// A tool_addition block defines a tool in the middle of a conversation.
+		isTool := m.endsIn("tools", "type") || m.endsIn("definition", "type")
 		switch {
-		case m.endsIn("tools", "type") && m.text != "custom" && !hasPrefixIn(m.text, "bash_2", "text_editor_2", "computer_2", "memory_2", "tool_search_tool_"):
+		case isTool && m.text != "custom" && !hasPrefixIn(m.text, anthropicClientTools...):
 			return "the tool " + m.text
 		case m.endsIn("mcpservers"):
 			return "a remote MCP server"
@@ -36,6 +40,12 @@ var anthropic = &dialect{
 
 var clientTools = []string{"function", "custom", "namespace", "local_shell", "shell", "apply_patch", "computer", "computer_use_preview", "tool_search"}
 
+// searchesTheWeb goes by whole words, since many a vendor has "research" in its name.
+func searchesTheWeb(model string) bool {
+	words := strings.FieldsFunc(strings.ToLower(model), func(r rune) bool { return r < 'a' || r > 'z' })
+	return slices.Contains(words, "search") || slices.Contains(words, "online") || strings.Contains(strings.Join(words, ""), "deepresearch")
+}
+
 var openAI = &dialect{
 	opaque: []string{"parameters", "outputschema", "schema", "format", "arguments", "metadata", "clientmetadata", "logitbias"},
 	hosted: func(m member) string {
@@ -47,7 +57,7 @@ var openAI = &dialect{
 			return "a hosted shell"
 		case m.endsIn("websearchoptions"), m.endsIn("searchparameters"), m.endsIn("plugins"):
 			return "web search"
-		case m.endsIn("model") && (strings.Contains(strings.ToLower(m.text), "search") || strings.HasSuffix(m.text, ":online")):
+		case m.endsIn("model") && searchesTheWeb(m.text):
 			return "a model that searches the web"
 		case isURL && m.text != "" && !strings.HasPrefix(m.text, "data:"):
 			return "a URL source"
@@ -59,7 +69,7 @@ var openAI = &dialect{
 }
 
 var gemini = &dialect{
-	opaque: []string{"functiondeclarations", "args", "response", "responseschema", "responsejsonschema", "labels"},
+	opaque: []string{"functiondeclarations", "args", "response", "responseschema", "responsejsonschema", "labels", "partmetadata"},
 	hosted: func(m member) string {
 		switch last := len(m.path) - 1; {
 		case last > 0 && m.path[last-1] == "tools" && m.path[last] != "computeruse":

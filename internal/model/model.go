@@ -86,9 +86,10 @@ func (g *Guard) judge(x *proxy.Exchange, r route, body []byte) error {
 		refused = r.model
 	}
 	err := walk(body, r.dialect.opaque, func(m member) {
-		if m.endsIn("model") || m.endsIn("models") {
+		// "fallbacks": "default" leaves the choice of a model to the provider.
+		if m.endsIn("model") || m.endsIn("models") || m.endsIn("fallbacks") || r.byName && m.endsIn("name") {
 			name := strings.TrimPrefix(m.text, "models/")
-			if x.Model == "" && (len(m.path) == 1 || r.dialect == gemini) {
+			if x.Model == "" && !m.endsIn("fallbacks") && (len(m.path) == 1 || r.dialect == gemini) {
 				x.Model = name
 			}
 			if name != "" && !g.allowsModel(name) {

@@ -55,6 +55,10 @@ func TestBodies(t *testing.T) {
 		{policy.Anthropic, `"t\u006fols":[{"Type":"web_fetch_20250910"}]`, event.HostedTool},
 		{policy.Anthropic, `"messages":[{"content":[{"type":"tool_result","content":[{"source":{"url":"u"}}]}]}]`, event.HostedTool},
 		{policy.Anthropic, `"fallbacks":[{"model":"other"}]`, event.Model},
+		{policy.Anthropic, `"fallbacks":"default"`, event.Model},
+		{policy.Anthropic, `"fallbacks":[{"model":"good2"}],"tools":[{"type":"computer_toolset_20260801"},{"type":"browser_toolset_20260801"}]`, ""},
+		{policy.Anthropic, `"messages":[{"content":[{"type":"tool_addition","tool":{"definition":{"type":"web_fetch_20260318"}}}]}]`, event.HostedTool},
+		{policy.Anthropic, `"messages":[{"content":[{"type":"tool_addition","tool":{"definition":{"type":"custom","name":"x"}}}]}]`, ""},
 		{policy.Anthropic, `"Model":"other"`, event.Malformed},
 		{policy.Anthropic, `"toolſ":[]`, event.Malformed},
 		{policy.Anthropic, `"a":` + strings.Repeat("[", 100) + strings.Repeat("]", 100), event.Malformed},
@@ -69,6 +73,36 @@ func TestBodies(t *testing.T) {
 	} {
 		if got := reasonFor(newGuard(c.api), paths[c.api], `{"model":"good/1",`+c.fields+`}`); got != c.want {
 			t.Errorf("%s %s: %q, want %q", c.api, c.fields, got, c.want)
+		}
+	}
+}
+
+func TestModelNames(t *testing.T) {
+	for _, c := range []struct {
+		path, body string
+		want       event.Reason
+	}{
+		{"/api/show", `{"model":"","name":"good"}`, ""},
+		{"/api/show", `{"model":"good","name":"other"}`, event.Model},
+		{"/v1/completions", `{"model":"good/NousResearch/Hermes-3","prompt":"x"}`, ""},
+		{"/v1/chat/completions", `{"model":"good-4o-search-preview"}`, event.HostedTool},
+		{"/v1/chat/completions", `{"model":"good-deep-research"}`, event.HostedTool},
+		{"/v1/chat/completions", `{"model":"good:online:free"}`, event.HostedTool},
+	} {
+		if got := reasonFor(newGuard(policy.Ollama), c.path, c.body); got != c.want {
+			t.Errorf("%s %s: %q, want %q", c.path, c.body, got, c.want)
+		}
+	}
+}
+
+func TestUsageFields(t *testing.T) {
+	for usage, want := range map[string]event.Tokens{
+		`{"input_tokens":10,"output_tokens":1,"input_tokens_details":{"cached_tokens":3,"cache_write_tokens":2}}`:                                                               {Input: 5, CacheRead: 3, CacheWrite: 2, Output: 1},
+		`{"input_tokens":5,"output_tokens":2,"iterations":[{"type":"compaction","input_tokens":900,"output_tokens":30},{"type":"message","input_tokens":5,"output_tokens":2}]}`: {Input: 905, Output: 32},
+	} {
+		var s usageScanner
+		if s.scan([]byte(`{"usage":` + usage + `}`)); s.tokens != want {
+			t.Errorf("%s: %+v", usage, s.tokens)
 		}
 	}
 }

@@ -17,17 +17,20 @@ type route struct {
 	generates bool
 	// model is set where the path names it.
 	model string
+	// byName is true where the body may say "name" for "model", as `ollama run` does.
+	byName bool
 }
 
 var (
 	anthropicRoutes = map[string]route{"/messages": {dialect: anthropic, generates: true}, "/messages/count_tokens": {dialect: anthropic}}
 	openAIRoutes    = map[string]route{
-		"/chat/completions": {dialect: openAI, generates: true}, "/embeddings": {dialect: openAI, generates: true},
+		"/chat/completions": {dialect: openAI, generates: true}, "/completions": {dialect: openAI, generates: true}, "/embeddings": {dialect: openAI, generates: true},
 		"/responses": {dialect: openAI, generates: true}, "/responses/compact": {dialect: openAI, generates: true}, "/responses/input_tokens": {dialect: openAI},
 	}
 	ollamaRoutes = map[string]route{
 		"/api/chat": {dialect: openAI, generates: true}, "/api/generate": {dialect: openAI, generates: true},
-		"/api/embed": {dialect: openAI, generates: true}, "/api/show": {dialect: openAI},
+		"/api/embed": {dialect: openAI, generates: true}, "/api/embeddings": {dialect: openAI, generates: true},
+		"/api/show": {dialect: openAI, byName: true},
 	}
 	geminiVerbs = map[string]bool{"generateContent": true, "streamGenerateContent": true, "embedContent": true, "batchEmbedContents": true, "countTokens": false}
 )

@@ -122,14 +122,13 @@ func (s *usageScanner) collect(c byte) {
 // report has every provider's names for usage. The counts are 32 bits, so no sum overflows.
 type report struct {
 	Usage struct {
-		Input         uint32 `json:"input_tokens"`
+		counts
 		Prompt        uint32 `json:"prompt_tokens"`
-		Output        uint32 `json:"output_tokens"`
 		Completion    uint32 `json:"completion_tokens"`
-		CacheRead     uint32 `json:"cache_read_input_tokens"`
-		CacheWrite    uint32 `json:"cache_creation_input_tokens"`
 		InputDetails  cached `json:"input_tokens_details"`
 		PromptDetails cached `json:"prompt_tokens_details"`
+		// Iterations are each of Anthropic's samplings. Its totals leave some out, such as a compaction.
+		Iterations []counts
 	}
 	UsageMetadata struct {
 		PromptTokenCount, ToolUsePromptTokenCount, CachedContentTokenCount, CandidatesTokenCount, ThoughtsTokenCount uint32
@@ -138,20 +137,36 @@ type report struct {
 	OllamaOutput uint32 `json:"eval_count"`
 }
 
+type counts struct {
+	Input      uint32 `json:"input_tokens"`
+	Output     uint32 `json:"output_tokens"`
+	CacheRead  uint32 `json:"cache_read_input_tokens"`
+	CacheWrite uint32 `json:"cache_creation_input_tokens"`
+}
+
 type cached struct {
-	Tokens uint32 `json:"cached_tokens"`
+	Read    uint32 `json:"cached_tokens"`
+	Written uint32 `json:"cache_write_tokens"`
 }
 
 func (s *usageScanner) take(value []byte) {
 	var r report
 	_ = json.Unmarshal(value, &r) // what can be read counts
 	u, g := r.Usage, r.UsageMetadata
+	var all event.Tokens
+	for _, step := range u.Iterations {
+		all.Input += uint64(step.Input)
+		all.Output += uint64(step.Output)
+		all.CacheRead += uint64(step.CacheRead)
+		all.CacheWrite += uint64(step.CacheWrite)
+	}
 	// OpenAI and Gemini count cached tokens among the input; Anthropic does not.
 	input := uint64(max(u.Input, u.Prompt, g.PromptTokenCount, r.OllamaInput))
-	included := min(input, uint64(max(u.InputDetails.Tokens, u.PromptDetails.Tokens, g.CachedContentTokenCount)))
+	read := min(input, uint64(max(u.InputDetails.Read, u.PromptDetails.Read, g.CachedContentTokenCount)))
+	written := min(input-read, uint64(max(u.InputDetails.Written, u.PromptDetails.Written)))
 	t := &s.tokens
-	t.CacheRead = max(t.CacheRead, included, uint64(u.CacheRead))
-	t.CacheWrite = max(t.CacheWrite, uint64(u.CacheWrite))
-	t.Input = max(t.Input, input-included+uint64(g.ToolUsePromptTokenCount))
-	t.Output = max(t.Output, uint64(max(u.Output, u.Completion, r.OllamaOutput)), uint64(g.CandidatesTokenCount)+uint64(g.ThoughtsTokenCount))
+	t.CacheRead = max(t.CacheRead, all.CacheRead, read, uint64(u.CacheRead))
+	t.CacheWrite = max(t.CacheWrite, all.CacheWrite, written, uint64(u.CacheWrite))
+	t.Input = max(t.Input, all.Input, input-read-written+uint64(g.ToolUsePromptTokenCount))
+	t.Output = max(t.Output, all.Output, uint64(max(u.Output, u.Completion, r.OllamaOutput)), uint64(g.CandidatesTokenCount)+uint64(g.ThoughtsTokenCount))
 }
