@@ -11,6 +11,7 @@ import (
 	"net/http/httputil"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/ruleset"
@@ -22,6 +23,7 @@ func (in *inspected) exchange(w http.ResponseWriter, r *http.Request) {
 	if strings.HasPrefix(r.RequestURI, "/") {
 		x.Path, _, _ = strings.Cut(r.RequestURI, "?")
 	}
+	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
 	withdrawHTTP2(r.Header)
 	e := in.judge(x)
 	e.Method, e.Path = r.Method, x.Path
@@ -63,7 +65,6 @@ func (in *inspected) exchange(w http.ResponseWriter, r *http.Request) {
 			in.answer(w, x, in.record(outcome), status)
 		},
 	}
-	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
 	forward.ServeHTTP(replyWriter{w}, r)
 }
 
@@ -160,6 +161,19 @@ func (in *inspected) answer(w http.ResponseWriter, x *Exchange, e event.Event, s
 	header.Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
 	_, _ = w.Write(body)
+	if e.Verdict == event.Deny && !in.http2 {
+		discardUpload(w, x.Request.Body)
+	}
+}
+
+// discardUpload lets a client finish that reads no reply before it has sent
+// everything. It would take a closed connection for a fault, and try again.
+func discardUpload(w http.ResponseWriter, body io.Reader) {
+	const maxDiscarded = 1 << 30
+	control := http.NewResponseController(w)
+	if body != nil && control.Flush() == nil && control.SetReadDeadline(time.Now().Add(openingTimeout)) == nil {
+		_, _ = io.CopyN(io.Discard, body, maxDiscarded)
+	}
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
