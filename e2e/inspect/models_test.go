@@ -97,3 +97,13 @@ func TestEgress(t *testing.T) {
 		n.Postern("check", "--allow=api.openai.com", "api.openai.com").Want(1)
 	}
 }
+
+func TestStatusNamesNoRefusedHost(t *testing.T) {
+	t.Parallel()
+	n := testnet.New(t)
+	n.Policy("models: {egress: none}")
+	n.Boxed("true", "--preset=claude-code", "--host-port=11434", "--allow=bad.test", "--deny=bad.test").Want(0)
+	n.Postern("status").Want(0, "source code can go nowhere")
+	n.Boxed("true", "--allow=*.a.test", "--allow=b.test", "--deny=b.test:80").Want(0)
+	n.Postern("status").Want(0, "the allowed hosts *.a.test, b.test")
+}

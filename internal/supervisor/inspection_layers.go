@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/ruleset"
@@ -44,6 +45,10 @@ func (in *Inspection) egressLayer() record.Layer {
 		others = append(others, fmt.Sprintf("%s:%d", ruleset.HostName, port))
 	}
 	others = slices.DeleteFunc(slices.Compact(others), func(host string) bool { return slices.Contains(models, host) })
+	if rules, err := p.Ruleset(false); err == nil {
+		denied := func(host string) bool { return isDenied(rules, host) }
+		models, others = slices.DeleteFunc(models, denied), slices.DeleteFunc(others, denied)
+	}
 	var places []string
 	if len(models) > 0 {
 		places = append(places, "the models at "+list(models))
@@ -61,6 +66,14 @@ func (in *Inspection) egressLayer() record.Layer {
 		detail += fmt.Sprintf("; known model hosts are refused (models.egress: %s)", egress)
 	}
 	return record.Layer{Name: "egress", Enforced: !in.options.Audit, Detail: detail}
+}
+
+// isDenied reports whether deny rules leave nothing of a pattern. A wildcard or range counts as open.
+func isDenied(rules *ruleset.Set, pattern string) bool {
+	return !slices.ContainsFunc([]uint16{80, 443}, func(defaultPort uint16) bool {
+		target, err := ruleset.ParseTarget(pattern, defaultPort)
+		return err != nil || rules.Connect(target).Reason != event.DenyRule
+	})
 }
 
 func list[T string | ruleset.Pattern](items []T) string {
