@@ -10,7 +10,10 @@ network:
 filesystem:
   keep: [~/.claude]
 environment:
-  set: {CLAUDE_CONFIG_DIR: ~/.claude, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"}
+  set:
+    CLAUDE_CONFIG_DIR: ~/.claude
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
+    CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
 credentials:
   - {env: ANTHROPIC_API_KEY, from: {env: ANTHROPIC_API_KEY}, hosts: [api.anthropic.com], optional: true}
   - {env: CLAUDE_CODE_OAUTH_TOKEN, from: {env: CLAUDE_CODE_OAUTH_TOKEN}, hosts: [api.anthropic.com], optional: true}
