@@ -4,6 +4,7 @@ package dnsguard
 
 import (
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -30,6 +31,8 @@ type Guard struct {
 	Processes event.ProcessFinder
 	// Hostname is the box's own name, which resolves to its loopback.
 	Hostname string
+	// Aliases are more such names.
+	Aliases []string
 	// Search is the task's search list; see SearchDomains.
 	Search []string
 }
@@ -125,7 +128,8 @@ func (g *Guard) answer(q dns.Question, reply *dns.Msg) event.Event {
 }
 
 func (g *Guard) isOwn(host ruleset.Host) bool {
-	return host.IsLocalhost() || strings.EqualFold(host.Name(), g.Hostname)
+	is := func(name string) bool { return strings.EqualFold(host.Name(), name) }
+	return host.IsLocalhost() || is(g.Hostname) || slices.ContainsFunc(g.Aliases, is)
 }
 
 // isServiceOfAllowed is true for _http._tcp.NAME and the like, which apt and

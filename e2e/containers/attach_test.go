@@ -96,9 +96,9 @@ func TestLifeOfAnAttach(t *testing.T) {
 func TestOtherWaysOutAndSiblings(t *testing.T) {
 	t.Parallel()
 	e := docker(t)
-	e.sh("docker network create back; docker network create later; " +
+	e.sh("docker network create back; " +
 		e.run + "--network back --network-alias db --name store" + webServer + "db; " +
-		e.run + "--network back -p 5353:5353/udp --name web busybox sleep 999").Want(0)
+		e.run + "--network back -p 5353:5353/udp --name web" + webServer + "web").Want(0)
 	testnet.ServeTCP(e.World.Listen("203.0.113.9:9"), func(conn *net.TCPConn) { _, _ = io.Copy(conn, conn) })
 	early := e.Host.Start(e.command(`docker exec web python3 -uc '
 import os, socket, time
@@ -114,15 +114,13 @@ s.send(b"late"); print(s.recv(9))'`))
 	early.Wait().Want(1, "ConnectionResetError")
 	e.in("web", askEngine).Without("172.")
 	e.in("web", "ls /sys/class/net; cat /proc/net/dev").Want(0, "lo:").Without("eth0:")
-	e.in("web", "curl -sS http://db:8080/ http://store:8080/").Want(6, "served by db")
+	e.in("web", "curl -sS http://web:8080/ http://db:8080/ http://store:8080/").Want(6, "served by web", "served by db")
 	e.Host.Start(e.command(`docker exec web python3 -uc '
 import socket
 s = socket.socket(type=socket.SOCK_DGRAM); s.bind(("", 5353)); print("bound")
 s.sendto(b"datagram back", s.recvfrom(9)[1])'`)).Await("bound")
 	e.sh("echo hi | nc -u -W1 -w20 127.0.0.1 5353").Want(0, "datagram back")
 
-	e.sh("docker network connect later web").Want(0)
-	postern.Await("another link")
 	e.sh("docker rm -f web").Want(0)
 	postern.Wait().Want(0, "web is gone")
 }
@@ -154,6 +152,11 @@ func TestRefusals(t *testing.T) {
 	e.in("web", "dig bad.test").Want(0, "Blocked")
 	e.sh("postern detach --pid " + pid).Want(0)
 	postern.Wait().Want(0)
+
+	postern = e.attach("web")
+	e.sh("nsenter -n -t " + pid + " ip link add stuck up type bridge").Want(0)
+	postern.Wait().Want(125, "cannot take", "therefore stopped it")
+	e.sh("docker inspect -f {{.State.Status}} web").Want(0, "exited")
 }
 
 func TestKeeperIsKilled(t *testing.T) {

@@ -19,7 +19,8 @@ network:
 credentials:
   - {env: API_TOKEN, from: {env: API_TOKEN}, hosts: [api.test]}
 `)
-	e.sh(`docker run -d --name closed --network none --cap-add NET_ADMIN -v link:/run/postern-link postern sidecar namespace
+	e.sh(`docker run -d --name closed --network none --cap-add NET_ADMIN --dns-search corp.test --dns-option ndots:5 \
+			-v link:/run/postern-link postern sidecar namespace
 		docker run -d --name gateway --cap-drop ALL -e API_TOKEN=` + secret + ` -v link:/run/postern-link -v handout:/run/postern \
 			-v $HOME/policy.yaml:/etc/postern/policy.yaml:ro postern sidecar`).Want(0)
 	const healthy, call = "docker exec gateway postern sidecar health && echo healthy", `. /run/postern/env; curl -sS -H "Authorization: Bearer $API_TOKEN" https://api.test/`
@@ -29,6 +30,8 @@ credentials:
 	e.in("task", call).Want(0, "authorised: true")
 	e.in("task", call+" -X DELETE").Want(0, "[method]")
 	e.in("task", "cat /run/postern/*").Want(0, "API_TOKEN=", "BEGIN CERTIFICATE").Without(secret, "PRIVATE KEY")
+	e.in("task", "cat /etc/resolv.conf").Want(0, "search corp.test", "ndots:5")
+	e.sh("docker exec gateway postern log").Want(0, "api.test").Without("corp.test")
 	e.sh("docker restart gateway").Want(0)
 	e.await(healthy, "healthy")
 	e.in("task", call).Want(0, "authorised: true")

@@ -49,6 +49,15 @@ func (c Container) Published(protocol string) []uint16 {
 	return ports
 }
 
+// Addrs returns the container's address on each of its networks.
+func (c Container) Addrs() []netip.Addr {
+	var addrs []netip.Addr
+	for _, endpoint := range c.NetworkSettings.Networks {
+		addrs = append(addrs, endpoint.IPAddress, endpoint.GlobalIPv6Address)
+	}
+	return slices.DeleteFunc(addrs, func(addr netip.Addr) bool { return !addr.IsValid() })
+}
+
 // NetworkOwner returns the name or id of the container whose network namespace c joined, or "".
 func (c Container) NetworkOwner() string {
 	if owner, ok := strings.CutPrefix(c.HostConfig.NetworkMode, "container:"); ok {

@@ -111,22 +111,23 @@ func (e *Engine) Inspect(ctx context.Context, ref string) (Container, error) {
 	return c, nil
 }
 
-// Running describes the containers that run.
+// Running describes the containers that run. If it fails for some, it returns the others too.
 func (e *Engine) Running(ctx context.Context) ([]Container, error) {
 	var list []struct{ ID string }
 	if err := e.call(ctx, http.MethodGet, "/containers/json", &list); err != nil {
 		return nil, err
 	}
 	var all []Container
+	var failures []error
 	for _, entry := range list {
 		c, err := e.Inspect(ctx, entry.ID)
 		if err == nil {
 			all = append(all, c)
 		} else if !errors.Is(err, ErrNoContainer) {
-			return nil, err
+			failures = append(failures, fmt.Errorf("inspect the container %.12s: %w", entry.ID, err))
 		}
 	}
-	return all, nil
+	return all, errors.Join(failures...)
 }
 
 // Stop stops a container at once.

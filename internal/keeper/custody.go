@@ -94,6 +94,8 @@ func (c *custody) answer(v visit) {
 	switch {
 	case v.Verb == verbDetach:
 		v.finish(c.detach())
+	case v.Verb == verbDrop:
+		v.finish(c.uplinks.Drop(v.Addrs))
 	case v.Verb != verbServe || len(v.files) != 2:
 		v.finish(fmt.Errorf("the keeper cannot %q", v.Verb))
 	case !c.free(busyTimeout):

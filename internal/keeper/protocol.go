@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"time"
 
@@ -29,12 +30,15 @@ const (
 	// verbServe comes with a socket for the netns.Holder and, for attach, a pidfd.
 	verbServe  verb = "serve"
 	verbDetach verb = "detach"
+	// verbDrop comes with the addresses of links that the engine has disconnected.
+	verbDrop verb = "drop"
 )
 
 type request struct {
-	V     int   `json:"v"`
-	Verb  verb  `json:"verb"`
-	Ports Ports `json:"ports,omitzero"`
+	V     int          `json:"v"`
+	Verb  verb         `json:"verb"`
+	Ports Ports        `json:"ports,omitzero"`
+	Addrs []netip.Addr `json:"addrs,omitempty"`
 }
 
 // Ports are those that an engine forwards to a container.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"strconv"
@@ -38,10 +39,17 @@ func Borrow(p *target.Process, ports Ports) (lease *Lease, err error) {
 }
 
 // Detach gives a container its network back, after ending any Lease.
-func Detach(p *target.Process) error {
+func Detach(p *target.Process) error { return order(p, request{Verb: verbDetach}) }
+
+// Drop deletes the links with these addresses, so that Detach does not give them back.
+func Drop(p *target.Process, addrs []netip.Addr) error {
+	return order(p, request{Verb: verbDrop, Addrs: addrs})
+}
+
+func order(p *target.Process, req request) error {
 	return withKeeper(p, func(socket *net.UnixConn) error {
 		defer socket.Close()
-		_, _, err := ask(wire.New[request, Report](socket), request{Verb: verbDetach})
+		_, _, err := ask(wire.New[request, Report](socket), req)
 		return err
 	})
 }

@@ -18,6 +18,8 @@ import (
 type Uplinks struct {
 	Inside, Outside *Namespace
 	taken           []uplink
+	// dropped are deleted, but their addresses stay on the container's lo until GiveBack.
+	dropped []uplink
 }
 
 type uplink struct {
@@ -44,6 +46,10 @@ func (u *Uplinks) Take() (int, error) {
 		if err != nil {
 			return 0, fmt.Errorf("read the configuration of %s: %w", l.name, err)
 		}
+		// An engine gives out a name or an address again only after a disconnect.
+		if err := u.drop(func(old uplink) bool { return old.name == l.name || slices.ContainsFunc(l.addresses(), old.has) }); err != nil {
+			return 0, err
+		}
 		found = append(found, l)
 	}
 	for _, l := range found {
@@ -59,8 +65,35 @@ func (u *Uplinks) Take() (int, error) {
 	return len(found), nil
 }
 
+// Drop deletes the taken links that have one of these addresses. An engine that
+// disconnects a network looks for the link inside, and so cannot do it.
+func (u *Uplinks) Drop(addrs []netip.Addr) error {
+	return u.drop(func(l uplink) bool { return slices.ContainsFunc(addrs, l.has) })
+}
+
+func (u *Uplinks) drop(stale func(uplink) bool) error {
+	for i := slices.IndexFunc(u.taken, stale); i >= 0; i = slices.IndexFunc(u.taken, stale) {
+		l := u.taken[i]
+		link, err := u.Outside.links.LinkByName(l.name)
+		if err == nil {
+			err = u.Outside.links.LinkDel(link)
+		}
+		if _, deleted := errors.AsType[netlink.LinkNotFoundError](err); err != nil && !deleted {
+			return fmt.Errorf("delete the disconnected link %s: %w", l.name, err)
+		}
+		u.taken, u.dropped = slices.Delete(u.taken, i, i+1), append(u.dropped, l)
+	}
+	return nil
+}
+
 // GiveBack undoes Take. After an error, it can be called again for the rest.
 func (u *Uplinks) GiveBack() error {
+	for _, l := range u.dropped {
+		if err := ignoreAbsent(l.alias(u.Inside.links.AddrDel)); err != nil {
+			return err
+		}
+	}
+	u.dropped = nil
 	for len(u.taken) > 0 {
 		l := u.taken[0]
 		err := l.move(u.Outside, u.Inside)
@@ -114,13 +147,21 @@ func (u *Uplinks) Names() []string {
 func (u *Uplinks) Addrs() []netip.Addr {
 	var addrs []netip.Addr
 	for _, l := range u.taken {
-		for _, a := range l.addrs {
-			addrs = append(addrs, toAddr(a.IP))
-		}
+		addrs = append(addrs, l.addresses()...)
 	}
 	slices.SortStableFunc(addrs, func(a, b netip.Addr) int { return cmp.Compare(a.BitLen(), b.BitLen()) })
 	return addrs
 }
+
+func (l uplink) addresses() []netip.Addr {
+	var addrs []netip.Addr
+	for _, a := range l.addrs {
+		addrs = append(addrs, toAddr(a.IP))
+	}
+	return addrs
+}
+
+func (l uplink) has(addr netip.Addr) bool { return slices.Contains(l.addresses(), addr) }
 
 // note leaves out what the kernel makes by itself when a link comes up.
 func note(h *netlink.Handle, link netlink.Link) (uplink, error) {

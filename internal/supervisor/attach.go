@@ -16,6 +16,9 @@ import (
 	"github.com/postern/postern/ruleset"
 )
 
+// disconnectPoll is how soon Postern notices `docker network disconnect`.
+const disconnectPoll = time.Second
+
 // attachment is the state of one Attach.
 type attachment struct {
 	*Session
@@ -83,17 +86,21 @@ func (a *attachment) follow(ctx context.Context, process *target.Process) error 
 			return nil
 		}
 		if err != nil {
-			return a.stop(err)
+			return a.stop(a.afterRestart(err))
 		}
 	}
 }
 
-// stop keeps a restarted container that cannot be closed from running on, open and unwatched.
+func (a *attachment) afterRestart(cause error) error {
+	return fmt.Errorf("cannot attach to %s after its restart: %w", a.container, cause)
+}
+
+// stop keeps a container that cannot be closed from running on, open and unwatched.
 func (a *attachment) stop(cause error) error {
 	if err := a.container.Stop(); err != nil {
-		return fmt.Errorf("cannot attach to %s after its restart: %w\nIt may be OPEN, because it could not be stopped either: %w", a.container, cause, err)
+		return fmt.Errorf("%w\nIt may be OPEN, so stop it yourself; Postern could not: %w", cause, err)
 	}
-	return fmt.Errorf("cannot attach to %s after its restart: %w\nPostern has therefore stopped it", a.container, cause)
+	return fmt.Errorf("%w\nPostern has therefore stopped it", cause)
 }
 
 // serve returns no end if it is Postern that stops.
@@ -108,7 +115,7 @@ func (a *attachment) serve(ctx context.Context, process *target.Process, restart
 	case err != nil && target.Ended(process.Handle):
 		return keeper.Stopped, a.noteWindow(process, time.Now())
 	case err != nil && restarted:
-		return "", errors.Join(a.stop(err), a.noteWindow(process, time.Now()))
+		return "", errors.Join(a.stop(a.afterRestart(err)), a.noteWindow(process, time.Now()))
 	case err != nil:
 		return "", fmt.Errorf("cannot attach to %s: %w", a.container, err)
 	}
@@ -117,7 +124,7 @@ func (a *attachment) serve(ctx context.Context, process *target.Process, restart
 		return "", a.staysClosed(err)
 	}
 	ns := Namespace{
-		Proc: process.Proc(), Hostname: a.container.Config.Hostname, Search: process.SearchDomains(),
+		Proc: process.Proc(), Hostname: a.container.Config.Hostname, Aliases: a.container.OwnNames(), Search: process.SearchDomains(),
 		Resolve: a.container.Siblings(), Dial: lease.Sockets.DialOutside,
 	}
 	defer ns.Proc.Close()
@@ -128,12 +135,14 @@ func (a *attachment) serve(ctx context.Context, process *target.Process, restart
 	defer gateway.Close()
 	ports.Serve(lease.Sockets.Dial)
 	a.announce(lease)
-	return a.attend(ctx, lease)
+	return a.attend(ctx, process, lease)
 }
 
-func (a *attachment) attend(ctx context.Context, lease *keeper.Lease) (keeper.End, error) {
-	for {
+func (a *attachment) attend(ctx context.Context, process *target.Process, lease *keeper.Lease) (keeper.End, error) {
+	for poll := time.Tick(disconnectPoll); ; {
 		select {
+		case <-poll:
+			a.dropDisconnected(ctx, process)
 		case <-ctx.Done():
 			return "", nil
 		case <-a.Failed():
@@ -145,17 +154,30 @@ func (a *attachment) attend(ctx context.Context, lease *keeper.Lease) (keeper.En
 				a.Fail(err) // ahead of the Gateway, which misses the keeper too
 				return "", err
 			case report.Error != "":
-				return "", fmt.Errorf("%s got a link that Postern cannot take: %s\nRaw packets can leave through it; stop the container", a.container, report.Error)
+				return "", a.stop(fmt.Errorf("%s got a link that Postern cannot take: %s", a.container, report.Error))
 			case report.End != "":
 				return report.End, nil
 			}
 			lease.Links = report.Links
+			a.dropDisconnected(ctx, process) // which learns the new link's address
 			a.say("%s got another link, which Postern took too", a.container)
 			if err := a.enforce(lease); err != nil {
 				return "", a.staysClosed(err)
 			}
 		}
 	}
+}
+
+func (a *attachment) dropDisconnected(ctx context.Context, process *target.Process) {
+	addrs := a.container.Disconnected(ctx)
+	if len(addrs) == 0 {
+		return
+	}
+	if err := keeper.Drop(process, addrs); err != nil {
+		a.say("%s was disconnected from a network, but keeps that link: %v", a.container, err)
+		return
+	}
+	a.say("%s was disconnected from a network, and Postern deleted that link", a.container)
 }
 
 func (a *attachment) staysClosed(cause error) error {

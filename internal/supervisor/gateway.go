@@ -27,6 +27,8 @@ type Namespace struct {
 	Proc *os.File
 	// Hostname is the task's own host name, which resolves to its loopback.
 	Hostname string
+	// Aliases are more such names.
+	Aliases []string
 	// Search is the search list of the task's resolv.conf.
 	Search []string
 	// Resolve and Dial, if set, reach the task's siblings; see proxy.Siblings.
@@ -56,7 +58,7 @@ func (s *Session) Serve(ns Namespace) *Gateway {
 	s.Inspection.configure(&config)
 	ctx, stopCapture := context.WithCancel(context.Background())
 	g := &Gateway{sockets: ns.Sockets, proxy: proxy.New(config), stopCapture: stopCapture}
-	guard := &dnsguard.Guard{Rules: s.rules.Load, Pool: s.Pool, Events: s, Processes: processes, Hostname: ns.Hostname, Search: ns.Search}
+	guard := &dnsguard.Guard{Rules: s.rules.Load, Pool: s.Pool, Events: s, Processes: processes, Hostname: ns.Hostname, Aliases: ns.Aliases, Search: ns.Search}
 
 	for family, listener := range ns.Sockets.Proxy {
 		g.servers.Go(func() { g.proxy.Serve(listener) })

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"time"
 
@@ -151,8 +152,44 @@ func (c *Container) AwaitRestart(ctx context.Context) (*Process, error) {
 	return nil, ErrGone
 }
 
-// Stop stops a container that AwaitRestart found running.
-func (c *Container) Stop() error { return c.engine.Stop(context.Background(), c.ID) }
+// Stop stops the container at once.
+func (c *Container) Stop() error {
+	if c.engine == nil {
+		return errors.New("no engine is known for it")
+	}
+	return c.engine.Stop(context.Background(), c.ID)
+}
+
+// Disconnected returns the addresses that the engine has taken from the container since the last call.
+func (c *Container) Disconnected(ctx context.Context) []netip.Addr {
+	if c.engine == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	now, err := c.engine.Inspect(ctx, c.ID)
+	if err != nil || !now.State.Running || now.State.PID != c.State.PID {
+		return nil
+	}
+	before, after := c.Addrs(), now.Addrs()
+	c.Container = now
+	return slices.DeleteFunc(before, func(addr netip.Addr) bool { return slices.Contains(after, addr) })
+}
+
+// OwnNames returns the name and aliases that lead to this container and to no sibling.
+func (c *Container) OwnNames() []string {
+	if c.engine == nil {
+		return nil
+	}
+	names, siblings := []string{c.Name}, c.Siblings()
+	for _, endpoint := range c.NetworkSettings.Networks {
+		names = append(names, endpoint.Aliases...)
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
+		host, err := ruleset.ParseHost(name)
+		return err != nil || siblings(host) != nil
+	})
+}
 
 // Siblings returns a resolver of the containers on its networks, or nil if no engine knows them.
 func (c *Container) Siblings() func(ruleset.Host) []netip.Addr {
