@@ -2,6 +2,7 @@ package credential
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -116,7 +117,7 @@ func (b *maskedBody) fill(size int) {
 		b.keep = min(b.keep, len(b.window)-begun)
 		b.ready = min(b.ready, len(b.window)-max(begun-m.free, 0))
 	}
-	if b.err == io.EOF { // after a cut, what is held back stays so
+	if errors.Is(b.err, io.EOF) { // after a cut, what is held back stays so
 		b.ready = len(b.window)
 		b.atEnd()
 	}
