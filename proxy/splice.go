@@ -11,8 +11,8 @@ import (
 const (
 	// Pipes count against a quota that all the user's programs share, so the
 	// pool is small, and a stream that finds it empty uses a buffer.
-	maxPipes = 16
-	pipeSize = 256 << 10
+	maxPipes = 8
+	pipeSize = 1 << 20
 	// unlimited makes copyTo run to the end of the stream.
 	unlimited = math.MaxInt64
 	// bulkThreshold is the read size from which splicing beats copying.
@@ -32,7 +32,7 @@ func (s *stream) copyTo(dst *stream, limit int64) error {
 	for n := 0; limit > 0; limit -= int64(n) {
 		err := errNoPipe
 		if n >= bulkThreshold {
-			n, err = s.spliceOnce(dst, int(min(limit, 1<<20)))
+			n, err = s.spliceOnce(dst, int(min(limit, pipeSize)))
 		}
 		if errors.Is(err, errNoPipe) {
 			n, err = s.copyOnce(dst, int(min(limit, bufferSize)))

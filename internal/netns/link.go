@@ -66,9 +66,10 @@ func availableFamilies() []family {
 
 // Tune sets the sysctls of a namespace that Postern made itself: the task may
 // bind any port, ping gets far enough to be recorded, and IPv6 is on although
-// the host may have it off. The caller's group must be mapped as 0.
+// the host may have it off. Loopback has no congestion, so it is spared the cost
+// of the host's pacing. The caller's group must be mapped as 0.
 func Tune() error {
-	settings := [][2]string{{"ipv4/ip_unprivileged_port_start", "0"}, {"ipv4/ping_group_range", "0 0"}}
+	settings := [][2]string{{"ipv4/ip_unprivileged_port_start", "0"}, {"ipv4/ping_group_range", "0 0"}, {"ipv4/tcp_congestion_control", "reno"}}
 	if len(availableFamilies()) > 1 {
 		settings = append(settings, [2]string{"ipv6/conf/all/disable_ipv6", "0"})
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/postern/postern/internal/boxinit"
 	"github.com/postern/postern/internal/furnish"
-	"github.com/postern/postern/internal/gitguard"
 	"github.com/postern/postern/internal/hostpath"
 	"github.com/postern/postern/internal/layout"
 	"github.com/postern/postern/internal/notice"
@@ -134,7 +133,7 @@ func (r *run) planSSH(variables map[string]string) error {
 
 // planWorkspace adds the repository and, unless the run is disposable, its guards and the caches.
 func (r *run) planWorkspace() (err error) {
-	if r.git, err = gitguard.Inspect(r.Dirs, r.Workspace, r.writable); err != nil {
+	if r.git, err = r.inspectGit(); err != nil {
 		return err
 	}
 	r.note(r.git.Missing)

@@ -34,6 +34,7 @@ type run struct {
 	// plan fills these in.
 	spec       layout.Spec
 	writable   []string // real folders
+	inspectGit func() (*gitguard.Plan, error)
 	git        *gitguard.Plan
 	disposable *disposable
 	config     box.Config
@@ -49,6 +50,9 @@ func Run(options Options, task Task) (int, error) {
 	if r.writable, err = layout.Check(r.spec); err != nil {
 		return StatusFailed, err
 	}
+	// Asking git takes a process, so that runs beside the rest of the start.
+	r.inspectGit = sync.OnceValues(func() (*gitguard.Plan, error) { return gitguard.Inspect(options.Dirs, options.Workspace, r.writable) })
+	go func() { _, _ = r.inspectGit() }()
 	if r.config.Bwrap, err = box.FindBwrap(r.writable); err != nil {
 		return StatusFailed, err
 	}
