@@ -167,7 +167,7 @@ func TestKeeperIsKilled(t *testing.T) {
 	first := e.attach("--allow good.test web")
 	e.sh("kill -KILL $(pgrep -P " + strconv.Itoa(first.Cmd.Process.Pid) + ")").Want(0)
 	first.Wait().Want(125, "stays closed")
-	e.in("web", "curl -sS http://good.test/").Want(6)
+	e.in("web", "RES_OPTIONS='timeout:1 attempts:1' curl -sS http://good.test/").Want(6)
 	e.sh("postern detach web").Want(125, "stays closed")
 
 	second := e.attach("--allow good.test web")

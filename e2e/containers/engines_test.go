@@ -2,6 +2,7 @@
 package containers
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,7 +15,13 @@ import (
 	"github.com/postern/postern/e2e/testnet"
 )
 
-func TestMain(m *testing.M) { os.Exit(testnet.Main(m.Run)) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for their engines, so more can run than there are cores.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	os.Exit(testnet.Main(m.Run))
+}
 
 // withIPv6 is for the table; Docker turns IPv6 off in a container by default.
 const withIPv6 = "--sysctl net.ipv6.conf.all.disable_ipv6=0 "
