@@ -104,6 +104,6 @@ func TestStatusNamesNoRefusedHost(t *testing.T) {
 	n.Policy("models: {egress: none}")
 	n.Boxed("true", "--preset=claude-code", "--host-port=11434", "--allow=bad.test", "--deny=bad.test").Want(0)
 	n.Postern("status").Want(0, "source code can go nowhere")
-	n.Boxed("true", "--allow=*.a.test", "--allow=b.test", "--deny=b.test:80").Want(0)
-	n.Postern("status").Want(0, "the allowed hosts *.a.test, b.test")
+	n.Boxed("true", "--allow=*.a.test", "--allow=b.test", "--deny=b.test:80", "--publish=3001:3000").Want(0)
+	n.Postern("status").Want(0, "the allowed hosts *.a.test, b.test, and to whoever connects to the published ports 3001")
 }

@@ -58,6 +58,13 @@ func (in *Inspection) egressLayer() record.Layer {
 	} else if len(others) > 0 {
 		places = append(places, "the allowed hosts "+list(others))
 	}
+	var published []string
+	for _, port := range p.Network.Publish {
+		published = append(published, fmt.Sprint(port.Host))
+	}
+	if len(published) > 0 {
+		places = append(places, "whoever connects to the published ports "+list(published))
+	}
 	detail := "source code can go nowhere"
 	if len(places) > 0 {
 		detail = "source code could go to " + strings.Join(places, ", and to ")
