@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/postern/postern/e2e/testnet"
@@ -50,9 +49,7 @@ func TestRealAgents(t *testing.T) {
 				t.Errorf("recorded %+v", events)
 			}
 			for _, e := range events.Like(event.Event{Verdict: event.Deny, Proto: event.HTTP}) {
-				if !strings.Contains(e.Detail, "WebSocket") {
-					t.Errorf("refused %+v", e)
-				}
+				t.Errorf("refused %+v", e)
 			}
 
 			n.Policy("presets: [anthropic, openai, gemini]\n" + onlyGoodModels)

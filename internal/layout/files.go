@@ -58,8 +58,13 @@ func (b *builder) addFiles() error {
 // takeApart shows a system folder entry by entry, which is slower, so that a
 // file that the host lacks can be added to it.
 func (b *builder) takeApart(dir string) error {
+	if b.mountOver(dir).Path != dir {
+		if err := b.takeApart(filepath.Dir(dir)); err != nil {
+			return err
+		}
+	}
 	entries, err := os.ReadDir(dir)
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) { // the host may lack the folder too
 		return err
 	}
 	b.Mounts = slices.DeleteFunc(b.Mounts, func(m Mount) bool { return m.Path == dir })

@@ -19,6 +19,8 @@ type Credential struct {
 	Hosts []ruleset.Pattern `json:"hosts"`
 	// Optional lets the run start without it if the source holds nothing.
 	Optional bool `json:"optional,omitempty"`
+	// SystemFiles are put into the box, by path, if the source holds a secret. Only presets have them.
+	SystemFiles map[string][]byte `json:"-"`
 }
 
 // Source says where on the host a secret comes from. At most one field is set.
@@ -77,6 +79,9 @@ func mergeCredentials(earlier, later []Credential) []Credential {
 			i, merged = len(merged), append(merged, Credential{Env: c.Env})
 		}
 		merged[i].Hosts = uniteBy(merged[i].Hosts, c.Hosts, ruleset.Pattern.String)
+		if c.SystemFiles != nil {
+			merged[i].SystemFiles = c.SystemFiles
+		}
 		if c.From.IsSet() {
 			merged[i].From, merged[i].Optional = c.From, c.Optional
 		}

@@ -9,11 +9,6 @@ import (
 // downloadSuffix marks the form of a package preset that cannot publish.
 const downloadSuffix = "-download"
 
-// homeFiles are what a preset puts into the box's home.
-var homeFiles = map[string]map[string][]byte{
-	"codex": {".codex/config.toml": []byte("web_search = \"disabled\"\n\n[analytics]\nenabled = false\n\n[features]\nimage_generation = false\nplugins = false\napps = false\n")},
-}
-
 func limitToDownloads(name string, p *policy.Policy) error {
 	if len(p.Network.HostPorts) > 0 {
 		return fmt.Errorf("the %s preset cannot limit the methods of a mirror on your localhost\nUse the preset without %s", name, downloadSuffix)

@@ -59,7 +59,9 @@ func Load(name string, writable []string) (policy.Policy, error) {
 		return policy.Policy{}, err
 	}
 	p, err := policy.Parse("preset "+name, text)
-	p.HomeFiles = homeFiles[name]
+	if name == "codex" {
+		configureCodex(&p)
+	}
 	tool, downloadOnly := strings.CutSuffix(name, downloadSuffix)
 	find := finders[tool]
 	if err != nil || find == nil {

@@ -112,6 +112,11 @@ func (in *Inspection) Handout(dir string) (Handout, error) {
 	}
 	h.Env[java] = strings.TrimSpace(h.Env[java] + " " + asked.Set[java])
 	for _, c := range in.credentials {
+		for path, content := range c.SystemFiles {
+			if _, err := os.Lstat(path); err != nil { // an administrator's own stays
+				h.Replace[path] = content
+			}
+		}
 		if h.Env[c.Env] = c.Placeholder; c.File != "" {
 			h.Hide = append(h.Hide, c.File)
 		}
