@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/postern/postern/event"
 )
@@ -38,7 +39,8 @@ func newServerSide(in *inspected) *serverSide {
 	s.transport = &http.Transport{
 		DialContext: s.dial, ForceAttemptHTTP2: in.http2, DisableCompression: true,
 		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}, TLSHandshakeTimeout: dialTimeout,
-		MaxConnsPerHost: maxServerConns, MaxIdleConnsPerHost: maxServerConns, MaxResponseHeaderBytes: 1 << 20,
+		ExpectContinueTimeout: 2 * time.Second, // so the server, not the proxy, invites an upload
+		MaxConnsPerHost:       maxServerConns, MaxIdleConnsPerHost: maxServerConns, MaxResponseHeaderBytes: 1 << 20,
 	}
 	return s
 }

@@ -35,7 +35,7 @@ func newCheckCommand() *cobra.Command {
 		Short: "Say whether the policy allows a destination",
 		Long: `Say whether the policy allows a destination, and by which rule. The port is 443
 unless one is given. Nothing is looked up, so an allowed name can still be
-refused in a run for the address that it resolves to.
+refused in a run for the address that it resolves to, or by a model rule.
 
 The exit status is 0 if allowed, 1 if denied and 2 for bad input.`,
 		Args:              cobra.ExactArgs(1),

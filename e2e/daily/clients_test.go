@@ -171,7 +171,7 @@ visible_hostname squid
 
 	const policy = "network:\n  allow: [far.test, 'far.test:22', near.test, inner.test]\n  upstream_proxy: {url: 'http://dev:%s@proxy.corp.test:3128', except: [near.test]}"
 	n.Policy(fmt.Sprintf(policy, "s3cret"))
-	n.Boxed("curl -sS https://far.test/ http://far.test/ https://near.test/ http://inner.test/; nc far.test 22 </dev/null; env").
+	n.Boxed("curl -sS https://far.test/ http://far.test/ https://near.test/ http://inner.test/; nc far.test 22 </dev/null || true; env").
 		Want(0, "far.test over HTTP/2.0", "far.test over HTTP/1.1", "hello from near.test", "[private_address]", "refused CONNECT to this host and port (403)").Without("s3cret")
 	if arrivals := strings.Join(watcher.Arrivals(), ", "); arrivals != "tcp 10.20.0.3:3128, tcp "+near.Addr+":443" || len(far.Requests()) != 2 {
 		t.Errorf("the world saw %s", arrivals)

@@ -96,6 +96,8 @@ func (p Policy) validateCredentials() error {
 		switch {
 		case !c.From.IsSet():
 			err = errors.New("it has no source; give it `from` in your own policy file")
+		case c.Env == "PATH" || c.Env == "HOME":
+			err = errors.New("the box needs that variable itself; choose another name")
 		case len(c.Hosts) == 0:
 			err = errors.New("it has no hosts; list those that may receive it")
 		default:
