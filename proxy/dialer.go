@@ -158,5 +158,8 @@ func connectAny(ctx context.Context, addrs []netip.AddrPort, connect connectFunc
 }
 
 func connect(ctx context.Context, addr netip.AddrPort) (*net.TCPConn, error) {
-	return new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, addr)
+	// Not DialTCP: that binds first, which is slower and runs out of ports far sooner.
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr.String())
+	tcp, _ := conn.(*net.TCPConn)
+	return tcp, err
 }
