@@ -192,21 +192,20 @@ func (b *Box) NextReplaced() (layout.Guard, error) {
 }
 
 // Stop has the helper look at the guards once more and end, which ends every
-// process of the box. It returns when none is left.
+// process of the box.
 func (b *Box) Stop() {
-	if b.helper == nil {
-		return
-	}
 	if !b.guarded || b.helperConn.Send(helperRequest{}) != nil {
 		_ = b.helper.Process.Kill() // it may have ended already
 	}
-	_ = b.helper.Wait()
-	b.helper = nil
 }
 
-// Close stops the box and closes its sockets.
+// Close returns when no process of the box is left. It may be called twice.
 func (b *Box) Close() {
-	b.Stop()
+	if b.helper != nil {
+		_ = b.helper.Process.Kill() // it may have ended already
+		_ = b.helper.Wait()
+		b.helper = nil
+	}
 	if b.Network != nil {
 		b.Network.Close()
 	}

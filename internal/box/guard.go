@@ -60,7 +60,7 @@ func keepGuards(supervisor *helperConn, guards []guard, mountinfo *os.File) erro
 			return err
 		}
 	}
-	return nil
+	return supervisor.Close() // sooner than the process's end would
 }
 
 func watchMounts(mountinfo *os.File, changes chan<- struct{}) {

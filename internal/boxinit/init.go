@@ -114,4 +114,5 @@ func (p *process) reap(supervisor *conn) {
 	}
 	p.terminal.Close()
 	_ = supervisor.Send(report)
+	supervisor.Close() // which ends serve
 }

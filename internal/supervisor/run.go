@@ -50,9 +50,6 @@ func Run(options Options, task Task) (int, error) {
 	if r.writable, err = layout.Check(r.spec); err != nil {
 		return StatusFailed, err
 	}
-	// Asking git takes a process, so that runs beside the rest of the start.
-	r.inspectGit = sync.OnceValues(func() (*gitguard.Plan, error) { return gitguard.Inspect(options.Dirs, options.Workspace, r.writable) })
-	go func() { _, _ = r.inspectGit() }()
 	if r.config.Bwrap, err = box.FindBwrap(r.writable); err != nil {
 		return StatusFailed, err
 	}
@@ -69,14 +66,20 @@ func Run(options Options, task Task) (int, error) {
 	if r.box, err = box.Spawn(); err != nil {
 		return StatusFailed, err
 	}
+	defer r.box.Close()
+	// Asking git takes a process, so that runs beside the rest of the start.
+	r.inspectGit = sync.OnceValues(func() (*gitguard.Plan, error) { return gitguard.Inspect(options.Dirs, options.Workspace, r.writable) })
+	go func() { _, _ = r.inspectGit() }()
 	if r.Session, err = Begin(options, record.ModeRun, task.Command); err != nil {
-		r.box.Close()
 		return StatusFailed, err
 	}
 	status, err := r.confine(ports, signals)
 	r.box.Stop()
 	r.watcher.Wait()
-	r.box.Close()
+	// After a clean end no process of the task is left, and the record can be finished while the helper goes.
+	if err != nil || r.disposable != nil {
+		r.box.Close()
+	}
 	if r.git != nil {
 		err = errors.Join(err, r.git.SetAside(r.replaced))
 		r.git.Close()
