@@ -3,6 +3,7 @@ package proxy
 import (
 	"errors"
 	"io"
+	"sync"
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/ruleset"
@@ -33,14 +34,28 @@ func (c *client) serve() {
 
 // serveTLS dials only once the ClientHello has passed.
 func (c *client) serveTLS(decision ruleset.Decision) {
-	if c.fill() != nil || !c.admitHello() {
-		return
-	}
-	if up := c.dial(decision.Event(event.TLS, c.target)); up != nil {
+	var up *upstream
+	c.onBorrowedStack(func() {
+		if c.fill() == nil && c.admitHello() {
+			up = c.dial(decision.Event(event.TLS, c.target))
+		}
+	})
+	if up != nil {
 		defer up.finish()
 		up.startDownload()
 		up.relayUpload()
 	}
+}
+
+// onBorrowedStack runs f on a goroutine of its own. Parsing and dialling grow
+// a stack that would otherwise stay that large for as long as the tunnel lasts.
+func (c *client) onBorrowedStack(f func()) {
+	var done sync.WaitGroup
+	done.Go(func() {
+		defer c.survivePanic()
+		f()
+	})
+	done.Wait()
 }
 
 // serveRaw dials at once, because the server may speak first. With checkTLS,

@@ -109,16 +109,19 @@ func (p *Proxy) handle(c *client) {
 	defer func() { <-p.slots }()
 	defer c.close()
 	defer context.AfterFunc(p.ctx, c.reset)()
-	defer func() {
-		if cause := recover(); cause != nil {
-			c.record(c.denial(event.TCP, event.Malformed, "the proxy could not handle this connection"))
-			c.reset()
-		}
-	}()
+	defer c.survivePanic()
 	if c.target.Host.Name() == ruleset.ProxyName {
 		c.serveExplicit()
 	} else {
 		c.serve()
+	}
+}
+
+// survivePanic must be deferred directly.
+func (c *client) survivePanic() {
+	if cause := recover(); cause != nil {
+		c.record(c.denial(event.TCP, event.Malformed, "the proxy could not handle this connection"))
+		c.reset()
 	}
 }
 
