@@ -47,9 +47,15 @@ func (c *client) serveTLS(decision ruleset.Decision) {
 	}
 }
 
-// onBorrowedStack runs f on a goroutine of its own. Parsing and dialling grow
-// a stack that would otherwise stay that large for as long as the tunnel lasts.
+// onBorrowedStack runs f on a goroutine of its own once many connections are
+// open. Parsing and dialling grow a stack that would otherwise stay that large
+// for as long as the tunnel lasts; with few, the extra hop costs more than it saves.
 func (c *client) onBorrowedStack(f func()) {
+	const many = 256
+	if len(c.proxy.slots) < many {
+		f()
+		return
+	}
 	var done sync.WaitGroup
 	done.Go(func() {
 		defer c.survivePanic()
