@@ -21,7 +21,7 @@ needs:
 	@for script in scripts/needs/*.sh; do [ ! -e "$$script" ] || "$$script" || exit; done
 
 test-unit: needs
-	$(GO) test -race $$($(GO) list ./... | grep -v /e2e/)
+	$(GO) test -race -count=1 $$($(GO) list ./... | grep -v /e2e/)
 
 # The harness builds the binary itself, which go test's cache cannot see.
 test-e2e: needs

@@ -74,9 +74,9 @@ func TestHooksElsewhereAreGuarded(t *testing.T) {
 	n := newRepository(t)
 	n.Write("tools/hooks/pre-commit", "#!/bin/sh\necho hook ran\n")
 	n.Write("scripts/push", "#!/bin/sh\n")
-	n.Write("shared.gitconfig", "")
-	n.Shell("git config core.hooksPath tools/hooks; git config include.path ../shared.gitconfig; ln -s ../../scripts/push .git/hooks/pre-push").Want(0)
-	n.Boxed(`for attempt in 'touch tools/hooks/post-commit' 'mv tools gone' 'touch scripts/push' 'rm shared.gitconfig'; do $attempt && echo ALLOWED; done
+	n.Write("team.gitconfig", "")
+	n.Shell("git config core.hooksPath tools/hooks; git config include.path ../team.gitconfig; ln -s ../../scripts/push .git/hooks/pre-push").Want(0)
+	n.Boxed(`for attempt in 'touch tools/hooks/post-commit' 'mv tools gone' 'touch scripts/push' 'rm team.gitconfig'; do $attempt && echo ALLOWED; done
 		touch tools/other; git commit -q --allow-empty -m x`).Want(0, "hook ran").Without("ALLOWED")
 
 	n.Shell("rm -r .git/hooks; mkdir hooks; ln -s ../hooks .git/hooks").Want(0)

@@ -98,20 +98,20 @@ func TestTrustPinsOneContentOfOnePath(t *testing.T) {
 
 func TestAFileThatATaskCouldWriteNeedsTrust(t *testing.T) {
 	s := newSources(t)
-	s.File = write(t, s.Dirs.Home+"/shared/p.yaml", clean)
+	s.File = write(t, s.Dirs.Home+"/common/p.yaml", clean)
 	must(t, loadError(s))
 
 	granted := s
-	granted.Flags.Write = []string{"~/shared"}
+	granted.Flags.Write = []string{"~/common"}
 	wantError(t, loadError(granted), "is not trusted")
 
 	linked := s
 	linked.File = s.Workspace + "/link/p.yaml"
 	must(t, os.Mkdir(s.Workspace, 0o755))
-	must(t, os.Symlink("../shared", s.Workspace+"/link"))
+	must(t, os.Symlink("../common", s.Workspace+"/link"))
 	wantError(t, loadError(linked), "is not trusted")
 
-	write(t, s.File, "filesystem: {write: ../shared}")
+	write(t, s.File, "filesystem: {write: ../common}")
 	wantError(t, loadError(s), "is not trusted")
 }
 

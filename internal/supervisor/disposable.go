@@ -94,9 +94,6 @@ func (r *run) planDirectWrites() error {
 
 func (r *run) hiddenPaths() []string {
 	hidden := slices.Concat(r.spec.Hide, []string{r.Dirs.Cache})
-	for _, top := range r.git.Read {
-		hidden = append(hidden, r.expand(r.Policy.Filesystem.Hide, top)...)
-	}
 	for i, path := range hidden {
 		hidden[i] = hostpath.Real(path)
 	}
