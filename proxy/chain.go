@@ -24,7 +24,7 @@ type Upstream struct {
 }
 
 func (u Upstream) carries(t ruleset.Target) bool {
-	excepted := func(p ruleset.Pattern) bool { return p.MatchesHost(t.Host) && (p.Port() == 0 || p.Port() == t.Port) }
+	excepted := func(p ruleset.Pattern) bool { return p.Covers(t) }
 	return u.Address != "" && t.Host.Name() != ruleset.HostName && !slices.ContainsFunc(u.Except, excepted)
 }
 

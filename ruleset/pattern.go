@@ -140,6 +140,9 @@ func (p Pattern) MatchesHost(h Host) bool {
 	return ok && p.kind != exactName && strings.HasSuffix(rest, ".")
 }
 
+// Covers reports whether the pattern covers t as a deny rule would: on every port unless it names one.
+func (p Pattern) Covers(t Target) bool { return p.MatchesHost(t.Host) && p.deniesPort(t.Port) }
+
 func (p Pattern) allowsPort(port uint16) bool {
 	if p.port == 0 {
 		return port == 80 || port == 443

@@ -2,7 +2,6 @@ package daily
 
 import (
 	"fmt"
-	"net/http/cgi"
 	"os"
 	"strings"
 	"testing"
@@ -115,10 +114,7 @@ func TestGitOverHTTPS(t *testing.T) {
 	t.Parallel()
 	n := newRepository(t)
 	n.Shell("git clone -q --bare . ~/served/repo.git; git -C ~/served/repo.git config http.receivepack true").Want(0)
-	n.Web("git.test", &cgi.Handler{
-		Path: "/usr/bin/setpriv", Args: []string{"--reuid", testnet.User, "/usr/bin/git", "http-backend"},
-		Env: []string{"GIT_PROJECT_ROOT=" + n.Path("~/served"), "GIT_HTTP_EXPORT_ALL=1"},
-	})
+	n.Web("git.test", n.GitServer("~/served"))
 	n.Boxed(`git clone -q https://git.test/repo.git /tmp/clone; cat /tmp/clone/top
 		git commit -q --allow-empty -m pushed; git push -q https://git.test/repo.git HEAD:refs/heads/topic`, "--allow", "git.test").Want(0, "top")
 	n.Events().WantNoDenial(t)

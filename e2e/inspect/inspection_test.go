@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/cgi"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -143,10 +142,7 @@ func TestPresetsThatCannotPublish(t *testing.T) {
 	n := testnet.New(t)
 	n.Shell(`git init -q; git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m first
 		git clone -q --bare . ~/served/acme/repo.git; git -C ~/served/acme/repo.git config http.receivepack true`).Want(0)
-	github := n.Web("github.com", &cgi.Handler{
-		Path: "/usr/bin/setpriv", Args: []string{"--reuid", testnet.User, "/usr/bin/git", "http-backend"},
-		Env: []string{"GIT_PROJECT_ROOT=" + n.Path("~/served"), "GIT_HTTP_EXPORT_ALL=1"},
-	})
+	github := n.Web("github.com", n.GitServer("~/served"))
 	registry := n.Web("packages.test", nil)
 	n.Write("~/.npmrc", "registry=https://packages.test/\n")
 	n.Boxed(`git clone -q https://github.com/acme/repo.git /tmp/clone; ! git push -q https://github.com/acme/repo.git HEAD:refs/heads/topic

@@ -7,6 +7,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/http/cgi"
 	"sync"
 	"time"
 )
@@ -82,4 +83,12 @@ func ServeTCP(listener net.Listener, handle func(*net.TCPConn)) {
 			}()
 		}
 	}()
+}
+
+// GitServer serves the repositories under dir by git's smart HTTP protocol.
+func (n *Net) GitServer(dir string) http.Handler {
+	return &cgi.Handler{
+		Path: "/usr/bin/setpriv", Args: []string{"--reuid", User, "/usr/bin/git", "http-backend"},
+		Env: []string{"GIT_PROJECT_ROOT=" + n.Path(dir), "GIT_HTTP_EXPORT_ALL=1"},
+	}
 }

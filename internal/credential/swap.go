@@ -21,7 +21,7 @@ type Set []Credential
 // For returns the credentials that may be sent to a target.
 func (s Set) For(t ruleset.Target) Set {
 	return slices.DeleteFunc(slices.Clone(s), func(c Credential) bool {
-		return !slices.ContainsFunc(c.Hosts, func(p ruleset.Pattern) bool { return p.MatchesHost(t.Host) && (p.Port() == 0 || p.Port() == t.Port) })
+		return !slices.ContainsFunc(c.Hosts, func(p ruleset.Pattern) bool { return p.Covers(t) })
 	})
 }
 

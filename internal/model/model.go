@@ -18,14 +18,18 @@ import (
 // Guard enforces one endpoint's rules.
 type Guard struct {
 	policy.Endpoint
-	spent atomic.Uint64
+	routes policy.Routes
+	spent  atomic.Uint64
+}
+
+// NewGuard returns a Guard with nothing spent.
+func NewGuard(endpoint policy.Endpoint) *Guard {
+	return &Guard{Endpoint: endpoint, routes: policy.CompileRoutes(endpoint.Routes)}
 }
 
 // Covers reports whether the endpoint's rules apply to a target: on every
 // port unless it names one, or a rule for another port would be a way round.
-func (g *Guard) Covers(t ruleset.Target) bool {
-	return g.Host.MatchesHost(t.Host) && (g.Host.Port() == 0 || g.Host.Port() == t.Port)
-}
+func (g *Guard) Covers(t ruleset.Target) bool { return g.Host.Covers(t) }
 
 func refuse(reason event.Reason, detail string) error {
 	return &proxy.Refusal{Reason: reason, Detail: detail}
@@ -48,7 +52,7 @@ func (g *Guard) Filter(x *proxy.Exchange, next func() (*http.Response, error)) (
 	}
 	r, known := findRoute(g.Endpoint, request.Method, x.Path)
 	switch {
-	case !known && !g.AllowsRoute(request.Method, x.Path):
+	case !known && !g.routes.Allow(request.Method, x.Path):
 		return nil, refuse(event.Path, "a model endpoint takes only inference, token counts, model lists and its `routes`")
 	case known && r.dialect == nil && request.ContentLength != 0:
 		return nil, refuse(event.Malformed, "this route takes no body")

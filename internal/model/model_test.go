@@ -17,7 +17,7 @@ import (
 
 func newGuard(api policy.API) *Guard {
 	host, _ := ruleset.ParsePattern("api.test")
-	return &Guard{Endpoint: policy.Endpoint{Host: host, API: api, Allow: []string{"good*"}}}
+	return NewGuard(policy.Endpoint{Host: host, API: api, Allow: []string{"good*"}})
 }
 
 // post returns the reason for a refusal, or else the reply.

@@ -31,12 +31,25 @@ func parseRoute(text string) (string, error) {
 	return route, errors.Unwrap(err)
 }
 
-// AllowsRoute reports whether one of the endpoint's own routes covers a request.
-func (e Endpoint) AllowsRoute(method, escapedPath string) bool {
+// Routes are an endpoint's own routes, ready to match.
+type Routes []*ruleset.Set
+
+// CompileRoutes leaves out a route that is not valid, so it allows nothing. A loaded policy has none such.
+func CompileRoutes(routes []string) Routes {
+	var compiled Routes
+	for _, route := range routes {
+		if rules, err := routeRules(route); err == nil {
+			compiled = append(compiled, rules)
+		}
+	}
+	return compiled
+}
+
+// Allow reports whether a route covers a request.
+func (r Routes) Allow(method, escapedPath string) bool {
 	target, _ := ruleset.ParseTarget(routeHost, 443) // a zero one is refused
-	return slices.ContainsFunc(e.Routes, func(route string) bool {
-		rules, err := routeRules(route)
-		return err == nil && rules.Request(target, ruleset.Request{Method: method, Path: escapedPath}).Allowed()
+	return slices.ContainsFunc(r, func(rules *ruleset.Set) bool {
+		return rules.Request(target, ruleset.Request{Method: method, Path: escapedPath}).Allowed()
 	})
 }
 

@@ -51,7 +51,7 @@ func newInspection(s *Session) (*Inspection, error) {
 	}
 	for _, endpoint := range p.Models.Endpoints {
 		if p.Models.Permits(endpoint) {
-			in.hosts, in.models = append(in.hosts, endpoint.Host), append(in.models, &model.Guard{Endpoint: endpoint})
+			in.hosts, in.models = append(in.hosts, endpoint.Host), append(in.models, model.NewGuard(endpoint))
 		}
 	}
 	for _, c := range p.Credentials {
