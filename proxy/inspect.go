@@ -118,6 +118,13 @@ func (in *inspected) serve(conn net.Conn, raw *detachedConn, keepAlive bool) {
 			raw.received.Store(0)
 		},
 	}
+	var cutOff atomic.Bool
+	if in.http2 {
+		// net/http takes HTTP/2 from a wrapped connection only as unencrypted. Its own
+		// limit is silent, so it is set above what compression gets past headerLimiter.
+		conn, server.Protocols, server.MaxHeaderBytes = limitHeaders(conn, &cutOff), new(http.Protocols), 2*maxHead
+		server.Protocols.SetUnencryptedHTTP2(true)
+	}
 	server.SetKeepAlivesEnabled(keepAlive)
 	_ = server.Serve(&soleListener{conn: conn, addr: conn.LocalAddr(), closed: raw.closed})
 	in.mu.Lock()
@@ -126,10 +133,9 @@ func (in *inspected) serve(conn net.Conn, raw *detachedConn, keepAlive bool) {
 	in.exchanges.Wait()
 	in.server.close()
 	switch {
-	case !in.unparsed.Load():
-	case in.overLimit.Load():
+	case cutOff.Load(), in.unparsed.Load() && in.overLimit.Load():
 		in.record(in.denial(event.HTTP, event.Limit, fmt.Sprintf("the request's header is over %d KiB, or took over %s", maxHead>>10, openingTimeout)))
-	default:
+	case in.unparsed.Load():
 		in.record(in.denial(event.HTTP, event.Protocol, "an inspected host takes only valid HTTP"))
 	}
 }
