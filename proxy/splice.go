@@ -57,18 +57,17 @@ var errNoPipe = errors.New("no pipe is free")
 
 // spliceOnce moves data through a pipe, which it holds only while there is data.
 func (s *stream) spliceOnce(dst *stream, limit int) (int, error) {
-	const flags = unix.SPLICE_F_MOVE | unix.SPLICE_F_NONBLOCK
 	var p pipe
 	var havePipe bool
 	n, err := s.receive(func(fd int) (int, error) {
 		if p, havePipe = s.pipes.get(); !havePipe {
 			return -1, nil
 		}
-		n, err := unix.Splice(fd, nil, p.w, nil, limit, flags)
+		n, err := rawSplice(fd, p.w, limit)
 		if n <= 0 {
 			s.pipes.put(p)
 		}
-		return int(n), err
+		return n, err
 	})
 	if err != nil {
 		return 0, err
@@ -76,10 +75,7 @@ func (s *stream) spliceOnce(dst *stream, limit int) (int, error) {
 	if !havePipe {
 		return 0, errNoPipe
 	}
-	err = dst.send(n, func(fd, done int) (int, error) {
-		n, err := unix.Splice(p.r, nil, fd, nil, n-done, flags)
-		return int(n), err
-	})
+	err = dst.send(n, func(fd, done int) (int, error) { return rawSplice(p.r, fd, n-done) })
 	if err != nil {
 		s.pipes.discard(p) // it still holds this stream's data
 	} else {

@@ -13,6 +13,8 @@ import (
 const (
 	maxCacheTime  = 30 * time.Second
 	maxCacheNames = 4096
+	// hostsFileTTL is well within the five seconds for which net keeps that file.
+	hostsFileTTL = time.Second
 )
 
 // answerCache keeps addresses for as long as their name server allows, up to
@@ -49,7 +51,7 @@ func (c *answerCache) put(name string, addrs []netip.Addr, ttl time.Duration) {
 }
 
 // ttlWatcher learns the TTL that net.Resolver does not tell, from the replies
-// that it reads over UDP. It stays 0 for the hosts file and for TCP.
+// that it reads over UDP. It is 0 for TCP.
 type ttlWatcher struct {
 	mu     sync.Mutex
 	seen   bool
@@ -76,6 +78,9 @@ func (w *ttlWatcher) note(seconds uint32) {
 func (w *ttlWatcher) ttl() time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if !w.seen {
+		return hostsFileTTL
+	}
 	return time.Duration(w.lowest) * time.Second
 }
 
