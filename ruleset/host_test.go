@@ -53,6 +53,22 @@ func TestParsePattern(t *testing.T) {
 	}
 }
 
+func TestCovers(t *testing.T) {
+	for _, c := range []struct {
+		pattern, target string
+		want            bool
+	}{
+		{"a.test", "a.test:22", true}, {"a.test:22", "a.test:22", true}, {"a.test:22", "a.test:443", false},
+		{"*.a.test", "b.a.test:8443", true}, {"*.a.test", "a.test:443", false}, {"10.0.0.0/8", "10.1.2.3:1", true},
+	} {
+		pattern, patternErr := ParsePattern(c.pattern)
+		target, targetErr := ParseTarget(c.target, 0)
+		if got := pattern.Covers(target); got != c.want || patternErr != nil || targetErr != nil {
+			t.Errorf("%+v: got %v, %v, %v", c, got, patternErr, targetErr)
+		}
+	}
+}
+
 func FuzzParseHost(f *testing.F) {
 	for _, seed := range []string{"Example.COM.", "bücher.example", "0x7f.1", "[::ffff:1.2.3.4]", "a..b", "ß。。"} {
 		f.Add(seed)

@@ -137,7 +137,9 @@ func TestBuildFromGitURL(t *testing.T) {
 		git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm release && git tag v0.9.8
 		git clone -q "file://$1/origin" "$1/clone"
 		cd "$1/clone"
-		CGO_ENABLED=1 GOBIN="$2" go install -buildvcs=auto ./cmd/postern`, t.TempDir(), n.Mkdir("~/go/bin"))
+		# Go notes the made-up version in its module cache, so that is a scratch one.
+		export GOPROXY="file://$(go env GOMODCACHE)/cache/download" GOMODCACHE="$1/modules"
+		CGO_ENABLED=1 GOBIN="$2" go install -modcacherw -buildvcs=auto ./cmd/postern`, t.TempDir(), n.Mkdir("~/go/bin"))
 	wantJobDone(t, n, n.Shell("~/job ~/go/bin/postern"), "0.9.8")
 }
 
