@@ -12,8 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	_ "github.com/postern/postern/cmd/postern/inner" // the processes of a box
+	_ "github.com/postern/postern/cmd/postern/early/ashelper"
+	_ "github.com/postern/postern/cmd/postern/early/asinit"
+	_ "github.com/postern/postern/cmd/postern/early/headstart"
 	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/spawn"
 )
 
 // statusBadInput is how a command fails unless it has set failsWith.
@@ -25,7 +28,9 @@ type exitStatus int
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
 func main() {
-	os.Exit(execute(newRootCommand()))
+	status := execute(newRootCommand())
+	spawn.DropAhead()
+	os.Exit(status)
 }
 
 func execute(root *cobra.Command) int {

@@ -198,3 +198,13 @@ func TestHostNameServiceFiles(t *testing.T) {
 		n.Run(cmd).Want(0, "nameserver 192.0.0.1", "hello from good.test").Without("search", addr)
 	}
 }
+
+// An automounter mounts a granted folder only when Postern looks at it, after the helper has started.
+// Here git stands in for one, since it is asked at about that time.
+func TestFolderMountedDuringTheStart(t *testing.T) {
+	t.Parallel()
+	n := testnet.New(t)
+	n.Mkdir("~/data")
+	n.Write("~/bin/git", "#!/bin/sh -e\nsleep 0.5; mount -t tmpfs tmpfs ~/data; echo mounted >~/data/file\n")
+	n.Shell(`unshare -rm --propagation shared sh -c 'PATH=~/bin:$PATH postern run --read ~/data -- cat ~/data/file'`).Want(0, "mounted")
+}

@@ -134,6 +134,23 @@ func TestNoProcessSurvives(t *testing.T) {
 	n.Postern("log").Want(0, "bad.test")
 }
 
+// The helper is started before the arguments are read. An orphan would fall to the subreaper here.
+func TestUnusedHelperIsCollected(t *testing.T) {
+	t.Parallel()
+	n := testnet.New(t)
+	n.Write("adopt.py", `import ctypes, os, subprocess
+PR_SET_CHILD_SUBREAPER = 36
+assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+for args in ["--help"], ["--alow", "x"], ["--read", "none", "true"], ["true"]:
+    subprocess.run(["postern", "run", *args])
+try:
+    print("an orphan:", os.wait())
+except ChildProcessError:
+    print("no orphan")
+`)
+	n.Shell("python3 adopt.py").Want(0, "no orphan")
+}
+
 func TestLastActCounts(t *testing.T) {
 	t.Parallel()
 	n := testnet.New(t)

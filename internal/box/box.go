@@ -11,14 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
-	"os/exec"
 	"syscall"
 
 	"github.com/postern/postern/internal/boxinit"
 	"github.com/postern/postern/internal/layout"
 	"github.com/postern/postern/internal/netns"
+	"github.com/postern/postern/internal/spawn"
 	"github.com/postern/postern/internal/wire"
 )
 
@@ -47,61 +46,24 @@ type Box struct {
 	// Proc is the box's own /proc.
 	Proc *os.File
 
-	helper      *exec.Cmd
-	helperConn  *wire.Conn[helperRequest, helperReport]
-	networkConn *net.UnixConn
-	init        *wire.Conn[boxinit.Request, boxinit.Report]
-	output      *os.File // what the helper, bwrap and init print
-	layout      *layout.Layout
-	guarded     bool // the helper is keeping the guards
+	helper     *spawn.Helper
+	helperConn *wire.Conn[helperRequest, helperReport]
+	init       *wire.Conn[boxinit.Request, boxinit.Report]
+	layout     *layout.Layout
+	guarded    bool // the helper is keeping the guards
 }
 
-// Spawn starts the helper, which sets up the network while the caller works
-// out the Config. The Box must be closed.
+// Spawn takes a helper, which starts up while the caller works out the Config. The Box must be closed.
 func Spawn() (*Box, error) {
-	b := new(Box)
-	var inherited []*os.File
-	defer func() { wire.CloseAll(inherited) }()
-	var sockets [3]*net.UnixConn
-	for i := range sockets {
-		socket, peer, err := wire.Pair()
-		if err != nil {
-			return nil, err
-		}
-		sockets[i], inherited = socket, append(inherited, peer)
-	}
-	b.init = wire.New[boxinit.Request, boxinit.Report](sockets[0])
-	b.helperConn = wire.New[helperRequest, helperReport](sockets[1])
-	b.networkConn = sockets[2]
-	output, outputWriter, err := os.Pipe()
+	helper, err := spawn.TakeHelper()
 	if err != nil {
-		return nil, err
-	}
-	defer outputWriter.Close()
-	b.output = output
-
-	helper := selfCommand(HelperName, syscall.CLONE_NEWNET|syscall.CLONE_NEWNS|syscall.CLONE_NEWPID, 0, os.Geteuid(), os.Getegid())
-	helper.Stderr, helper.ExtraFiles = outputWriter, inherited
-	if err := helper.Start(); err != nil {
-		b.Close()
 		return nil, explainSpawn(err)
 	}
-	b.helper = helper
-	return b, nil
-}
-
-// selfCommand runs Postern again under another name, in a new user namespace
-// where the given ids are mapped to inside.
-func selfCommand(name string, namespaces uintptr, inside, uid, gid int) *exec.Cmd {
-	return &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{name}, Env: []string{}, Dir: "/",
-		SysProcAttr: &syscall.SysProcAttr{
-			Setsid:      true, // signals from the terminal are the supervisor's to pass on
-			Cloneflags:  syscall.CLONE_NEWUSER | namespaces,
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: inside, HostID: uid, Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{ContainerID: inside, HostID: gid, Size: 1}},
-		},
-	}
+	return &Box{
+		helper:     helper,
+		helperConn: wire.New[helperRequest, helperReport](helper.Control),
+		init:       wire.New[boxinit.Request, boxinit.Report](helper.Init),
+	}, nil
 }
 
 // Build has bwrap make the root, and returns once every guard is in place.
@@ -125,7 +87,7 @@ func (b *Box) build(config Config) error {
 	if err := b.helperConn.Send(helperRequest{Launch: request}, treeFDs(trees)...); err != nil {
 		return err
 	}
-	if b.Network, err = netns.Connect(b.networkConn); err != nil {
+	if b.Network, err = netns.Connect(b.helper.Network); err != nil {
 		return err
 	}
 	_, files, err := b.expect(boxinit.Hello, 3)
@@ -195,25 +157,17 @@ func (b *Box) NextReplaced() (layout.Guard, error) {
 // process of the box.
 func (b *Box) Stop() {
 	if !b.guarded || b.helperConn.Send(helperRequest{}) != nil {
-		_ = b.helper.Process.Kill() // it may have ended already
+		b.helper.Kill()
 	}
 }
 
 // Close returns when no process of the box is left. It may be called twice.
 func (b *Box) Close() {
-	if b.helper != nil {
-		_ = b.helper.Process.Kill() // it may have ended already
-		_ = b.helper.Wait()
-		b.helper = nil
-	}
+	b.helper.Close()
 	if b.Network != nil {
 		b.Network.Close()
 	}
-	b.networkConn.Close()
-	b.helperConn.Close()
-	b.init.Close()
 	b.Proc.Close()
-	b.output.Close()
 }
 
 // explain turns a lost connection into what the process at its other end said as it died.
@@ -221,5 +175,5 @@ func (b *Box) explain(err error) error {
 	if !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
 		return err
 	}
-	return explainOutput(readOutput(b.output))
+	return explainOutput(readOutput(b.helper.Output))
 }

@@ -20,6 +20,9 @@ func FindBwrap(writable []string) (string, error) {
 }
 
 func explainSpawn(err error) error {
+	if start, ok := errors.AsType[*os.PathError](err); !ok || start.Op != "fork/exec" {
+		return err
+	}
 	return fmt.Errorf("cannot create a user namespace: %w\n%s", errors.Unwrap(err), namespaceCure())
 }
 

@@ -14,17 +14,8 @@ import (
 	"github.com/postern/postern/internal/boxinit"
 	"github.com/postern/postern/internal/layout"
 	"github.com/postern/postern/internal/netns"
+	"github.com/postern/postern/internal/spawn"
 	"github.com/postern/postern/internal/wire"
-)
-
-// HelperName is the program name under which Postern's binary acts as the helper.
-const HelperName = "postern-helper"
-
-// The helper's inherited sockets.
-const (
-	initFD = 3 + iota
-	helperFD
-	networkFD
 )
 
 // The helper gets a Launch, then the Guards, and last an empty request to end.
@@ -45,24 +36,23 @@ func HelperMain() error {
 	if os.Getpid() != 1 {
 		return errors.New("only Postern starts this process")
 	}
-	if err := unix.CloseRange(initFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+	if err := unix.CloseRange(spawn.InitFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return fmt.Errorf("close_range: %w", err)
 	}
 	// bwrap finds its child in /proc, which must therefore be this PID namespace's.
-	if err := errors.Join(
-		unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""),
-		unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""),
-	); err != nil {
+	// In a new user namespace, no mount propagates back to the host.
+	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
 		return fmt.Errorf("mount /proc in the new namespace: %w", err)
 	}
 	done := make(chan error, 2)
-	go func() { done <- serveNetwork() }()
-	go func() { done <- serveBox() }()
+	// The network is needed last, so it is set up while bwrap works and a processor is idle.
+	bwrapStarted := func() { go func() { done <- serveNetwork() }() }
+	go func() { done <- serveBox(bwrapStarted) }()
 	return <-done
 }
 
 func serveNetwork() error {
-	socket, err := wire.Inherit(networkFD)
+	socket, err := wire.Inherit(spawn.NetworkFD)
 	if err != nil {
 		return err
 	}
@@ -76,8 +66,8 @@ func serveNetwork() error {
 	return holder.Serve(socket)
 }
 
-func serveBox() error {
-	socket, err := wire.Inherit(helperFD)
+func serveBox(bwrapStarted func()) error {
+	socket, err := wire.Inherit(spawn.ControlFD)
 	if err != nil {
 		return err
 	}
@@ -92,6 +82,7 @@ func serveBox() error {
 	if err := request.Launch.startBwrap(); err != nil {
 		return fmt.Errorf("start %s: %w", request.Launch.Bwrap, err)
 	}
+	bwrapStarted()
 	grafts := request.Launch.Grafts
 	detached := make([]int, len(grafts))
 	for i, g := range grafts {
@@ -120,6 +111,10 @@ func serveBox() error {
 // stage makes the sources of bwrap's mounts.
 func (l *launch) stage(trees []*os.File) error {
 	defer wire.CloseAll(trees)
+	// Until now the host's new mounts arrived here: working out the layout may have woken an automounter.
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("make the mounts of the new namespace private: %w", err)
+	}
 	if l.AsRoot {
 		// Root owns the device files, and could change their modes for the whole host.
 		if err := unix.MountSetattr(unix.AT_FDCWD, "/dev", 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
@@ -154,8 +149,8 @@ func (l *launch) stage(trees []*os.File) error {
 // startBwrap gives bwrap an empty environment, which it would show in /proc.
 func (l *launch) startBwrap() error {
 	// Once bwrap has the only copy of init's socket, its death shows as that socket's end.
-	defer unix.Close(initFD)
-	files := []uintptr{0, 1, 2, initFD}
+	defer unix.Close(spawn.InitFD)
+	files := []uintptr{0, 1, 2, spawn.InitFD}
 	for _, content := range [][]byte{l.Arguments, l.Seccomp} {
 		fd, err := unix.MemfdCreate("bwrap", unix.MFD_CLOEXEC)
 		if err != nil {

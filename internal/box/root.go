@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/layout"
+	"github.com/postern/postern/internal/spawn"
 )
 
 // A task that root starts has no capabilities, but it still owns root's files.
@@ -59,14 +60,14 @@ func withoutRootOnlyFiles(l *layout.Layout) ([]tree, error) {
 
 // namespaceWithoutRoot returns nil where root cannot map other ids, as in a rootless container.
 func namespaceWithoutRoot() *os.File {
-	idle := selfCommand(IdleName, 0, 1, 1, 1)
-	if idle.Start() != nil {
+	idle, err := spawn.Self(IdleName, 0, 1, 1, 1, nil)
+	if err != nil {
 		return nil
 	}
 	// A process keeps its user namespace until it is waited for.
-	_ = idle.Process.Kill()
-	namespace, _ := os.Open(fmt.Sprintf("/proc/%d/ns/user", idle.Process.Pid))
-	_ = idle.Wait()
+	_ = idle.Kill()
+	namespace, _ := os.Open(fmt.Sprintf("/proc/%d/ns/user", idle.Pid))
+	_, _ = idle.Wait()
 	return namespace
 }
 

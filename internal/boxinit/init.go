@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -35,10 +36,15 @@ func Main() error {
 	if err := sayHello(supervisor); err != nil {
 		return err
 	}
-	// Caught and dropped, not ignored: the task would inherit that.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
+	go dropSignals()
 	return serve(supervisor)
 }
+
+// dropSignals keeps the task from ending init. They are caught and not ignored,
+// which the task would inherit. This takes a while, so it is begun early.
+var dropSignals = sync.OnceFunc(func() {
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
+})
 
 func sayHello(supervisor *conn) error {
 	var fds []int
@@ -67,6 +73,7 @@ func serve(supervisor *conn) error {
 				err = supervisor.Send(Report{Kind: Observed, Observation: observation})
 			}
 		case request.Start != nil:
+			dropSignals()
 			task, err = start(supervisor, *request.Start, files)
 		case task != nil:
 			task.signal(request.Signal)

@@ -2,11 +2,9 @@ package boxinit
 
 import (
 	"errors"
-	"net"
 	"net/netip"
 	"os"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,7 +14,7 @@ type Observation struct {
 	Namespaces map[string]string // by kind, as /proc/self/ns links read
 	Links      []string
 	Addresses  []string
-	// Status holds the fields of /proc/self/status.
+	// Status holds the fields of /proc/self/status that concern privileges.
 	Status map[string]string
 	// Refused says, for each call that seccomp should stop, whether it did.
 	Refused map[string]bool
@@ -48,7 +46,7 @@ func observe(probes []netip.AddrPort) (o Observation, err error) {
 	if o.Namespaces, err = Namespaces(); err != nil {
 		return o, err
 	}
-	if err := errors.Join(o.readLinks(), o.readStatus(), o.readMounts()); err != nil {
+	if err := errors.Join(o.readLinks(), o.readAddresses(), o.readStatus(), o.readMounts()); err != nil {
 		return o, err
 	}
 	session, _ := unix.Getsid(0)
@@ -58,39 +56,20 @@ func observe(probes []netip.AddrPort) (o Observation, err error) {
 		return o, nil // not a closed namespace: send nothing
 	}
 	for _, target := range probes {
-		conn, err := net.DialTimeout("tcp", target.String(), 5*time.Second)
-		if err != nil {
+		if err := probe(target); err != nil {
 			return o, err
 		}
-		conn.Close()
 	}
 	return o, nil
-}
-
-func (o *Observation) readLinks() error {
-	links, err := net.Interfaces()
-	if err != nil {
-		return err
-	}
-	for _, link := range links {
-		// Loading a tunnel module puts a device, which is down, in every namespace.
-		if link.Flags&net.FlagUp != 0 {
-			o.Links = append(o.Links, link.Name)
-		}
-	}
-	addresses, err := net.InterfaceAddrs()
-	for _, address := range addresses {
-		o.Addresses = append(o.Addresses, address.String())
-	}
-	return err
 }
 
 func (o *Observation) readStatus() error {
 	status, err := os.ReadFile("/proc/self/status")
 	o.Status = make(map[string]string)
 	for line := range strings.Lines(string(status)) {
-		name, value, _ := strings.Cut(line, ":")
-		o.Status[name] = strings.TrimSpace(value)
+		if name, value, _ := strings.Cut(line, ":"); strings.HasPrefix(name, "Cap") || name == "NoNewPrivs" || name == "Seccomp" {
+			o.Status[name] = strings.TrimSpace(value)
+		}
 	}
 	return err
 }

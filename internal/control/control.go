@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/postern/postern/internal/accept"
 	"github.com/postern/postern/internal/wire"
 )
 
@@ -46,7 +47,7 @@ func Listen(runID string, allow func(rule string) error) (*Server, error) {
 	s := &Server{listener: listener, done: make(chan struct{})}
 	go func() {
 		defer close(s.done)
-		for socket := range wire.Accepted(listener) {
+		for socket := range accept.Each(listener) {
 			serve(socket, allow)
 		}
 	}()

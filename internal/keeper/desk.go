@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/postern/postern/internal/accept"
 	"github.com/postern/postern/internal/netns"
 	"github.com/postern/postern/internal/wire"
 )
@@ -32,7 +33,7 @@ type visit struct {
 func admit(listener *net.UnixListener) <-chan visit {
 	visits := make(chan visit)
 	go func() {
-		for socket := range wire.Accepted(listener) {
+		for socket := range accept.Each(listener) {
 			if checkPeer(socket) != nil {
 				socket.Close()
 				continue

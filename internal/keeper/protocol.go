@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/netns"
+	"github.com/postern/postern/internal/spawn"
 	"github.com/postern/postern/internal/wire"
 )
 
@@ -111,7 +112,7 @@ func borrow(socket *net.UnixConn, ports Ports, fds ...int) (_ *Lease, err error)
 			l.Close()
 		}
 	}()
-	ours, theirs, err := wire.Pair()
+	ours, theirs, err := spawn.SocketPair()
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ type Client struct {
 }
 
 // Connect fetches the sockets from the Holder at the other end of socket, which it takes over.
-func Connect(socket *net.UnixConn) (*Client, error) {
+func Connect(socket wire.Socket) (*Client, error) {
 	c := &Client{conn: wire.New[operation, response](socket)}
 	reply, files, err := c.request(opSockets)
 	if err == nil {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/netip"
 
 	"github.com/google/nftables"
@@ -145,7 +144,7 @@ func sockaddr(a netip.AddrPort) unix.Sockaddr {
 }
 
 // Serve answers one Client until it goes away, and then closes socket.
-func (h *Holder) Serve(socket *net.UnixConn) error {
+func (h *Holder) Serve(socket wire.Socket) error {
 	conn := wire.New[response, operation](socket)
 	defer conn.Close()
 	for {

@@ -19,13 +19,14 @@ var forwardedSignals = []os.Signal{
 	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP, unix.SIGCONT, unix.SIGWINCH,
 }
 
-// catchSignals queues signals from now on, so that none ends Postern before its record is finished.
-func catchSignals() (signals <-chan os.Signal, stop func()) {
+// catchSignals queues signals for the rest of the process's life, so that none
+// ends Postern before its record is finished.
+func catchSignals() <-chan os.Signal {
 	caught := make(chan os.Signal, 32)
 	// What nohup and the like set to be ignored stays so.
 	signal.Notify(caught, slices.DeleteFunc(slices.Clone(forwardedSignals), signal.Ignored)...)
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // a closed stderr is no reason to die
-	return caught, func() { signal.Stop(caught) }
+	return caught
 }
 
 const statusInterrupted = 128 + int(unix.SIGINT)

@@ -50,6 +50,11 @@ func Run(options Options, task Task) (int, error) {
 	if r.writable, err = layout.Check(r.spec); err != nil {
 		return StatusFailed, err
 	}
+	// Asking git takes a process, so that runs beside the rest of the start.
+	r.inspectGit = sync.OnceValues(func() (*gitguard.Plan, error) { return gitguard.Inspect(options.Dirs, options.Workspace, r.writable) })
+	var asking sync.WaitGroup
+	asking.Go(func() { _, _ = r.inspectGit() })
+	defer asking.Wait()
 	if r.config.Bwrap, err = box.FindBwrap(r.writable); err != nil {
 		return StatusFailed, err
 	}
@@ -61,15 +66,11 @@ func Run(options Options, task Task) (int, error) {
 		return StatusFailed, err
 	}
 	defer ports.Close()
-	signals, stopSignals := catchSignals()
-	defer stopSignals()
+	signals := catchSignals()
 	if r.box, err = box.Spawn(); err != nil {
 		return StatusFailed, err
 	}
 	defer r.box.Close()
-	// Asking git takes a process, so that runs beside the rest of the start.
-	r.inspectGit = sync.OnceValues(func() (*gitguard.Plan, error) { return gitguard.Inspect(options.Dirs, options.Workspace, r.writable) })
-	go func() { _, _ = r.inspectGit() }()
 	if r.Session, err = Begin(options, record.ModeRun, task.Command); err != nil {
 		return StatusFailed, err
 	}

@@ -3,14 +3,15 @@
 package wire
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,40 +21,49 @@ const (
 	maxFiles   = 32
 )
 
+// Socket is a connected Unix stream socket: a *net.UnixConn, or a non-blocking
+// *os.File. This package does without net; see cmd/postern/early/asinit.
+type Socket interface {
+	io.ReadWriteCloser
+	syscall.Conn
+}
+
 // Conn sends Out and receives In. Send is safe for concurrent use; Receive is not.
 type Conn[Out, In any] struct {
-	socket *net.UnixConn
+	socket Socket
 	sendMu sync.Mutex
+	warmed bool
 }
 
-// New wraps a connected socket.
-func New[Out, In any](socket *net.UnixConn) *Conn[Out, In] { return &Conn[Out, In]{socket: socket} }
-
-// Pair returns a socket, and its peer as a file for a child process.
-func Pair() (*net.UnixConn, *os.File, error) {
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	peer := os.NewFile(uintptr(fds[1]), "peer")
-	socket, err := Inherit(fds[0])
-	if err != nil {
-		peer.Close()
-		return nil, nil, err
-	}
-	return socket, peer, nil
-}
+// New wraps a socket.
+func New[Out, In any](socket Socket) *Conn[Out, In] { return &Conn[Out, In]{socket: socket} }
 
 // Inherit takes over the descriptor of a Unix socket.
-func Inherit(fd int) (*net.UnixConn, error) {
-	file := os.NewFile(uintptr(fd), "control")
-	defer file.Close()
-	conn, err := net.FileConn(file)
-	socket, ok := conn.(*net.UnixConn)
-	if err != nil || !ok {
+func Inherit(fd int) (*os.File, error) {
+	if domain, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN); err != nil || domain != unix.AF_UNIX {
 		return nil, fmt.Errorf("descriptor %d is not a control socket; only Postern starts this process", fd)
 	}
-	return socket, nil
+	unix.CloseOnExec(fd)
+	if err := unix.SetNonblock(fd, true); err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "control"), nil
+}
+
+// whenReady repeats a non-blocking call until it is done. wait is a RawConn's Read or Write.
+func whenReady(socket Socket, wait func(syscall.RawConn, func(uintptr) bool) error, call func(fd int) error) error {
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var result error
+	err = wait(raw, func(fd uintptr) bool {
+		for result = unix.EINTR; errors.Is(result, unix.EINTR); {
+			result = call(int(fd))
+		}
+		return !errors.Is(result, unix.EAGAIN)
+	})
+	return cmp.Or(err, os.NewSyscallError("control socket", result))
 }
 
 // Send sends one message, with copies of the descriptors.
@@ -69,7 +79,11 @@ func (c *Conn[Out, In]) Send(message Out, fds ...int) error {
 	frame := append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...)
 	c.sendMu.Lock()
 	defer c.sendMu.Unlock()
-	n, _, err := c.socket.WriteMsgUnix(frame, rights, nil)
+	var n int
+	err = whenReady(c.socket, syscall.RawConn.Write, func(fd int) (err error) {
+		n, err = unix.SendmsgN(fd, frame, rights, nil, unix.MSG_NOSIGNAL)
+		return err
+	})
 	if err == nil && n < len(frame) {
 		_, err = c.socket.Write(frame[n:])
 	}
@@ -79,10 +93,18 @@ func (c *Conn[Out, In]) Send(message Out, fds ...int) error {
 // Receive returns the next message and its files, which the caller closes.
 // The error wraps io.EOF when the peer has gone.
 func (c *Conn[Out, In]) Receive() (In, []*os.File, error) {
+	c.warm()
 	var message In
 	var header [4]byte
 	rights := make([]byte, unix.CmsgSpace(4*maxFiles))
-	n, rightsLength, flags, _, err := c.socket.ReadMsgUnix(header[:], rights)
+	var n, rightsLength, flags int
+	err := whenReady(c.socket, syscall.RawConn.Read, func(fd int) (err error) {
+		n, rightsLength, flags, _, err = unix.Recvmsg(fd, header[:], rights, unix.MSG_CMSG_CLOEXEC)
+		return err
+	})
+	if err == nil && n == 0 {
+		err = io.EOF
+	}
 	if err != nil {
 		return message, nil, err
 	}
@@ -97,6 +119,15 @@ func (c *Conn[Out, In]) Receive() (In, []*os.File, error) {
 		return message, nil, err
 	}
 	return message, files, nil
+}
+
+// warm has encoding/json study both types before the first wait, and not after it.
+func (c *Conn[Out, In]) warm() {
+	if !c.warmed {
+		c.warmed = true
+		_, _ = json.Marshal(new(In))
+		_, _ = json.Marshal(new(Out))
+	}
 }
 
 func (c *Conn[Out, In]) readBody(length uint32, message *In) error {

@@ -1,4 +1,5 @@
-package wire
+// Package accept loops over a listener.
+package accept
 
 import (
 	"errors"
@@ -7,8 +8,8 @@ import (
 	"time"
 )
 
-// Accepted yields a listener's connections until it is closed.
-func Accepted(listener *net.UnixListener) iter.Seq[*net.UnixConn] {
+// Each yields a listener's connections until it is closed.
+func Each(listener *net.UnixListener) iter.Seq[*net.UnixConn] {
 	return func(yield func(*net.UnixConn) bool) {
 		for {
 			socket, err := listener.AcceptUnix()
