@@ -18,6 +18,8 @@ const (
 	// SOA and are not, which lets a rule added later take effect at once.
 	addressTTL = 60
 	ednsSize   = 1232
+	// The reply to a query up to this size fits in 512 bytes without the cost of compression.
+	shortQuery = 100
 
 	detailPanic = "the resolver could not handle this message"
 )
@@ -49,7 +51,8 @@ func (g *Guard) respond(message, buffer []byte, flow event.Flow) (packed []byte)
 	var query, reply dns.Msg
 	err := query.Unpack(message)
 	reply.SetReply(&query)
-	reply.Authoritative, reply.RecursionAvailable, reply.Compress = true, true, true
+	reply.Authoritative, reply.RecursionAvailable = true, true
+	reply.Compress = len(message) > shortQuery
 
 	var e event.Event
 	switch {

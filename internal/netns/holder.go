@@ -75,7 +75,12 @@ func (h *Holder) install(families []family, rules chains) (err error) {
 		if err := errors.Join(h.listen(f, unix.SOCK_STREAM, proxyPort), h.listen(f, unix.SOCK_STREAM, dnsPort), h.listen(f, unix.SOCK_DGRAM, dnsPort)); err != nil {
 			return fmt.Errorf("listen on %s: %w", f.gateway, err)
 		}
-		if _, err := h.open(f.domain, unix.SOCK_RAW, unix.IPPROTO_RAW); err != nil {
+		// Go would poll a non-blocking one, and be woken by every reply that has left it.
+		replies, err := h.open(f.domain, unix.SOCK_RAW, unix.IPPROTO_RAW)
+		if err == nil {
+			err = unix.SetNonblock(replies, false)
+		}
+		if err != nil {
 			return err
 		}
 	}

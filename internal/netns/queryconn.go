@@ -63,7 +63,7 @@ func (c *QueryConn) WriteReply(reply []byte, query event.Flow) error {
 	packet := udpPacket(query.Destination, query.Source, reply)
 	to := sockaddr(netip.AddrPortFrom(query.Source.Addr(), 0))
 	var sendErr error
-	err := c.raw.Control(func(fd uintptr) { sendErr = unix.Sendto(int(fd), packet, 0, to) })
+	err := c.raw.Control(func(fd uintptr) { sendErr = unix.Sendto(int(fd), packet, unix.MSG_DONTWAIT, to) })
 	return errors.Join(err, sendErr)
 }
 
