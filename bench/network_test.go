@@ -36,9 +36,13 @@ func (l *lab) start() {
 func (l *lab) bulk() {
 	boxed := l.boxed()
 	defer boxed.Finish()
+	relay := traffic.Start(l.tb, l.Net, l.Command(traffic.Program))
+	defer relay.Finish()
+	relay.Do(traffic.Job{Kind: traffic.Relay, Target: traffic.OriginTLS})
 	subjects := append([]subject{
 		{"Postern", goal{}, rate(boxed, bulkJob, megabyte)},
 		{"direct", ratioAtLeast(0.8), rate(l.direct, bulkJob, megabyte)},
+		{"bare relay", goal{}, rate(l.direct, traffic.Job{Kind: traffic.Bulk, Target: traffic.RelayAddress}, megabyte)},
 	}, l.throughPeers(bulkJob, megabyte, ratioAtLeast(1.3))...)
 	if *peersDir != "" {
 		command := l.underSandboxRuntime(traffic.Program)
@@ -98,6 +102,8 @@ func (l *lab) inspect() {
 
 // tunnels takes a fresh run for each round, because a peak of memory never falls.
 func (l *lab) tunnels() {
+	// Or each round would search ever longer for ports that earlier ones left in TIME_WAIT. This is the test network's setting.
+	testnet.Must(l.tb, l.Host.Do(func() error { return os.WriteFile("/proc/sys/net/ipv4/tcp_max_tw_buckets", []byte("0"), 0) }))
 	counts := []int{5000, 500, 0}
 	opening, memory, speed := make([]series, len(counts)-1), make([]series, len(counts)), make([]series, len(counts))
 	memory[0].goal, speed[len(counts)-1].goal = atMost(200), ratioAtLeast(0.8)

@@ -3,6 +3,7 @@ package dnsguard
 import (
 	"fmt"
 	"net/netip"
+	"strings"
 	"testing"
 
 	"github.com/miekg/dns"
@@ -100,6 +101,25 @@ func TestWildcardCannotDrainThePool(t *testing.T) {
 	}
 	if got := f.ask("good.test.", dns.TypeA) + f.ask("a.other.test.", dns.TypeA); got != "NOERROR 198.18.0.34 (allow )NOERROR 198.18.0.35 (allow )" {
 		t.Errorf("other rules get %s", got)
+	}
+}
+
+func TestRepliesFitInADatagram(t *testing.T) {
+	for length := 1; length <= 248; length++ {
+		f := newFixture(t, "*.test")
+		name := []byte(strings.Repeat("a", length))
+		for dot := 50; dot < length-1; dot += 50 {
+			name[dot] = '.'
+		}
+		var reply dns.Msg
+		forward := f.respond(pack(string(name)+".test.", dns.TypeA), nil, event.Flow{})
+		if err := reply.Unpack(forward); err != nil || len(reply.Answer) != 1 {
+			t.Fatalf("%s: %v, %v", name, &reply, err)
+		}
+		arpa, _ := dns.ReverseAddr(dns.Field(reply.Answer[0], 1))
+		if reverse := f.respond(pack(arpa, dns.TypePTR), nil, event.Flow{}); max(len(forward), len(reverse)) > dns.MinMsgSize || len(reverse) < length {
+			t.Errorf("%s: the replies take %d and %d bytes", name, len(forward), len(reverse))
+		}
 	}
 }
 

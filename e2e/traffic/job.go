@@ -30,7 +30,11 @@ const (
 	Requests  Kind = "requests"  // replies from the URL in Target, on connections that are kept
 	Events    Kind = "events"    // events streamed from the URL in Target
 	Execute   Kind = "execute"   // runs of Command
+	Relay     Kind = "relay"     // nothing; from then on, RelayAddress leads to Target
 )
+
+// RelayAddress is where a Relay job listens.
+const RelayAddress = "127.0.0.1:8000"
 
 // Job is one piece of work. It ends after Count operations or, without a Count, after For.
 type Job struct {

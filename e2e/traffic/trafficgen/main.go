@@ -36,7 +36,7 @@ func main() {
 		traffic.Hold: held.hold, traffic.Stall: held.hold, traffic.Ping: held.ping, traffic.Release: held.release,
 		traffic.Datagrams: datagrams, traffic.Lookups: lookups,
 		traffic.Download: download, traffic.Requests: requests, traffic.Events: events,
-		traffic.Execute: execute,
+		traffic.Execute: execute, traffic.Relay: relay,
 	}
 	jobs, outcomes := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
 	for {
