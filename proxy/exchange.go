@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -87,9 +86,6 @@ func (in *inspected) judge(x *Exchange) event.Event {
 	r := x.Request
 	if r.Method == http.MethodConnect || r.Method == "PRI" {
 		return in.denial(event.HTTP, event.Protocol, "an inspected host takes no tunnel, and HTTP/2 only over TLS")
-	}
-	if in.http2 && headSize(r) > maxHead {
-		return in.denial(event.HTTP, event.Limit, fmt.Sprintf("the request's header is over %d KiB", maxHead>>10))
 	}
 	if !strings.HasPrefix(x.Path, "/") || strings.ContainsAny(x.Path, "# ") {
 		return in.denial(event.HTTP, event.Malformed, "the request names no valid path")

@@ -1,92 +1,162 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"net"
-	"net/http"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/http2/hpack"
 )
 
 const (
-	prefaceSize     = 24
+	preface         = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 	frameHeaderSize = 9
+	// headerTableSize is the protocol's default, which net/http keeps.
+	headerTableSize = 4096
 
 	frameHeaders      = 0x1
 	frameContinuation = 0x9
 	flagEndHeaders    = 0x4
+	flagPadded        = 0x8
+	flagPriority      = 0x20
 )
 
-var errHeaderLimit = errors.New("a header is over the limit")
+var (
+	errHeaderLimit = errors.New("a header is over the limit")
+	errNotHTTP2    = errors.New("not valid HTTP/2")
+)
 
-// headerLimiter is a decrypted HTTP/2 connection that fails once a header block
-// takes too many bytes or too long. net/http has no such time limit for HTTP/2,
-// and tells nobody of a header that it refused. Only frame boundaries are read.
+// headerLimiter is a decrypted HTTP/2 connection that fails once a header or
+// trailer takes too long, or too many bytes as sent or decompressed. net/http
+// has no such time limit for HTTP/2, and tells nobody of a header that it refused.
 type headerLimiter struct {
 	net.Conn
-	exceeded *atomic.Bool
+	// overLimit and invalid say why the connection, or a request on it, was refused.
+	overLimit, invalid atomic.Bool
 
-	skip    int    // what is left of the preface or of a payload
-	frame   []byte // as much of the next frame's header as has come
-	inBlock bool
-	last    bool // the frame at hand ends the block
-	size    int  // of the block so far
+	greeted int    // bytes of the preface so far
+	skip    int    // what is left of a payload that is of no interest
+	frame   []byte // the frame at hand, as far as it has come
+	decoder *hpack.Decoder
+	// The open header block's sizes.
+	sent, decoded int
+	timed         bool
 }
 
-func limitHeaders(conn net.Conn, exceeded *atomic.Bool) *headerLimiter {
-	return &headerLimiter{Conn: conn, exceeded: exceeded, skip: prefaceSize, frame: make([]byte, 0, frameHeaderSize)}
+func limitHeaders(conn net.Conn) *headerLimiter {
+	l := &headerLimiter{Conn: conn}
+	l.decoder = hpack.NewDecoder(headerTableSize, func(field hpack.HeaderField) { l.decoded += int(field.Size()) })
+	return l
+}
+
+// countError takes net/http's word for what else it finds wrong.
+func (l *headerLimiter) countError(kind string) {
+	if strings.Contains(kind, "PROTOCOL_ERROR") {
+		l.invalid.Store(true)
+	}
 }
 
 func (l *headerLimiter) Read(p []byte) (int, error) {
 	n, err := l.Conn.Read(p)
-	l.follow(p[:n])
-	if l.size > maxHead || l.inBlock && errors.Is(err, os.ErrDeadlineExceeded) {
-		l.exceeded.Store(true)
+	refusal := l.follow(p[:n])
+	unfinished := l.sent > 0 || len(l.frame) > 0 || 0 < l.greeted && l.greeted < len(preface)
+	if unfinished && errors.Is(err, os.ErrDeadlineExceeded) {
+		refusal = errHeaderLimit
+	}
+	if refusal != nil {
+		l.overLimit.Store(errors.Is(refusal, errHeaderLimit))
+		l.invalid.Store(true)
 		l.Close()
-		return 0, errHeaderLimit
+		return 0, refusal
+	}
+	if unfinished && !l.timed {
+		l.timed = true
+		_ = l.SetReadDeadline(time.Now().Add(openingTimeout)) // a closed connection shows at the next read
 	}
 	return n, err
 }
 
-func (l *headerLimiter) follow(data []byte) {
-	for len(data) > 0 && l.size <= maxHead {
-		n := min(len(data), l.skip)
-		if l.skip -= n; n == 0 {
-			n = min(len(data), frameHeaderSize-len(l.frame))
-			if l.frame = append(l.frame, data[:n]...); len(l.frame) == frameHeaderSize {
-				l.beginFrame()
+func (l *headerLimiter) finished() {
+	if l.timed && l.sent == 0 {
+		l.timed = false
+		_ = l.SetReadDeadline(time.Time{})
+	}
+}
+
+func (l *headerLimiter) follow(data []byte) (err error) {
+	for n := 0; len(data) > 0 && err == nil; data = data[n:] {
+		switch {
+		case l.greeted < len(preface):
+			n = min(len(data), len(preface)-l.greeted)
+			if string(data[:n]) != preface[l.greeted:l.greeted+n] {
+				return errNotHTTP2
 			}
-		}
-		data = data[n:]
-		if l.last && l.skip == 0 {
-			l.inBlock, l.last, l.size = false, false, 0
-			_ = l.SetReadDeadline(time.Time{}) // a closed connection shows at the next read
+			if l.greeted += n; l.greeted == len(preface) {
+				l.finished()
+			}
+		case l.skip > 0:
+			n = min(len(data), l.skip)
+			l.skip -= n
+		default:
+			n = min(len(data), l.frameSize()-len(l.frame))
+			l.frame = append(l.frame, data[:n]...)
+			err = l.lookAtFrame()
 		}
 	}
+	return err
 }
 
-func (l *headerLimiter) beginFrame() {
-	kind, flags := l.frame[3], l.frame[4]
-	l.skip = int(l.frame[0])<<16 | int(l.frame[1])<<8 | int(l.frame[2])
-	l.frame = l.frame[:0]
-	if kind != frameHeaders && kind != frameContinuation {
-		return
+// frameSize is how much of the frame at hand is known to be due.
+func (l *headerLimiter) frameSize() int {
+	if len(l.frame) < frameHeaderSize {
+		return frameHeaderSize
 	}
-	if !l.inBlock {
-		_ = l.SetReadDeadline(time.Now().Add(openingTimeout))
-	}
-	l.inBlock, l.last = true, flags&flagEndHeaders != 0
-	l.size += frameHeaderSize + l.skip
+	return frameHeaderSize + int(l.frame[0])<<16 + int(l.frame[1])<<8 + int(l.frame[2])
 }
 
-// headSize is about what a request's head would take in HTTP/1. HTTP/2 compresses it.
-func headSize(r *http.Request) int {
-	size := len(r.Method) + len(r.RequestURI) + len(r.Host)
-	for name, values := range r.Header {
-		for _, value := range values {
-			size += len(name) + len(value) + len(": \r\n")
-		}
+func (l *headerLimiter) lookAtFrame() (err error) {
+	switch size := l.frameSize(); {
+	case len(l.frame) < frameHeaderSize:
+		return nil
+	case l.frame[3] != frameHeaders && l.frame[3] != frameContinuation:
+		l.skip, l.frame = size-frameHeaderSize, l.frame[:0]
+	case l.sent+size > maxHead:
+		return errHeaderLimit
+	case len(l.frame) < size:
+		return nil
+	default:
+		l.sent += size
+		err = l.decode(l.frame[3], l.frame[4], l.frame[frameHeaderSize:])
+		l.frame = nil
 	}
-	return size
+	l.finished()
+	return err
+}
+
+func (l *headerLimiter) decode(kind, flags byte, payload []byte) error {
+	var start, padding int
+	if kind == frameHeaders && flags&flagPadded != 0 && len(payload) > 0 {
+		start, padding = 1, int(payload[0])
+	}
+	if kind == frameHeaders && flags&flagPriority != 0 {
+		start += 5
+	}
+	if start+padding > len(payload) {
+		return errNotHTTP2
+	}
+	_, err := l.decoder.Write(payload[start : len(payload)-padding])
+	if l.decoded > maxHead {
+		return errHeaderLimit
+	}
+	if flags&flagEndHeaders != 0 {
+		err, l.sent, l.decoded = cmp.Or(err, l.decoder.Close()), 0, 0
+	}
+	if err != nil {
+		return errNotHTTP2
+	}
+	return nil
 }

@@ -118,11 +118,11 @@ func (in *inspected) serve(conn net.Conn, raw *detachedConn, keepAlive bool) {
 			raw.received.Store(0)
 		},
 	}
-	var cutOff atomic.Bool
+	var limiter *headerLimiter
 	if in.http2 {
-		// net/http takes HTTP/2 from a wrapped connection only as unencrypted. Its own
-		// limit is silent, so it is set above what compression gets past headerLimiter.
-		conn, server.Protocols, server.MaxHeaderBytes = limitHeaders(conn, &cutOff), new(http.Protocols), 2*maxHead
+		limiter = limitHeaders(conn)
+		// net/http takes HTTP/2 from a wrapped connection only as unencrypted.
+		conn, server.Protocols, server.HTTP2 = limiter, new(http.Protocols), &http.HTTP2Config{CountError: limiter.countError}
 		server.Protocols.SetUnencryptedHTTP2(true)
 	}
 	server.SetKeepAlivesEnabled(keepAlive)
@@ -132,10 +132,15 @@ func (in *inspected) serve(conn net.Conn, raw *detachedConn, keepAlive bool) {
 	in.mu.Unlock()
 	in.exchanges.Wait()
 	in.server.close()
+	if in.http2 {
+		in.unparsed.Store(limiter.invalid.Load())
+		in.overLimit.Store(limiter.overLimit.Load())
+	}
 	switch {
-	case cutOff.Load(), in.unparsed.Load() && in.overLimit.Load():
+	case !in.unparsed.Load():
+	case in.overLimit.Load():
 		in.record(in.denial(event.HTTP, event.Limit, fmt.Sprintf("the request's header is over %d KiB, or took over %s", maxHead>>10, openingTimeout)))
-	case in.unparsed.Load():
+	default:
 		in.record(in.denial(event.HTTP, event.Protocol, "an inspected host takes only valid HTTP"))
 	}
 }
