@@ -19,6 +19,7 @@ type lab struct {
 	originAddr string
 	// direct runs on the host: with no proxy, or through a peer.
 	direct *traffic.Client
+	relay  *traffic.Client // started on first use
 	// proxies maps each peer that has been started to its URL.
 	proxies map[string]string
 }
@@ -42,6 +43,16 @@ func newLab(tb testing.TB) *lab {
 // boxed starts a generator under Postern, which records as usual.
 func (l *lab) boxed(flags ...string) *traffic.Client {
 	return traffic.Start(l.tb, l.Net, traffic.Boxed(l.Net, append(flags, "--allow", traffic.OriginName, "--allow", traffic.OriginRaw)...))
+}
+
+// throughRelay measures a job through a proxy that only relays.
+func (l *lab) throughRelay(job traffic.Job, unit float64) func() float64 {
+	if l.relay == nil {
+		l.relay = traffic.Start(l.tb, l.Net, l.Command(traffic.Program))
+		l.relay.Do(traffic.Job{Kind: traffic.Relay, Target: traffic.OriginTLS})
+	}
+	job.Target = traffic.RelayAddress
+	return rate(l.direct, job, unit)
 }
 
 // subject is one way to do a row's work.

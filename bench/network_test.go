@@ -36,13 +36,10 @@ func (l *lab) start() {
 func (l *lab) bulk() {
 	boxed := l.boxed()
 	defer boxed.Finish()
-	relay := traffic.Start(l.tb, l.Net, l.Command(traffic.Program))
-	defer relay.Finish()
-	relay.Do(traffic.Job{Kind: traffic.Relay, Target: traffic.OriginTLS})
 	subjects := append([]subject{
 		{"Postern", goal{}, rate(boxed, bulkJob, megabyte)},
 		{"direct", ratioAtLeast(0.8), rate(l.direct, bulkJob, megabyte)},
-		{"bare relay", goal{}, rate(l.direct, traffic.Job{Kind: traffic.Bulk, Target: traffic.RelayAddress}, megabyte)},
+		{"bare relay", goal{}, l.throughRelay(bulkJob, megabyte)},
 	}, l.throughPeers(bulkJob, megabyte, ratioAtLeast(1.3))...)
 	if *peersDir != "" {
 		command := l.underSandboxRuntime(traffic.Program)
@@ -65,6 +62,7 @@ func (l *lab) connections() {
 	compare("new connections a second", append([]subject{
 		{"Postern", goal{}, rate(boxed, job, 1)},
 		{"direct", ratioAtLeast(0.35), rate(l.direct, job, 1)},
+		{"bare relay", goal{}, l.throughRelay(job, 1)},
 	}, l.throughPeers(job, 1, ratioAtLeast(1.2))...)...)
 }
 

@@ -14,14 +14,15 @@ import (
 )
 
 // Each peer enforces the same allowlist and logs each connection to a file, as
-// Postern does. Limits that would slow it down are lifted.
+// Postern does. The logs are in memory, because tinyproxy syncs each line and
+// Postern does not. Limits that would slow it down are lifted.
 
 const squidConfig = `http_port 127.0.0.1:%d
 acl allowed dstdomain -n origin.test
 http_access allow allowed
 http_access deny all
 cache deny all
-access_log daemon:%[2]s/access.log
+access_log daemon:/dev/shm/squid.log
 cache_log %[2]s/cache.log
 pid_filename none
 pinger_enable off
@@ -34,7 +35,7 @@ const tinyproxyConfig = `Listen 127.0.0.1
 Port %d
 MaxClients 1000
 Timeout 600
-LogFile "%[2]s/access.log"
+LogFile "/dev/shm/tinyproxy.log"
 LogLevel Connect
 Filter "%[2]s/allowed"
 FilterDefaultDeny Yes
@@ -68,7 +69,7 @@ var proxyPeers = []struct {
 }
 
 // sharePeers shows the peers' folder to the test user, who may not reach the
-// checkout. It also gives squid a /dev/shm that ends with the benchmark.
+// checkout. It also gives them a /dev/shm that ends with the benchmark.
 func (l *lab) sharePeers() {
 	shared := filepath.Join(testnet.Root(), "peers")
 	testnet.Must(l.tb, os.Mkdir(shared, 0o755))

@@ -26,7 +26,7 @@ type route struct {
 
 func newRoute(target, proxy string) (*route, error) {
 	r := new(route)
-	if target == traffic.OriginTLS {
+	if target == traffic.OriginTLS || target == traffic.RelayAddress {
 		r.hello = originHello()
 	}
 	if proxy != "" {
