@@ -24,6 +24,7 @@ func TestBadInputStartsNothing(t *testing.T) {
 		"no bwrap":               {"PATH=" + filepath.Dir(testnet.Binary()) + " " + run, "bwrap is not on PATH", "install bubblewrap"},
 		"the task's own bwrap":   {"mkdir bin; cp /usr/bin/bwrap bin; PATH=$PWD/bin:bin:" + filepath.Dir(testnet.Binary()) + " " + run, "bwrap is not on PATH", "can write to"},
 		"no user namespaces":     {`unshare -r sh -ec 'echo 0 >/proc/sys/user/max_user_namespaces; exec "$@"' sh ` + run, "cannot create a user namespace", "user.max_user_namespaces"},
+		"too few descriptors":    {"prlimit --nofile=12 " + run, "too many open files", "ulimit"},
 		"an unwritable record":   {run + "--record /usr/record", "cannot write the record", "--record DIR"},
 		"a used record folder":   {"mkdir rec; echo mine >rec/file; " + run + "--record rec", "not empty", "--record DIR"},
 		"a record behind a link": {"ln -s ~/.config rec; " + run + "--record rec/new", "symlink", "real path"},

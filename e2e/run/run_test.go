@@ -109,6 +109,13 @@ func TestSignalsReachTheTask(t *testing.T) {
 	}
 }
 
+func TestASignalDuringTheStartIsTheTasks(t *testing.T) {
+	t.Parallel()
+	n := testnet.New(t)
+	n.Write("~/bin/git", "#!/bin/sh\nsleep 0.5; kill -s TERM -- -$PPID\n")
+	n.Shell("PATH=~/bin:$PATH exec postern run sleep 600").Want(128 + int(syscall.SIGTERM)).Without("git")
+}
+
 func TestNoProcessSurvives(t *testing.T) {
 	t.Parallel()
 	const daemon = "(trap '' TERM HUP; setsid sleep %s >/dev/null 2>&1 &); until pgrep -x sleep; do :; done; echo ready; "

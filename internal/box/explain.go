@@ -1,10 +1,12 @@
 package box
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/postern/postern/internal/hostpath"
@@ -20,10 +22,12 @@ func FindBwrap(writable []string) (string, error) {
 }
 
 func explainSpawn(err error) error {
-	if start, ok := errors.AsType[*os.PathError](err); !ok || start.Op != "fork/exec" {
-		return err
+	errno, _ := errors.AsType[syscall.Errno](err)
+	switch errno {
+	case syscall.EMFILE, syscall.ENFILE, syscall.EAGAIN, syscall.ENOMEM:
+		return fmt.Errorf("cannot start the box: %w\nCheck the limits that `ulimit -a` shows", errno)
 	}
-	return fmt.Errorf("cannot create a user namespace: %w\n%s", errors.Unwrap(err), namespaceCure())
+	return fmt.Errorf("cannot create a user namespace: %w\n%s", cmp.Or(errors.Unwrap(err), err), namespaceCure())
 }
 
 // namespaceCure names the switch that keeps this user from user namespaces.

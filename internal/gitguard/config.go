@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -23,6 +24,7 @@ func readConfig(git, gitDir string) ([]setting, error) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, git, "--no-pager", "config", "--list", "--includes", "--show-scope", "--show-origin", "-z")
 	cmd.Dir = "/"
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // a Ctrl-C is for the task
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "GIT_") && !strings.HasPrefix(entry, "GIT_CONFIG_")
 	})
