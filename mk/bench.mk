@@ -7,11 +7,12 @@ ROWS ?=
 ROUNDS ?= 9
 SLICE ?= 400ms
 PEERS ?= yes
-WITH_PEERS := $(filter-out no,$(PEERS))
+WITH_PEERS := $(filter yes,$(PEERS))
 
 .PHONY: bench bench-peers
 
 bench: $(if $(WITH_PEERS),bench-peers)
+	$(if $(filter yes no,$(PEERS)),,$(error PEERS is yes or no, not "$(PEERS)"))
 	@scripts/install-needs bwrap=bubblewrap /etc/ssl/certs/ca-certificates.crt=ca-certificates
 	@$(GO) test $(AS_ROOT) ./bench -run '^$$' -bench Table -benchtime 1x -timeout 30m \
 		-args -rows='$(ROWS)' -rounds=$(ROUNDS) -slice=$(SLICE) $(if $(WITH_PEERS),-peers=$(CURDIR)/$(PEERS_DIR))
