@@ -104,6 +104,23 @@ func TestWildcardCannotDrainThePool(t *testing.T) {
 	}
 }
 
+func TestWildcardsTogetherLeaveAnEighth(t *testing.T) {
+	patterns := []string{"good.test"}
+	for rule := range 10 {
+		patterns = append(patterns, fmt.Sprint("*.wild", rule, ".test"))
+	}
+	f := newFixture(t, patterns...)
+	var given int
+	for i := range 400 {
+		if strings.HasPrefix(f.ask(fmt.Sprint(i, ".wild", i%10, ".test."), dns.TypeA), "NOERROR") {
+			given++
+		}
+	}
+	if exact := f.ask("good.test.", dns.TypeA); given < 7*31 || given > 7*32 || !strings.HasPrefix(exact, "NOERROR 198.18.0.") {
+		t.Errorf("wildcards got %d of 256 addresses, and an exact name %s", given, exact)
+	}
+}
+
 func TestRepliesFitInADatagram(t *testing.T) {
 	for length := 1; length <= 248; length++ {
 		f := newFixture(t, "*.test")

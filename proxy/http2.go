@@ -88,7 +88,8 @@ func (l *headerLimiter) finished() {
 }
 
 func (l *headerLimiter) follow(data []byte) (err error) {
-	for n := 0; len(data) > 0 && err == nil; data = data[n:] {
+	for len(data) > 0 && err == nil {
+		var n int
 		switch {
 		case l.greeted < len(preface):
 			n = min(len(data), len(preface)-l.greeted)
@@ -106,6 +107,7 @@ func (l *headerLimiter) follow(data []byte) (err error) {
 			l.frame = append(l.frame, data[:n]...)
 			err = l.lookAtFrame()
 		}
+		data = data[n:]
 	}
 	return err
 }

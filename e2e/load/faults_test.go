@@ -142,7 +142,11 @@ func TestSoakLeaksNothing(t *testing.T) {
 	t.Parallel()
 	fresh := newScene(t).start()
 	fresh.task.Do(fetch)
-	s := newScene(t).start()
+	s := newScene(t)
+	s.Web("site.test", nil)
+	s.Policy("network: {allow: [{host: site.test, methods: [GET]}]}")
+	s.start()
+	const inspected = `for version in --http1.1 --http2; do curl -fsS $version https://site.test/ && ! curl -fs $version -d x https://site.test/ || exit 1; done`
 	// The proxy keeps a small pool of pipes.
 	const pipeEnds = 32
 	count := func() (all, others int) {
@@ -160,6 +164,7 @@ func TestSoakLeaksNothing(t *testing.T) {
 			{Kind: traffic.Exchange, Target: traffic.OriginTLS, Text: []byte("no hello\r\n\r\n"), Count: 20},
 			{Kind: traffic.Exchange, Target: traffic.OriginName + ":80", Text: []byte("GET / HTTP/1.0\r\n\r\n"), Count: 20}, // nothing listens
 			{Kind: traffic.Lookups, Target: resolver, Text: []byte(traffic.OriginName), Count: 200},
+			{Kind: traffic.Execute, Command: []string{"sh", "-c", inspected}, Count: 1},
 			refusedRequests,
 			{Kind: traffic.Release},
 		} {
