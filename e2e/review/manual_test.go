@@ -55,7 +55,7 @@ func TestManual(t *testing.T) {
 func BenchmarkStart(b *testing.B) {
 	n := newNet(b)
 	empty, large := n.Workspace, n.Mkdir("~/large")
-	n.Shell("cd ~/large; for d in $(seq 1000); do mkdir $d; for f in $(seq 100); do echo $d $f > $d/$f; done; done").Want(0)
+	n.Shell("cd ~/large; for d in $(seq 1000); do mkdir $d; for f in $(seq 100); do echo $d $f > $d/$f; done; done; sync -f .").Want(0)
 	for _, c := range []struct{ name, dir, flag string }{
 		{"plain", large, "--quiet"}, {"overlay-empty", empty, "--disposable=overlay"},
 		{"overlay", large, "--disposable=overlay"}, {"copy", large, "--disposable=copy"},
