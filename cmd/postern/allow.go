@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/control"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/session/control"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 func newAllowCommand() *cobra.Command {

@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/hostpath"
-	"github.com/postern/postern/internal/notice"
-	"github.com/postern/postern/internal/patch"
+	"github.com/postern/postern/internal/git/patch"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/workspace"
-	"github.com/postern/postern/internal/xdg"
+	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/review/workspace"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/internal/sys/xdg"
 )
 
 func newApplyCommand() *cobra.Command {

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/event"
-	"github.com/postern/postern/internal/notice"
-	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/ruleset"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/keeper"
-	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/container/keeper"
+	"github.com/postern/postern/internal/container/target"
 	"github.com/postern/postern/internal/supervisor"
-	"github.com/postern/postern/internal/target"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 func containerCommands() []*cobra.Command {

@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/postern/postern/internal/notice"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/report"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/workspace"
+	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/review/report"
+	"github.com/postern/postern/internal/review/workspace"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 func newDiffCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/doctor"
-	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 func newDoctorCommand() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/policy"
-	"github.com/postern/postern/internal/preset"
+	"github.com/postern/postern/internal/policy/preset"
 	"github.com/postern/postern/internal/supervisor"
-	"github.com/postern/postern/internal/xdg"
+	"github.com/postern/postern/internal/sys/xdg"
 )
 
 // policyFlags are shared by every command that reads a policy.

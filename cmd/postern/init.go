@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/gitguard"
-	"github.com/postern/postern/internal/hostpath"
+	"github.com/postern/postern/internal/git/gitguard"
 	"github.com/postern/postern/internal/policy"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/starter"
+	"github.com/postern/postern/internal/policy/starter"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 func newInitCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 type logFlags struct {

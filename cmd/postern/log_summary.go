@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/summary"
+	"github.com/postern/postern/internal/record/summary"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 // printSummary sums up every line that it can read, and then fails if there were others.

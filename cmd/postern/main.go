@@ -15,8 +15,8 @@ import (
 	_ "github.com/postern/postern/cmd/postern/early/ashelper"
 	_ "github.com/postern/postern/cmd/postern/early/asinit"
 	_ "github.com/postern/postern/cmd/postern/early/headstart"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/spawn"
+	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/internal/sys/spawn"
 )
 
 // statusBadInput is how a command fails unless it has set failsWith.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/manpage"
+	"github.com/postern/postern/cmd/postern/manpage"
 	"github.com/postern/postern/internal/version"
 )
 

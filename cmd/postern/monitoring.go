@@ -14,10 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/monitor"
-	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/review/monitor"
+	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/internal/sys/xdg"
 	"github.com/postern/postern/internal/version"
-	"github.com/postern/postern/internal/xdg"
 )
 
 func monitoringCommands() []*cobra.Command {

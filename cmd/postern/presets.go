@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/policy"
-	"github.com/postern/postern/internal/preset"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/xdg"
+	"github.com/postern/postern/internal/policy/preset"
+	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/internal/sys/xdg"
 )
 
 func newPresetsCommand() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/prune"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/review/prune"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 func newPruneCommand() *cobra.Command {

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/xdg"
+	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/internal/sys/xdg"
 )
 
 // runHelp explains the RUN argument, for the end of a command's help.

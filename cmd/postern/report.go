@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/report"
+	"github.com/postern/postern/internal/review/report"
 )
 
 func newReportCommand() *cobra.Command {

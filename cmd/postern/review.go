@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/workspace"
+	"github.com/postern/postern/internal/review/workspace"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 func reviewCommands() []*cobra.Command {

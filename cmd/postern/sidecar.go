@@ -5,8 +5,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/keeper"
-	"github.com/postern/postern/internal/sidecar"
+	"github.com/postern/postern/internal/container/compose"
+	"github.com/postern/postern/internal/container/keeper"
 	"github.com/postern/postern/internal/supervisor"
 )
 
@@ -47,7 +47,7 @@ The exit status is 0; 125 if Postern failed; and 123 for --fail-on-deny.`,
 		Short:       "Exit with 0 if the gateway in this container is serving, and 1 if not",
 		Args:        cobra.NoArgs,
 		Annotations: failsWith(1),
-		RunE:        func(*cobra.Command, []string) error { return sidecar.CheckHealth() },
+		RunE:        func(*cobra.Command, []string) error { return compose.CheckHealth() },
 	})
 	return cmd
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 func newStatusCommand() *cobra.Command {

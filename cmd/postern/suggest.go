@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/policy/suggest"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/suggest"
 )
 
 func newSuggestCommand() *cobra.Command {

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/postern/postern/internal/policy"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/xdg"
+	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/internal/sys/xdg"
 )
 
 func newTrustCommand() *cobra.Command {

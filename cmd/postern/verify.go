@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 // The statuses of verify, besides 0 and statusBadInput.

@@ -5,10 +5,10 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/postern/postern/internal/boxinit"
-	"github.com/postern/postern/internal/layout"
-	"github.com/postern/postern/internal/seccomp"
-	"github.com/postern/postern/internal/wire"
+	"github.com/postern/postern/internal/box/boxinit"
+	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/box/seccomp"
+	"github.com/postern/postern/internal/sys/wire"
 )
 
 // bwrap inherits init's socket, then its own arguments and the filter.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/postern/postern/internal/hostpath"
+	"github.com/postern/postern/internal/sys/hostpath"
 )
 
 // FindBwrap returns the bwrap to use, never one that a task could have written.

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/postern/postern/internal/hostpath"
-	"github.com/postern/postern/internal/layout"
-	"github.com/postern/postern/internal/wire"
+	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/wire"
 )
 
 // graft is a host folder that the helper mounts into the root that bwrap made.

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/postern/postern/internal/layout"
-	"github.com/postern/postern/internal/wire"
+	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/sys/wire"
 )
 
 // Guards are mounted by the helper and not by bwrap, for three reasons: no

@@ -11,11 +11,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/postern/postern/internal/boxinit"
-	"github.com/postern/postern/internal/layout"
-	"github.com/postern/postern/internal/netns"
-	"github.com/postern/postern/internal/spawn"
-	"github.com/postern/postern/internal/wire"
+	"github.com/postern/postern/internal/box/boxinit"
+	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/gateway/netns"
+	"github.com/postern/postern/internal/sys/spawn"
+	"github.com/postern/postern/internal/sys/wire"
 )
 
 // The helper gets a Launch, then the Guards, and last an empty request to end.

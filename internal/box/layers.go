@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/boxinit"
-	"github.com/postern/postern/internal/layout"
+	"github.com/postern/postern/internal/box/boxinit"
+	"github.com/postern/postern/internal/box/layout"
 	"github.com/postern/postern/internal/record"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/postern/postern/internal/layout"
-	"github.com/postern/postern/internal/spawn"
+	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/sys/spawn"
 )
 
 // A task that root starts has no capabilities, but it still owns root's files.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/notice"
+	"github.com/postern/postern/internal/record/notice"
 )
 
 const udpPort = 9999

@@ -17,9 +17,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/postern/postern/internal/hostpath"
-	"github.com/postern/postern/internal/notice"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/sys/hostpath"
 )
 
 // State is how a check ended.

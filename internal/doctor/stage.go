@@ -16,7 +16,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
-	"github.com/postern/postern/internal/netns"
+	"github.com/postern/postern/internal/gateway/netns"
 )
 
 // StageFlag is the hidden flag of `postern doctor` that selects a stage: a part

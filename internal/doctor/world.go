@@ -23,7 +23,7 @@ import (
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/xdg"
+	"github.com/postern/postern/internal/sys/xdg"
 )
 
 // The trial's world is a network namespace with no link, in which one server

@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/postern/postern/internal/hostpath"
-	"github.com/postern/postern/internal/xdg"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/xdg"
 )
 
 // ProjectFile is the policy that a workspace may hold.

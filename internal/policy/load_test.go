@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/postern/postern/internal/hostpath"
-	"github.com/postern/postern/internal/xdg"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/xdg"
 )
 
 func newSources(tb testing.TB) Sources {

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/hostpath"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/xdg"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/internal/sys/xdg"
 	"github.com/postern/postern/ruleset"
 )
 

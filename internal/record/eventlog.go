@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/event"
-	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 const (

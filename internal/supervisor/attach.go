@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postern/postern/internal/keeper"
-	"github.com/postern/postern/internal/publish"
+	"github.com/postern/postern/internal/container/keeper"
+	"github.com/postern/postern/internal/container/target"
+	"github.com/postern/postern/internal/gateway/publish"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/target"
+	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/ruleset"
 )
 

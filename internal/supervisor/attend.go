@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/postern/postern/internal/boxinit"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/terminal"
+	"github.com/postern/postern/internal/box/boxinit"
+	"github.com/postern/postern/internal/box/terminal"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 var forwardedSignals = []os.Signal{

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/dnsguard"
-	"github.com/postern/postern/internal/keeper"
+	"github.com/postern/postern/internal/container/keeper"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 // UntilSignalled returns a context that ends when Postern is asked to stop.

@@ -15,13 +15,13 @@ import (
 	"golang.org/x/term"
 
 	"github.com/postern/postern/internal/box"
-	"github.com/postern/postern/internal/hostpath"
-	"github.com/postern/postern/internal/ignore"
-	"github.com/postern/postern/internal/notice"
+	"github.com/postern/postern/internal/git/ignore"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/safetext"
-	"github.com/postern/postern/internal/wire"
-	"github.com/postern/postern/internal/workspace"
+	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/review/workspace"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/internal/sys/wire"
 )
 
 // disposable keeps the task's writes away from the workspace.

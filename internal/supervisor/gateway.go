@@ -10,9 +10,9 @@ import (
 	"github.com/postern/postern/capture"
 	"github.com/postern/postern/dnsguard"
 	"github.com/postern/postern/event"
-	"github.com/postern/postern/internal/netns"
-	"github.com/postern/postern/internal/notice"
-	"github.com/postern/postern/internal/owner"
+	"github.com/postern/postern/internal/gateway/netns"
+	"github.com/postern/postern/internal/gateway/owner"
+	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/proxy"
 	"github.com/postern/postern/ruleset"
 )

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/postern/postern/internal/hostpath"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/sys/hostpath"
 )
 
 // hidden expands the entries of filesystem.hide, each as a path and as a glob.

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/ca"
-	"github.com/postern/postern/internal/credential"
-	"github.com/postern/postern/internal/hostpath"
-	"github.com/postern/postern/internal/model"
+	"github.com/postern/postern/internal/gateway/inspect/ca"
+	"github.com/postern/postern/internal/gateway/inspect/credential"
+	"github.com/postern/postern/internal/gateway/inspect/model"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/proxy"
 	"github.com/postern/postern/ruleset"
 )

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/postern/postern/internal/layout"
+	"github.com/postern/postern/internal/box/layout"
 	"github.com/postern/postern/internal/record"
 )
 

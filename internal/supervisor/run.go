@@ -6,10 +6,10 @@ import (
 	"sync"
 
 	"github.com/postern/postern/internal/box"
-	"github.com/postern/postern/internal/boxinit"
-	"github.com/postern/postern/internal/gitguard"
-	"github.com/postern/postern/internal/layout"
-	"github.com/postern/postern/internal/publish"
+	"github.com/postern/postern/internal/box/boxinit"
+	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/gateway/publish"
+	"github.com/postern/postern/internal/git/gitguard"
 	"github.com/postern/postern/internal/record"
 )
 

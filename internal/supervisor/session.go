@@ -12,11 +12,11 @@ import (
 
 	"github.com/postern/postern/dnsguard"
 	"github.com/postern/postern/event"
-	"github.com/postern/postern/internal/control"
-	"github.com/postern/postern/internal/notice"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/xdg"
+	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/session/control"
+	"github.com/postern/postern/internal/sys/xdg"
 	"github.com/postern/postern/ruleset"
 )
 

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/postern/postern/internal/keeper"
-	"github.com/postern/postern/internal/publish"
+	"github.com/postern/postern/internal/container/compose"
+	"github.com/postern/postern/internal/container/keeper"
+	"github.com/postern/postern/internal/gateway/publish"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/sidecar"
 )
 
 // Volumes are the folders that a sidecar's gateway shares.
@@ -44,7 +44,7 @@ func (s *Session) serveSidecar(ctx context.Context, lease *keeper.Lease, ports *
 	if err != nil {
 		return err
 	}
-	if err := sidecar.WriteHandout(handoutDir, handout.Files, handout.Env); err != nil {
+	if err := compose.WriteHandout(handoutDir, handout.Files, handout.Env); err != nil {
 		return err
 	}
 	layers := append(containerLayers(lease, "no link but lo, from before the task started"), s.reportUnapplied()...)
@@ -56,13 +56,13 @@ func (s *Session) serveSidecar(ctx context.Context, lease *keeper.Lease, ports *
 	if err := errors.Join(s.Enforce(layers), s.Record.Update(func(run *record.Run) { run.Container.Name = lease.Hostname })); err != nil {
 		return err
 	}
-	gateway, err := s.serveLease(lease, Namespace{Hostname: lease.Hostname, Search: lease.Search, Resolve: sidecar.Siblings})
+	gateway, err := s.serveLease(lease, Namespace{Hostname: lease.Hostname, Search: lease.Search, Resolve: compose.Siblings})
 	if err != nil {
 		return err
 	}
 	defer gateway.Close()
 	ports.Serve(lease.Sockets.Dial)
-	health, err := sidecar.AnnounceHealth()
+	health, err := compose.AnnounceHealth()
 	if err != nil {
 		return fmt.Errorf("open the health check's socket: %w", err)
 	}

@@ -3,9 +3,9 @@ package supervisor
 import (
 	"fmt"
 
-	"github.com/postern/postern/internal/notice"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/safetext"
+	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 // Ref returns what other commands take as RUN for this session, ready for a shell.

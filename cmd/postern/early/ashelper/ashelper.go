@@ -6,7 +6,7 @@ package ashelper
 
 import (
 	"github.com/postern/postern/internal/box"
-	"github.com/postern/postern/internal/spawn"
+	"github.com/postern/postern/internal/sys/spawn"
 )
 
 func init() {

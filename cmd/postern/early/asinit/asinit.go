@@ -6,8 +6,8 @@
 package asinit
 
 import (
-	"github.com/postern/postern/internal/boxinit"
-	"github.com/postern/postern/internal/spawn"
+	"github.com/postern/postern/internal/box/boxinit"
+	"github.com/postern/postern/internal/sys/spawn"
 )
 
 func init() { spawn.ActAs(boxinit.Name, boxinit.Main) }

@@ -7,7 +7,7 @@ package headstart
 import (
 	"os"
 
-	"github.com/postern/postern/internal/spawn"
+	"github.com/postern/postern/internal/sys/spawn"
 )
 
 func init() {

@@ -1,0 +1,125 @@
+package boxinit
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/sys/wire"
+)
+
+type conn = wire.Conn[Report, Request]
+
+// Main runs init to its end. It returns as soon as the supervisor is gone,
+// and the kernel then kills the rest of the box.
+func Main() error {
+	if os.Getpid() != 1 {
+		return errors.New("only Postern starts this process")
+	}
+	// The task has init's uid: this keeps it from init's memory and descriptors.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
+	socket, err := wire.Inherit(ControlFD)
+	if err != nil {
+		return err
+	}
+	if err := unix.CloseRange(ControlFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return fmt.Errorf("close_range: %w", err)
+	}
+	supervisor := wire.New[Report, Request](socket)
+	if err := sayHello(supervisor); err != nil {
+		return err
+	}
+	go dropSignals()
+	return serve(supervisor)
+}
+
+// dropSignals keeps the task from ending init. They are caught and not ignored,
+// which the task would inherit. This takes a while, so it is begun early.
+var dropSignals = sync.OnceFunc(func() {
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
+})
+
+func sayHello(supervisor *conn) error {
+	var fds []int
+	for _, path := range []string{"/proc", "/proc/self/ns/mnt", "/proc/self/mountinfo"} {
+		fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return fmt.Errorf("open %s: %w", path, err)
+		}
+		defer unix.Close(fd)
+		fds = append(fds, fd)
+	}
+	return supervisor.Send(Report{Kind: Hello}, fds...)
+}
+
+func serve(supervisor *conn) error {
+	var task *process
+	for {
+		request, files, err := supervisor.Receive()
+		if err != nil {
+			return nil //nolint:nilerr // the supervisor's end is init's cue to end
+		}
+		switch {
+		case request.Observe != nil:
+			var observation Observation
+			if observation, err = observe(request.Observe); err == nil {
+				err = supervisor.Send(Report{Kind: Observed, Observation: observation})
+			}
+		case request.Start != nil:
+			dropSignals()
+			task, err = start(supervisor, *request.Start, files)
+		case task != nil:
+			task.signal(request.Signal)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// signal delivers as a terminal or a service manager would: the former's
+// signals go to the whole foreground job, the latter's to the main process.
+func (p *process) signal(sig syscall.Signal) {
+	target := -p.pid
+	if sig == unix.SIGTERM || sig == unix.SIGUSR1 || sig == unix.SIGUSR2 {
+		target = p.pid
+	}
+	if sig == unix.SIGKILL {
+		target = -1
+	}
+	if unix.Kill(target, sig) != nil {
+		_ = unix.Kill(p.pid, sig) // it has left its group, or just ended
+	}
+}
+
+// reap waits for the task, then ends and collects every other process.
+func (p *process) reap(supervisor *conn) {
+	report := Report{Kind: Exited}
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WALL, nil)
+		if errors.Is(err, unix.ECHILD) {
+			break
+		}
+		switch {
+		case pid != p.pid:
+		case status.Stopped():
+			_ = supervisor.Send(Report{Kind: Stopped}) // serve notices a lost supervisor
+		default:
+			if report.Status = status.ExitStatus(); status.Signaled() {
+				report.Status = 128 + int(status.Signal())
+			}
+			_ = unix.Kill(-1, unix.SIGKILL) // fails if there is no other process
+		}
+	}
+	p.terminal.Close()
+	_ = supervisor.Send(report)
+	supervisor.Close() // which ends serve
+}

@@ -1,0 +1,59 @@
+package layout
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/postern/postern/internal/sys/hostpath"
+)
+
+// Check refuses a workspace or grant that would put Postern's authority, or
+// more than was meant, within the task's reach. It returns the real folders
+// that the task can write to.
+func Check(spec Spec) ([]string, error) {
+	if hostpath.Within(hostpath.Real(spec.Dirs.Home), spec.Workspace) {
+		return nil, fmt.Errorf("refusing to start in %s: the current folder is writable, and this one holds your whole home\nChange to a project's folder first", spec.Workspace)
+	}
+	writable := []string{spec.Workspace}
+	for _, path := range spec.Write {
+		writable = append(writable, hostpath.Real(path))
+	}
+	for _, path := range slices.Concat(spec.Read, spec.Write, []string{spec.Workspace}) {
+		if err := checkGrant(path, writable); err != nil {
+			return nil, err
+		}
+	}
+	for _, own := range []string{spec.Dirs.Config, spec.Dirs.State} {
+		trace, err := hostpath.Resolve(own)
+		if err != nil {
+			return nil, err
+		}
+		for _, dir := range writable {
+			if trace.Touches([]string{dir}) || hostpath.Within(dir, trace.Real) {
+				return nil, fmt.Errorf("%s would be writable, and with it Postern's own files in %s\nStart in, or grant, a narrower folder; or move those with XDG_CONFIG_HOME and XDG_STATE_HOME", dir, own)
+			}
+		}
+	}
+	return writable, nil
+}
+
+func checkGrant(path string, writable []string) error {
+	trace, err := hostpath.Resolve(path)
+	if err != nil {
+		return err
+	}
+	// An earlier task may have turned a granted folder into a link to anywhere.
+	if link := trace.LinkWithin(writable); link != "" {
+		around := slices.DeleteFunc(slices.Clone(writable), func(dir string) bool { return !hostpath.Within(link, dir) })
+		if !hostpath.WithinAny(trace.Real, around) {
+			return fmt.Errorf("the grant %s leads through %s, a symlink that a task could have made\nIf you mean %s, grant that path itself", path, link, trace.Real)
+		}
+	}
+	switch {
+	case !trace.Exists:
+		return fmt.Errorf("cannot grant %s: it does not exist, or you cannot reach it\nCreate it, or remove the grant", path)
+	case trace.Real == "/" || trace.Real == "/dev" || hostpath.WithinAny(trace.Real, []string{"/proc", "/dev/pts", OwnDir}):
+		return fmt.Errorf("cannot grant %s: the box has its own\nGrant the folders that the task needs", trace.Real)
+	}
+	return nil
+}

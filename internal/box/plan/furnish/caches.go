@@ -1,0 +1,41 @@
+package furnish
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/xdg"
+)
+
+// cacheFolders are where build tools cache by default, under the home folder.
+var cacheFolders = []string{".cache", ".npm", "go/pkg", ".cargo/registry", ".cargo/git", ".m2/repository", ".gradle/caches"}
+
+// Caches makes the workspace's own cache folders, and maps each one's path in
+// the box to it. Each is a mount of its own, so a task cannot swap one for a link.
+func Caches(dirs xdg.Dirs, workspace string, writable []string) (map[string]string, error) {
+	project := filepath.Join(dirs.Cache, "projects", projectName(workspace))
+	home := hostpath.Real(dirs.Home)
+	caches := make(map[string]string)
+	for _, folder := range cacheFolders {
+		trace, err := hostpath.Resolve(filepath.Join(project, strings.ReplaceAll(strings.TrimPrefix(folder, "."), "/", "-")))
+		if link := trace.LinkWithin(writable); err == nil && link != "" {
+			err = fmt.Errorf("%s is a symlink that a task could have made", link)
+		}
+		if err == nil && !trace.Exists {
+			err = os.MkdirAll(trace.Real, 0o700)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot make this project's cache: %w\nSet XDG_CACHE_HOME to a folder that you can write to", err)
+		}
+		caches[filepath.Join(home, folder)] = trace.Real
+	}
+	return caches, nil
+}
+
+func projectName(workspace string) string {
+	return fmt.Sprintf("%.40s-%.8x", filepath.Base(workspace), sha256.Sum256([]byte(workspace)))
+}

@@ -1,0 +1,54 @@
+// Package furnish makes what a box holds besides the host's own files: its
+// name service, account, ssh set-up, caches and environment.
+package furnish
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/postern/postern/internal/box"
+	"github.com/postern/postern/internal/gateway/netns"
+)
+
+// Account is the user, as the box knows them.
+type Account struct {
+	Name, Home string
+	// passwd is the host's file with this account first. The host may keep it in
+	// a directory service, and ssh takes the home from here and not from HOME.
+	passwd string
+}
+
+// CurrentAccount reads /etc/passwd, and falls back on the environment.
+func CurrentAccount(home string) Account {
+	uid := strconv.Itoa(os.Geteuid())
+	name, fullName, shell := os.Getenv("USER"), "", "/bin/sh"
+	var others strings.Builder
+	passwd, _ := os.ReadFile("/etc/passwd") // without it there are no other accounts
+	for line := range strings.Lines(string(passwd)) {
+		if fields := strings.Split(strings.TrimSuffix(line, "\n"), ":"); len(fields) == 7 && fields[2] == uid {
+			name, fullName, shell = fields[0], fields[4], fields[6]
+		} else {
+			others.WriteString(line)
+		}
+	}
+	if name == "" || strings.ContainsAny(name, ":\n") {
+		name = "user"
+	}
+	own := fmt.Sprintf("%s:x:%s:%d:%s:%s:%s\n", name, uid, os.Getegid(), fullName, home, shell)
+	return Account{Name: name, Home: home, passwd: own + others.String()}
+}
+
+// SystemFiles returns the files that stand in for the host's, by path. With no
+// search domain, the name that a program asks for is the name that is judged.
+func SystemFiles(account Account) map[string][]byte {
+	files := map[string][]byte{
+		"/etc/resolv.conf":   fmt.Appendf(nil, "nameserver %s\noptions edns0\n", netns.Resolver()),
+		"/etc/hosts":         fmt.Appendf(nil, "127.0.0.1 localhost %s\n::1 localhost ip6-localhost ip6-loopback\n", box.Hostname),
+		"/etc/nsswitch.conf": []byte("passwd: files\ngroup: files\nhosts: files dns\nnetworks: files\nprotocols: files\nservices: files\n"),
+		"/etc/passwd":        []byte(account.passwd),
+	}
+	copySSHIncludes(files, "/etc/ssh/ssh_config")
+	return files
+}

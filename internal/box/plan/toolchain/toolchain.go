@@ -1,0 +1,177 @@
+// Package toolchain finds what the programs on PATH need from the home folder.
+// It lists what they need, not what they must not have, so a credential file
+// that it has never heard of stays out too.
+package toolchain
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/sys/hostpath"
+)
+
+// prefixParts are what lies beside "bin" in an installation.
+var prefixParts = []string{"bin", "lib", "lib64", "libexec", "include", "share", "jmods", "release", "pyvenv.cfg"}
+
+// markedParts could hold secrets in any other folder, so each needs the file that marks its toolchain.
+var markedParts = map[string][]string{"bin/java": {"conf"}, "bin/mvn": {"conf", "boot"}, "conda-meta": {"ssl"}}
+
+// managers maps the folder of a version manager, by name, to the parts of it that its programs need.
+var managers = map[string][]string{
+	"pyenv":  envParts,
+	"rbenv":  envParts,
+	"nodenv": envParts,
+	"goenv":  envParts,
+	"asdf":   {"bin", "lib", "shims", "installs", "plugins"},
+	"mise":   {"shims", "installs", "plugins"},
+	"nvm":    {"versions", "alias", "nvm.sh", "nvm-exec"},
+	"volta":  {"bin", "tools"},
+	"sdkman": {"candidates"},
+	"cargo":  {"bin"},
+	// ~/.local/share holds every program's data, so only what links in bin lead to is shown.
+	"local": {"bin", "lib", "libexec"},
+}
+
+var envParts = []string{"bin", "libexec", "shims", "versions", "version", "plugins", "pyenv.d", "rbenv.d"}
+
+// credentialFiles may sit among a toolchain's own files.
+var credentialFiles = []string{".npmrc", "npmrc", "etc/npmrc", "pip.conf", ".netrc", ".env", ".pypirc", ".condarc", "credentials", "credentials.toml", "conf/settings.xml"}
+
+// Found lists paths that may not exist.
+type Found struct {
+	Show, Hide []string
+}
+
+type finder struct {
+	Found
+	home     string
+	writable []string
+	seen     map[string]bool
+}
+
+// Find looks at each folder of a PATH value. It skips whatever lies in or is
+// reached through the writable folders, where a task could plant links.
+func Find(path, home string, writable []string) Found {
+	f := finder{home: hostpath.Real(home), writable: writable, seen: make(map[string]bool)}
+	for _, dir := range filepath.SplitList(path) {
+		if filepath.IsAbs(dir) {
+			f.addPathEntry(filepath.Clean(dir), home)
+		}
+	}
+	// uv's interpreters are on no PATH; a virtual environment in the workspace links to them.
+	f.Show = append(f.Show, filepath.Join(home, ".local/share/uv/python"))
+	return f.Found
+}
+
+func (f *finder) addPathEntry(dir, homeAsGiven string) {
+	trace, err := hostpath.Resolve(dir)
+	inHome := hostpath.Within(dir, homeAsGiven) || hostpath.Within(trace.Real, f.home)
+	if err != nil || !trace.Exists || !inHome || trace.Real == f.home || trace.Touches(f.writable) {
+		return
+	}
+	f.Show = append(f.Show, dir)
+	f.addFolder(trace.Real)
+	f.addLinkTargets(trace.Real)
+}
+
+// addLinkTargets follows links to programs, as dotfile managers, pipx and npm make them.
+func (f *finder) addLinkTargets(dir string) {
+	entries, _ := os.ReadDir(dir) // what cannot be listed is shown as it is
+	for _, entry := range entries {
+		if entry.Type()&os.ModeSymlink == 0 {
+			continue
+		}
+		link := filepath.Join(dir, entry.Name())
+		trace, err := hostpath.Resolve(link)
+		info, statErr := os.Stat(link)
+		if err != nil || statErr != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 || trace.Touches(f.writable) {
+			continue
+		}
+		if hostpath.Within(trace.Real, f.home) {
+			f.Show = append(f.Show, link)
+			f.addProgram(trace.Real)
+		}
+	}
+}
+
+func (f *finder) addProgram(path string) {
+	if before, _, isNode := strings.Cut(path, "/node_modules/"); isNode {
+		f.Show = append(f.Show, before+"/node_modules")
+	} else if dir := filepath.Dir(path); filepath.Base(dir) == "bin" {
+		f.addFolder(dir)
+	}
+}
+
+// addFolder adds the installation that a real folder of programs belongs to.
+func (f *finder) addFolder(dir string) {
+	if f.seen[dir] || !hostpath.Within(dir, f.home) {
+		return
+	}
+	f.seen[dir] = true
+	f.hideCredentials(dir)
+	for root := filepath.Dir(dir); root != f.home && root != "/"; root = filepath.Dir(root) {
+		name := strings.TrimPrefix(filepath.Base(root), ".")
+		if parts, ok := managers[name]; ok && (name != "local" || root == filepath.Dir(dir)) {
+			f.addManager(name, root, parts)
+			f.hideCredentials(filepath.Dir(dir))
+			return
+		}
+	}
+	if prefix := filepath.Dir(dir); prefix != f.home && filepath.Base(dir) == "bin" {
+		f.addPrefix(prefix)
+	}
+}
+
+func (f *finder) addManager(name, root string, parts []string) {
+	f.showParts(root, parts)
+	versions, _ := filepath.Glob(filepath.Join(root, "versions", "*"))
+	nested, _ := filepath.Glob(filepath.Join(root, "versions", "node", "*"))
+	for _, prefix := range slices.Concat(versions, nested) {
+		f.hideCredentials(prefix)
+	}
+	switch name {
+	case "cargo":
+		rustup := os.Getenv("RUSTUP_HOME")
+		if !filepath.IsAbs(rustup) {
+			rustup = filepath.Join(f.home, ".rustup")
+		}
+		f.showParts(rustup, []string{"toolchains", "settings.toml"})
+	case "asdf", "mise":
+		f.Show = append(f.Show, filepath.Join(f.home, ".tool-versions"))
+	}
+}
+
+func (f *finder) addPrefix(prefix string) {
+	f.hideCredentials(prefix)
+	if _, err := os.Stat(filepath.Join(prefix, "pkg", "tool")); err == nil { // a Go toolchain
+		f.Show = append(f.Show, prefix)
+		return
+	}
+	f.showParts(prefix, prefixParts)
+	for mark, parts := range markedParts {
+		if _, err := os.Stat(filepath.Join(prefix, mark)); err == nil {
+			f.showParts(prefix, parts)
+		}
+	}
+	// A virtual environment's interpreter is a link into another installation.
+	if _, err := os.Stat(filepath.Join(prefix, "pyvenv.cfg")); err == nil {
+		f.addLinkTargets(filepath.Join(prefix, "bin"))
+	}
+}
+
+func (f *finder) showParts(root string, parts []string) {
+	for _, part := range parts {
+		f.Show = append(f.Show, filepath.Join(root, part))
+	}
+}
+
+func (f *finder) hideCredentials(dir string) {
+	if dir == f.home {
+		return
+	}
+	for _, name := range credentialFiles {
+		f.Hide = append(f.Hide, filepath.Join(dir, name))
+	}
+}

@@ -1,0 +1,167 @@
+// Package terminal joins the user's terminal to the box's own. The task never
+// holds the real one, so it cannot type into the user's shell.
+package terminal
+
+import (
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/box/boxinit"
+)
+
+// pollInterval is how soon a move to the foreground or a change of mode in the box is seen.
+const pollInterval = 50 * time.Millisecond
+
+// Terminal is the user's terminal during a run.
+type Terminal struct {
+	request boxinit.Terminal
+	in      int      // for keys and modes
+	out     *os.File // for what the task prints
+
+	master     *os.File
+	outputDone chan struct{} // closed when the box's side has closed
+	closing    chan struct{}
+
+	mu        sync.Mutex
+	cooked    *unix.Termios // the mode to restore; nil unless the terminal is raw
+	suspended bool
+	// interrupted is set while the last key that went to the task is Ctrl-C.
+	interrupted bool
+	screen      screen
+}
+
+// Detect returns nil if no standard stream is a terminal.
+func Detect() *Terminal {
+	t := &Terminal{in: -1, closing: make(chan struct{})}
+	for fd, file := range []*os.File{os.Stdin, os.Stdout, os.Stderr} {
+		mode, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+		if err != nil {
+			continue
+		}
+		t.request.Streams[fd] = true
+		if t.in < 0 {
+			t.in, t.request.Mode = fd, *mode
+		}
+		if t.out == nil || t.out == os.Stdin {
+			t.out = file
+		}
+	}
+	if t.in < 0 {
+		return nil
+	}
+	// In the background or beside a pager, the mode just read is another program's.
+	mode := &t.request.Mode
+	if mode.Lflag&unix.ICANON == 0 {
+		mode.Lflag |= unix.ICANON | unix.ECHO | unix.ISIG
+		mode.Iflag |= unix.ICRNL
+	}
+	if t.request.Streams[0] && !t.interactive() {
+		mode.Lflag &^= unix.ECHO // the user's terminal stays cooked, and echoes
+	}
+	if size, err := unix.IoctlGetWinsize(t.in, unix.TIOCGWINSZ); err == nil {
+		t.request.Size = *size
+	}
+	return t
+}
+
+// interactive is false in a pipeline, where other programs share the terminal.
+func (t *Terminal) interactive() bool { return t.request.Streams[0] && t.request.Streams[1] }
+
+// Request describes the terminal that the box should make.
+func (t *Terminal) Request() *boxinit.Terminal { return &t.request }
+
+// Attach starts relaying to and from the box's terminal, whose master it takes over.
+func (t *Terminal) Attach(master *os.File) {
+	signal.Ignore(unix.SIGTTIN, unix.SIGTTOU)
+	t.master, t.outputDone = master, make(chan struct{})
+	t.syncMode()
+	go t.relayOutput()
+	go t.relayInput()
+}
+
+func (t *Terminal) relayOutput() {
+	defer close(t.outputDone)
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := t.master.Read(buffer)
+		t.mu.Lock()
+		t.screen.watch(buffer[:n])
+		_, _ = t.out.Write(buffer[:n]) // after a hangup the task still must not block
+		t.mu.Unlock()
+		if err != nil {
+			return
+		}
+	}
+}
+
+// Resize copies the window size, and the kernel tells the task.
+func (t *Terminal) Resize() {
+	if size, err := unix.IoctlGetWinsize(t.in, unix.TIOCGWINSZ); err == nil {
+		t.control(func(fd int) { _ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, size) })
+	}
+}
+
+func (t *Terminal) control(call func(fd int)) {
+	if raw, err := t.master.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { call(int(fd)) })
+	}
+}
+
+// Print writes a message of Postern's to stderr, unless that would tear a
+// program that is drawing on the screen. It reports whether it did.
+func (t *Terminal) Print(message string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// A shell's prompt reads key by key too, but leaves signals on and the cursor shown.
+	if t.request.Streams[2] && (t.screen.isAlternate() || t.screen.changed[cursorMode] || t.innerFlags()&(unix.ICANON|unix.ISIG) == 0) {
+		return false
+	}
+	if t.request.Streams[2] && t.cooked != nil {
+		message = strings.ReplaceAll(message, "\n", "\r\n")
+	}
+	_, _ = io.WriteString(os.Stderr, message)
+	return true
+}
+
+// Interrupted reports whether the user's last key was a Ctrl-C that only the task got.
+func (t *Terminal) Interrupted() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.interrupted
+}
+
+// Suspend gives the terminal back while stop runs.
+func (t *Terminal) Suspend(stop func()) {
+	// Let the task's last output, such as leaving the alternate screen, come first.
+	time.Sleep(pollInterval)
+	t.setSuspended(true)
+	stop()
+	t.setSuspended(false)
+	t.Resize()
+}
+
+func (t *Terminal) setSuspended(suspended bool) {
+	t.mu.Lock()
+	t.suspended = suspended
+	t.mu.Unlock()
+	t.syncMode()
+}
+
+// Close prints the task's last output and restores the terminal. No process
+// of the box may be left.
+func (t *Terminal) Close() {
+	if t.master == nil {
+		return
+	}
+	close(t.closing)
+	<-t.outputDone
+	t.setSuspended(true)
+	_, _ = io.WriteString(t.out, t.screen.undo())
+	t.master.Close()
+}

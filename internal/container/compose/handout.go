@@ -1,0 +1,57 @@
+package compose
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/postern/postern/internal/sys/safetext"
+)
+
+// envFile is the file of the handout that a task's shell reads its variables from.
+const envFile = "env"
+
+// WriteHandout puts files and variables, none of them secret, in the task's
+// volume. Without that volume, it fails only if there is something to hand out.
+func WriteHandout(dir string, files map[string][]byte, env map[string]string) error {
+	root, err := os.OpenRoot(dir)
+	if errors.Is(err, fs.ErrNotExist) && len(files)+len(env) == 0 {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("the task needs the CA certificate and placeholders: %w\nMount a volume at %s, here and in the task", err, dir)
+	}
+	defer root.Close()
+	var script []byte
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		script = fmt.Appendf(script, "export %s=%s\n", name, safetext.ShellWord(env[name]))
+	}
+	all := map[string][]byte{envFile: script}
+	maps.Copy(all, files)
+	for name, content := range all {
+		if err := replace(root, name, content); err != nil {
+			return fmt.Errorf("cannot write the task's volume: %w", err)
+		}
+	}
+	return nil
+}
+
+// replace never opens a file that is there already: the task may have put it there.
+func replace(root *os.Root, name string, content []byte) error {
+	temporary := "." + name + ".new"
+	if err := root.RemoveAll(temporary); err != nil {
+		return err
+	}
+	file, err := root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Chmod(0o644), file.Close()); err != nil {
+		return err
+	}
+	return root.Rename(temporary, name)
+}

@@ -1,0 +1,181 @@
+package keeper
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/container/target"
+	"github.com/postern/postern/internal/sys/wire"
+)
+
+// Command is the hidden command of Postern's that calls Main.
+const Command = "attach-keeper"
+
+// What a keeper inherits.
+const (
+	listenerFD = 3 + iota
+	networkFD
+	programFD
+	userFD
+)
+
+// Borrow closes the network of a container's process, unless it is closed already, and borrows it.
+func Borrow(p *target.Process, ports Ports) (lease *Lease, err error) {
+	err = withKeeper(p, func(socket *net.UnixConn) error {
+		lease, err = borrow(socket, ports, int(p.Handle.Fd()))
+		return err
+	})
+	return lease, err
+}
+
+// Detach gives a container its network back, after ending any Lease.
+func Detach(p *target.Process) error { return order(p, request{Verb: verbDetach}) }
+
+// Drop deletes the links with these addresses, so that Detach does not give them back.
+func Drop(p *target.Process, addrs []netip.Addr) error {
+	return order(p, request{Verb: verbDrop, Addrs: addrs})
+}
+
+func order(p *target.Process, req request) error {
+	return withKeeper(p, func(socket *net.UnixConn) error {
+		defer socket.Close()
+		_, _, err := ask(wire.New[request, Report](socket), req)
+		return err
+	})
+}
+
+// withKeeper hands use a connection to the namespace's keeper, which it starts
+// if need be. It tries again if it meets one that is just ending.
+func withKeeper(p *target.Process, use func(*net.UnixConn) error) (err error) {
+	var namespace unix.Stat_t
+	if err := unix.Fstat(int(p.Network.Fd()), &namespace); err != nil {
+		return err
+	}
+	// The keeper holds the namespace open, so no other gets this number meanwhile.
+	address := &net.UnixAddr{Net: "unix", Name: "@postern/keeper/" + strconv.FormatUint(namespace.Ino, 10)}
+	for range 3 {
+		if err = start(address, p.Network); err != nil {
+			return fmt.Errorf("cannot start a keeper: %w", err)
+		}
+		var socket *net.UnixConn
+		if socket, err = net.DialUnix("unix", nil, address); err != nil {
+			continue
+		}
+		if err := checkPeer(socket); err != nil {
+			socket.Close()
+			return err
+		}
+		if err = use(socket); !errors.Is(err, errGone) {
+			return err
+		}
+	}
+	return err
+}
+
+// start does nothing if a keeper has the address already.
+func start(address *net.UnixAddr, network *os.File) error {
+	listener, err := net.ListenUnix("unix", address)
+	if errors.Is(err, unix.EADDRINUSE) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	inherited, err := listener.File()
+	if err != nil {
+		return err
+	}
+	defer inherited.Close()
+	// By its path, the program might have been replaced through a mount of the container's.
+	program, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return err
+	}
+	defer program.Close()
+	cmd := &exec.Cmd{
+		Path: inheritedPath(programFD), Args: []string{"postern", Command}, Env: []string{}, Dir: "/",
+		ExtraFiles: []*os.File{inherited, network, program}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if os.Geteuid() != 0 {
+		user, err := engineUser(network)
+		if err != nil {
+			return err
+		}
+		defer user.Close()
+		// A Go process has threads from the start, and so cannot join a user namespace itself.
+		cmd.Args = []string{"nsenter", "--user=" + inheritedPath(userFD), "--preserve-credentials", cmd.Path, Command}
+		cmd.ExtraFiles = append(cmd.ExtraFiles, user)
+		if cmd.Path, err = findNsenter(); err != nil {
+			return err
+		}
+	}
+	return launch(cmd)
+}
+
+// launch returns when the keeper has closed its stderr, with what it wrote there.
+func launch(cmd *exec.Cmd) error {
+	stderr, err := cmd.StderrPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	complaint, err := io.ReadAll(stderr)
+	go func() { _ = cmd.Wait() }()
+	if len(complaint) > 0 {
+		return errors.New(string(bytes.TrimPrefix(bytes.TrimSpace(complaint), []byte("postern: "))))
+	}
+	return err
+}
+
+func inheritedPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// findNsenter ignores PATH, which may lead through folders that the container can write to.
+func findNsenter() (string, error) {
+	for _, dir := range []string{"/usr/bin", "/bin", "/run/current-system/sw/bin"} {
+		if path, err := exec.LookPath(dir + "/nsenter"); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("a rootless container is entered with nsenter, which is not installed\nInstall util-linux")
+}
+
+// engineUser opens the outermost user namespace above network that is not the
+// caller's own. That is the one in which a rootless engine's user is root.
+func engineUser(network *os.File) (*os.File, error) {
+	own, err := os.Stat("/proc/self/ns/user")
+	if err != nil {
+		return nil, err
+	}
+	var outermost *os.File
+	for from, relation := network, uint(unix.NS_GET_USERNS); ; from, relation = outermost, unix.NS_GET_PARENT {
+		fd, err := unix.IoctlRetInt(int(from.Fd()), relation)
+		if err != nil {
+			outermost.Close()
+			return nil, fmt.Errorf("find the container's user namespace: %w", err)
+		}
+		next := os.NewFile(uintptr(fd), "user namespace")
+		if info, err := next.Stat(); err == nil && os.SameFile(info, own) {
+			next.Close()
+			break
+		}
+		outermost.Close()
+		outermost = next
+	}
+	if outermost == nil {
+		return nil, errors.New("the container's network belongs to root\nRun Postern as root, or use `postern sidecar`")
+	}
+	return outermost, nil
+}

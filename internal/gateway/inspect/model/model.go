@@ -1,0 +1,158 @@
+// Package model narrows what a task may ask of a model provider, and counts what it uses.
+package model
+
+import (
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/gateway/inspect/httpbody"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/proxy"
+	"github.com/postern/postern/ruleset"
+)
+
+// Guard enforces one endpoint's rules.
+type Guard struct {
+	policy.Endpoint
+	routes policy.Routes
+	spent  atomic.Uint64
+}
+
+// NewGuard returns a Guard with nothing spent.
+func NewGuard(endpoint policy.Endpoint) *Guard {
+	return &Guard{Endpoint: endpoint, routes: policy.CompileRoutes(endpoint.Routes)}
+}
+
+// Covers reports whether the endpoint's rules apply to a target: on every
+// port unless it names one, or a rule for another port would be a way round.
+func (g *Guard) Covers(t ruleset.Target) bool { return g.Host.Covers(t) }
+
+func refuse(reason event.Reason, detail string) error {
+	return &proxy.Refusal{Reason: reason, Detail: detail}
+}
+
+// Filter is a proxy.Filter.
+func (g *Guard) Filter(x *proxy.Exchange, next func() (*http.Response, error)) (*http.Response, error) {
+	if !g.Covers(x.Target) {
+		return next()
+	}
+	request := x.Request
+	if request.Header.Get("Upgrade") != "" {
+		// 426 makes a client that prefers a WebSocket fall back to POST at once.
+		return nil, &proxy.Refusal{Reason: event.Protocol, Detail: "model rules cannot judge a WebSocket; use POST", Status: http.StatusUpgradeRequired}
+	}
+	for name := range request.Header {
+		if strings.Contains(name, "Method-Override") || name == "X-Http-Method" {
+			return nil, refuse(event.Method, "a model endpoint takes no method override")
+		}
+	}
+	r, known := findRoute(g.Endpoint, request.Method, x.Path)
+	switch {
+	case !known && !g.routes.Allow(request.Method, x.Path):
+		return nil, refuse(event.Path, "a model endpoint takes only inference, token counts, model lists and its `routes`")
+	case known && r.dialect == nil && request.ContentLength != 0:
+		return nil, refuse(event.Malformed, "this route takes no body")
+	case !known || r.dialect == nil:
+		return next()
+	}
+
+	body, err := readBody(request, g.API)
+	if err != nil {
+		return nil, err
+	}
+	defer body.release()
+	if err := g.judge(x, r, body.plain); err != nil {
+		return nil, err
+	}
+	if g.TokenBudget > 0 && g.spent.Load() >= g.TokenBudget {
+		return nil, refuse(event.Budget, "")
+	}
+	if !r.generates {
+		return next()
+	}
+	return g.metered(x, len(body.plain), next)
+}
+
+// judge reads the body once, and sets x.Model.
+func (g *Guard) judge(x *proxy.Exchange, r route, body []byte) error {
+	for name := range x.Request.URL.Query() {
+		if !slices.Contains([]string{"beta", "alt", "$alt", "key", "api-version"}, name) {
+			return refuse(event.Malformed, "the query has a parameter that could change the request")
+		}
+	}
+	x.Model = r.model
+	refused, hosted, background := "", "", false
+	if r.model != "" && !g.allowsModel(r.model) {
+		refused = r.model
+	}
+	err := walk(body, r.dialect.opaque, func(m member) {
+		// "fallbacks": "default" leaves the choice of a model to the provider.
+		if m.endsIn("model") || m.endsIn("models") || m.endsIn("fallbacks") || r.byName && m.endsIn("name") {
+			name := strings.TrimPrefix(m.text, "models/")
+			if x.Model == "" && !m.endsIn("fallbacks") && (len(m.path) == 1 || r.dialect == gemini) {
+				x.Model = name
+			}
+			if name != "" && !g.allowsModel(name) {
+				refused = name
+			}
+		}
+		background = background || len(m.path) == 1 && m.endsIn("background")
+		if hosted == "" {
+			hosted = r.dialect.hosted(m)
+		}
+	})
+	switch {
+	case err != nil:
+		return refuse(event.Malformed, err.Error())
+	case refused != "":
+		x.Model = refused
+		return refuse(event.Model, "")
+	case x.Model == "":
+		return refuse(event.Model, "the request names no model")
+	case hosted != "" && (g.HostedTools == nil || !*g.HostedTools):
+		return refuse(event.HostedTool, hosted)
+	case background && g.TokenBudget > 0:
+		return refuse(event.Budget, "a background request's use cannot be counted")
+	}
+	return nil
+}
+
+func (g *Guard) allowsModel(name string) bool {
+	name = strings.ToLower(name)
+	if len(g.Allow) == 0 {
+		// Ollama passes these on to its own servers.
+		return g.API != policy.Ollama || !strings.HasSuffix(strings.TrimSpace(name), "cloud")
+	}
+	// "*" matches a slash too, as in vendor/model.
+	flat := func(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
+	return slices.ContainsFunc(g.Allow, func(pattern string) bool {
+		matches, _ := path.Match(flat(pattern), flat(name)) // the policy has checked the pattern
+		return matches
+	})
+}
+
+// metered reads the usage from the reply as that goes by.
+func (g *Guard) metered(x *proxy.Exchange, requestSize int, next func() (*http.Response, error)) (*http.Response, error) {
+	httpbody.AskReadable(x.Request)
+	m := &meter{guard: g, exchange: x, requestSize: requestSize}
+	reply, err := next()
+	if err != nil {
+		if x.Request.Context().Err() != nil { // the client left, but the provider may go on
+			m.charge(m.estimate())
+		}
+		return nil, err
+	}
+	if reply.StatusCode != http.StatusOK {
+		return reply, nil
+	}
+	if err := httpbody.MakePlain(reply); err != nil {
+		m.charge(m.estimate())
+		return nil, &proxy.Refusal{Detail: "the reply was withheld, as its token use cannot be read: " + err.Error()}
+	}
+	m.ReadCloser, reply.Body = reply.Body, m
+	return reply, nil
+}

@@ -1,0 +1,186 @@
+package netns
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/sys/wire"
+)
+
+// Client holds a namespace's sockets from outside. Each slice has one entry a family, IPv4 first.
+type Client struct {
+	Proxy      []*net.TCPListener
+	DNSStreams []*net.TCPListener
+	DNSPackets []*QueryConn
+	// Log receives refused packets; Diag is a NETLINK_SOCK_DIAG socket.
+	Log, Diag *os.File
+	// Rules is how many nftables rules the Holder read back from the kernel.
+	Rules int
+
+	mu       sync.Mutex // one request at a time
+	conn     *wire.Conn[operation, response]
+	baseline map[event.Proto]uint64
+}
+
+// Connect fetches the sockets from the Holder at the other end of socket, which it takes over.
+func Connect(socket wire.Socket) (*Client, error) {
+	c := &Client{conn: wire.New[operation, response](socket)}
+	reply, files, err := c.request(opSockets)
+	if err == nil {
+		c.Rules, c.baseline = reply.Rules, reply.Counters
+		err = c.adopt(files)
+	}
+	if err != nil {
+		wire.CloseAll(files)
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Client) adopt(files []*os.File) error {
+	if len(files) <= sharedSockets || (len(files)-sharedSockets)%socketsPerFamily != 0 {
+		return fmt.Errorf("the namespace's holder sent %d sockets", len(files))
+	}
+	c.Log, c.Diag = files[0], files[1]
+	for set := range slices.Chunk(files[sharedSockets:], socketsPerFamily) {
+		for i, listeners := range []*[]*net.TCPListener{&c.Proxy, &c.DNSStreams} {
+			listener, err := net.FileListener(set[i])
+			tcp, ok := listener.(*net.TCPListener)
+			if !ok {
+				return errors.Join(errors.New("the namespace's holder sent no TCP listener"), err)
+			}
+			set[i].Close()
+			*listeners = append(*listeners, tcp)
+		}
+		packets, err := newQueryConn(set[2], set[3])
+		if err != nil {
+			return err
+		}
+		c.DNSPackets = append(c.DNSPackets, packets)
+	}
+	return nil
+}
+
+func (c *Client) request(op operation) (response, []*os.File, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.conn.Send(op); err != nil {
+		return response{}, nil, err
+	}
+	reply, files, err := c.conn.Receive()
+	if err == nil && reply.Error != "" {
+		err = errors.New(reply.Error)
+	}
+	return reply, files, err
+}
+
+// Refused returns how many packets the rules have refused since Connect.
+func (c *Client) Refused() (map[event.Proto]uint64, error) {
+	reply, _, err := c.request(opCounters)
+	for name, count := range reply.Counters {
+		reply.Counters[name] = count - min(count, c.baseline[name])
+	}
+	return reply.Counters, err
+}
+
+// Dial connects, from inside the namespace, to a server of the task's.
+func (c *Client) Dial(addr netip.AddrPort, timeout time.Duration) (*net.TCPConn, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	return c.dial(ctx, addr, opSocket4, opSocket6)
+}
+
+// DialOutside connects over the links that were taken from a container.
+func (c *Client) DialOutside(ctx context.Context, addr netip.AddrPort) (*net.TCPConn, error) {
+	return c.dial(ctx, addr, opOutside4, opOutside6)
+}
+
+func (c *Client) dial(ctx context.Context, addr netip.AddrPort, op, op6 operation) (*net.TCPConn, error) {
+	if addr.Addr().Is6() {
+		op = op6
+	}
+	_, files, err := c.request(op)
+	defer wire.CloseAll(files)
+	if err != nil || len(files) != 1 {
+		return nil, errors.Join(errors.New("cannot open a socket in the box"), err)
+	}
+	if err := connect(ctx, files[0], addr); err != nil {
+		return nil, err
+	}
+	conn, err := net.FileConn(files[0])
+	tcp, _ := conn.(*net.TCPConn)
+	return tcp, err
+}
+
+func connect(ctx context.Context, socket *os.File, addr netip.AddrPort) error {
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = socket.SetWriteDeadline(time.Now()) })()
+	// Asked again, connect reports how the first attempt went.
+	var result error
+	err = raw.Write(func(fd uintptr) bool {
+		result = unix.Connect(int(fd), sockaddr(addr))
+		return !errors.Is(result, unix.EINPROGRESS) && !errors.Is(result, unix.EALREADY)
+	})
+	if err != nil {
+		return err
+	}
+	return os.NewSyscallError("connect", result)
+}
+
+// StopListening closes the proxy's and the resolver's sockets, once whoever
+// serves them has taken what is queued: the last act of a task counts too.
+func (c *Client) StopListening() {
+	deadline := time.Now().Add(2 * time.Second)
+	for _, listener := range slices.Concat(c.Proxy, c.DNSStreams) {
+		waitUntilTaken(listener, deadline)
+		listener.Close()
+	}
+	for _, packets := range c.DNSPackets {
+		waitUntilTaken(packets.queries, deadline)
+		packets.queries.Close()
+	}
+}
+
+func waitUntilTaken(socket syscall.Conn, deadline time.Time) {
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) { // fails only if already closed
+		for time.Now().Before(deadline) {
+			if n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0); n == 0 && err == nil {
+				return
+			}
+			time.Sleep(time.Millisecond)
+		}
+	})
+}
+
+// Close closes every socket and lets the Holder go.
+func (c *Client) Close() {
+	for _, listener := range slices.Concat(c.Proxy, c.DNSStreams) {
+		listener.Close()
+	}
+	for _, packets := range c.DNSPackets {
+		packets.queries.Close()
+		packets.replies.Close()
+	}
+	c.Log.Close()
+	c.Diag.Close()
+	c.conn.Close()
+}

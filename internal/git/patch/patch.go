@@ -1,0 +1,91 @@
+// Package patch writes, reads and applies patches in git's format. It runs no
+// program and reads no configuration, so nothing that a task wrote can steer it.
+package patch
+
+import (
+	"crypto/sha1"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/postern/postern/internal/sys/tree"
+)
+
+// MaxFileSize is the size of the largest file that a patch carries.
+const MaxFileSize = 100 << 20
+
+// Mode is one of the three modes that git knows, or Absent.
+type Mode uint32
+
+// The modes.
+const (
+	Absent     Mode = 0
+	Regular    Mode = 0o100644
+	Executable Mode = 0o100755
+	Symlink    Mode = 0o120000
+)
+
+// ModeOf returns Absent for whatever git cannot hold.
+func ModeOf(info tree.Info) Mode {
+	switch {
+	case !info.HasContent():
+		return Absent
+	case info.IsLink():
+		return Symlink
+	case info.Mode&0o100 != 0:
+		return Executable
+	}
+	return Regular
+}
+
+// Blob is one side of a change. A symlink's content is its target.
+type Blob struct {
+	Mode    Mode
+	Content []byte
+}
+
+// id returns git's object id, in a repository that uses SHA-256 or else SHA-1.
+func (b Blob) id(wide bool) string {
+	hash := sha1.New()
+	if wide {
+		hash = sha256.New()
+	}
+	if b.Mode == Absent {
+		return strings.Repeat("00", hash.Size())
+	}
+	fmt.Fprintf(hash, "blob %d\x00", len(b.Content))
+	hash.Write(b.Content)
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+func (b Blob) hasID(id string) bool { return b.id(len(id) == 2*sha256.Size) == id }
+
+// Carries reports whether a patch may name this path: one that stays in the
+// tree, and that no file system takes for git's own folder.
+func Carries(path string, mode Mode) bool {
+	for element := range strings.SplitSeq(path, "/") {
+		if element == "" || element == "." || element == ".." || strings.ContainsRune(element, 0) {
+			return false
+		}
+		for part := range strings.SplitSeq(element, `\`) {
+			name := foldName(part)
+			isModules := name == ".gitmodules" || strings.HasPrefix(name, "gitmod~") || strings.HasPrefix(name, "gi7eba~")
+			if name == ".git" || name == "git~1" || isModules && mode == Symlink {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// foldName drops what NTFS, HFS+ and case-blind folders overlook in a name.
+func foldName(name string) string {
+	name, _, _ = strings.Cut(name, ":")
+	return strings.TrimRight(strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Cf, r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name), ". ")
+}

@@ -1,0 +1,83 @@
+package preset
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/safetext"
+)
+
+// toolTimeout only keeps a hung tool from hanging the run.
+const toolTimeout = time.Minute
+
+// toolVariables lead to a tool's installation and configuration. Those that
+// load code, such as NODE_OPTIONS and PYTHONPATH, are left out on purpose.
+var toolVariables = []string{"HOME=", "XDG_", "PYENV_", "NODENV_", "GOENV_", "ASDF_", "MISE_", "VOLTA_HOME="}
+
+// user reaches the user's own tools and configuration, and nothing that a task could have written.
+type user struct {
+	home     string
+	writable []string
+}
+
+// controlled reports whether a task could decide what a path holds.
+func (u user) controlled(path string) bool {
+	if !filepath.IsAbs(path) {
+		return false
+	}
+	trace, err := hostpath.Resolve(path)
+	return err != nil || trace.Touches(u.writable)
+}
+
+// checkConfig refuses a configuration file that a task could write, or create.
+func (u user) checkConfig(paths ...string) error {
+	if i := slices.IndexFunc(paths, u.controlled); i >= 0 {
+		return fmt.Errorf("%s lies where the task can write", paths[i])
+	}
+	return nil
+}
+
+// environment returns PATH, toolVariables and the variables that start with
+// prefix in any case, without the paths that a task controls.
+func (u user) environment(prefix string) []string {
+	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		return !filepath.IsAbs(dir) || u.controlled(dir)
+	})
+	env := []string{"PATH=" + strings.Join(path, ":")}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		wanted := strings.HasPrefix(strings.ToUpper(name), prefix) ||
+			slices.ContainsFunc(toolVariables, func(start string) bool { return strings.HasPrefix(entry, start) })
+		if wanted && (name == "HOME" || !slices.ContainsFunc(filepath.SplitList(value), u.controlled)) {
+			env = append(env, entry)
+		}
+	}
+	return env
+}
+
+// ask returns a tool's output. It runs in "/", where no project's configuration is found.
+func (u user) ask(env []string, tool string, args ...string) ([]byte, error) {
+	path, err := hostpath.LookPath(tool, u.writable)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), toolTimeout)
+	defer cancel()
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = "/", env, &stderr, time.Second
+	output, err := cmd.Output()
+	if err != nil {
+		lines := strings.Split(strings.TrimSpace(stderr.String()), "\n")
+		return nil, fmt.Errorf("%s failed (%w): %s", path, err, safetext.Clip(lines[len(lines)-1], 300))
+	}
+	return output, nil
+}

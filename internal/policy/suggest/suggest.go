@@ -1,0 +1,149 @@
+// Package suggest works out the smallest policy that covers a run's traffic.
+// The task chose that traffic, so nothing is suggested beyond a plain rule for
+// one public host; whatever would need more is left for a person to decide.
+package suggest
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/ruleset"
+)
+
+// The limits keep the result short enough to review.
+const (
+	maxNewRules = 1000
+	maxLeftOut  = 50
+)
+
+// Suggestion collects a run's events.
+type Suggestion struct {
+	ran policy.Policy
+	// open allows all that a plain rule could: all but the run's deny rules and the address check.
+	open *ruleset.Set
+
+	used      map[string]bool // the patterns of the rules that decided
+	hostPorts map[uint16]bool
+	// wanted holds the first attempt that each new rule covers.
+	wanted map[string]event.Event
+	// lookups holds names that an audit let through; reached holds those that were connected to.
+	lookups map[string]event.Event
+	reached map[string]bool
+	leftOut map[string]string // why, by destination
+	// partial is set once a limit, here or in the record, has dropped a destination.
+	partial bool
+}
+
+// New starts a suggestion for a run that had this policy.
+func New(ran policy.Policy) (*Suggestion, error) {
+	open, err := ruleset.New(ruleset.Config{Deny: ran.Network.Deny, Audit: true, SyntheticRange: ran.Network.SyntheticRange})
+	return &Suggestion{
+		ran: ran, open: open, used: make(map[string]bool), hostPorts: make(map[uint16]bool), wanted: make(map[string]event.Event),
+		lookups: make(map[string]event.Event), reached: make(map[string]bool), leftOut: make(map[string]string),
+	}, err
+}
+
+// Add takes one event into account.
+func (s *Suggestion) Add(e event.Event) {
+	if e.Overflow {
+		s.partial = s.partial || e.Verdict != event.Allow
+		return
+	}
+	if e.Count == 0 {
+		return
+	}
+	if e.Rule != "" && e.Reason != event.DenyRule {
+		s.used[e.Rule] = true
+	}
+	if e.Proto != event.DNS && e.Host != "" {
+		put(s, s.reached, e.Host, true, 10*maxNewRules)
+	}
+	switch e.Reason {
+	case "":
+		if e.Host == ruleset.HostName && e.Port != 0 {
+			s.hostPorts[e.Port] = true
+		}
+	case event.NotAllowed, event.Port, event.DirectIP:
+		s.addUnlisted(e)
+	default:
+		s.leaveOut(e, notice.Why(e))
+	}
+}
+
+func (s *Suggestion) addUnlisted(e event.Event) {
+	rule, err := policy.ParseRule(notice.RuleFor(e))
+	switch {
+	case err != nil:
+		s.leaveOut(e, "no rule can name it")
+	case e.Verdict == event.Audit && e.Proto == event.DNS:
+		put(s, s.lookups, e.Host, e, 10*maxNewRules)
+	case e.Verdict == event.Error && e.Detail == "no such host":
+		s.leaveOut(e, "there is no such host")
+	default:
+		if refusal := s.judge(rule.Pattern, e.Port); !refusal.Allowed() {
+			e.Reason, e.Rule, e.Detail = refusal.Reason, refusal.Rule.String(), ""
+			s.leaveOut(e, notice.Why(e))
+			return
+		}
+		put(s, s.wanted, rule.Pattern.String(), e, maxNewRules)
+	}
+}
+
+// judge says whether a plain rule would let a connection through, to a public address.
+func (s *Suggestion) judge(pattern ruleset.Pattern, port uint16) ruleset.Decision {
+	target := ruleset.Target{Port: cmp.Or(port, 443)}
+	if addr := pattern.Range().Addr(); addr.IsValid() {
+		target.Host = ruleset.AddrHost(addr)
+		return s.open.Dial(target, addr, func(netip.Addr) bool { return false })
+	}
+	target.Host, _ = ruleset.ParseHost(pattern.Name()) // a pattern's name is a host
+	return s.open.Connect(target)
+}
+
+func (s *Suggestion) leaveOut(e event.Event, why string) {
+	e.Process = event.Process{}
+	put(s, s.leftOut, notice.What(e), why, maxLeftOut)
+}
+
+// put keeps the first value of each key, up to a limit.
+func put[V any](s *Suggestion, m map[string]V, key string, value V, limit int) {
+	if _, known := m[key]; known {
+		return
+	}
+	if len(m) == limit {
+		s.partial = true
+		return
+	}
+	m[key] = value
+}
+
+// kept returns the run's own rules that its traffic used, with their limits,
+// apart from those that its presets bring.
+func (s *Suggestion) kept(presets policy.Policy) []ruleset.Rule {
+	brought := make(map[string]bool)
+	for _, rule := range presets.Network.Allow {
+		brought[policy.DescribeRule(rule)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(s.ran.Network.Allow), func(rule ruleset.Rule) bool {
+		// A narrower rule on the same host is kept too, or the rule that was used would grant more than it did.
+		return !s.used[rule.Pattern.String()] && !s.narrowsUsed(rule) || brought[policy.DescribeRule(rule)]
+	})
+}
+
+// narrowsUsed reports whether a rule sets limits on hosts that a used rule would otherwise open.
+func (s *Suggestion) narrowsUsed(rule ruleset.Rule) bool {
+	if !rule.Inspects() {
+		return false
+	}
+	host, err := ruleset.ParseHost(rule.Pattern.Name())
+	if err != nil {
+		host = ruleset.AddrHost(rule.Pattern.Range().Addr())
+	}
+	return slices.ContainsFunc(s.ran.Network.Allow, func(other ruleset.Rule) bool {
+		return s.used[other.Pattern.String()] && (other.Pattern.MatchesHost(host) || other.Pattern.Name() == rule.Pattern.Name())
+	})
+}

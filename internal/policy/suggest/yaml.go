@@ -1,0 +1,133 @@
+package suggest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/ruleset"
+)
+
+// YAML returns the policy file. presets is what the run's presets grant, which is not repeated.
+func (s *Suggestion) YAML(runID string, presets policy.Policy) []byte {
+	var out bytes.Buffer
+	fmt.Fprintf(&out, "# Suggested from run %s.\n", show(runID))
+	out.WriteString("# The task chose these hosts, and each can receive whatever it reads: keep those you know.\n")
+	fmt.Fprintf(&out, "version: %d\n", policy.Version)
+	if len(s.ran.Presets) > 0 {
+		fmt.Fprintf(&out, "presets: %s\n", list(s.ran.Presets))
+	}
+	out.WriteString("network:\n")
+	s.writeAllow(&out, s.kept(presets))
+	if deny := s.ran.Network.Deny; len(deny) > 0 {
+		fmt.Fprintf(&out, "  deny: %s\n", list(deny))
+	}
+	ports := slices.DeleteFunc(slices.Sorted(maps.Keys(s.hostPorts)), func(port uint16) bool { return slices.Contains(presets.Network.HostPorts, port) })
+	if len(ports) > 0 {
+		fmt.Fprintf(&out, "  host_ports: %s\n", strings.ReplaceAll(fmt.Sprint(ports), " ", ", "))
+	}
+	s.writeLimits(&out)
+	s.writeRemarks(&out)
+	return out.Bytes()
+}
+
+// writeLimits repeats what the run was kept from, since this file may replace the one that said so.
+func (s *Suggestion) writeLimits(out *bytes.Buffer) {
+	if hide := s.ran.Filesystem.Hide; len(hide) > 0 {
+		fmt.Fprintf(out, "filesystem:\n  hide: %s\n", list(hide))
+	}
+	if models, err := json.Marshal(s.ran.Models); err == nil && string(models) != "{}" {
+		fmt.Fprintf(out, "models: %s\n", safetext.JSON(models))
+	}
+}
+
+func (s *Suggestion) writeAllow(out *bytes.Buffer, kept []ruleset.Rule) {
+	if len(kept)+len(s.wanted) == 0 {
+		out.WriteString("  allow: []\n")
+		return
+	}
+	out.WriteString("  allow:\n")
+	for _, rule := range kept {
+		writeRule(out, rule)
+	}
+	for _, pattern := range slices.Sorted(maps.Keys(s.wanted)) {
+		fmt.Fprintf(out, "    - %s  # %s\n", scalar(pattern), remark(s.wanted[pattern]))
+	}
+}
+
+func writeRule(out *bytes.Buffer, rule ruleset.Rule) {
+	var limits string
+	add := func(when bool, key, value string) {
+		if when {
+			limits += fmt.Sprintf("      %s: %s\n", key, value)
+		}
+	}
+	add(len(rule.Addresses) > 0, "addresses", list(rule.Addresses))
+	add(len(rule.Methods) > 0, "methods", list(rule.Methods))
+	add(len(rule.Paths) > 0, "paths", list(rule.Paths))
+	add(rule.Inspect, "inspect", "true")
+	add(rule.Upgrade, "upgrade", "true")
+	if limits == "" {
+		fmt.Fprintf(out, "    - %s\n", scalar(rule.Pattern.String()))
+	} else {
+		fmt.Fprintf(out, "    - host: %s\n%s", scalar(rule.Pattern.String()), limits)
+	}
+}
+
+func remark(e event.Event) string {
+	text := "new"
+	if e.Process.Exe != "" {
+		text += ", for " + show(e.Process.Exe)
+	}
+	if e.Proto == event.DNS {
+		text += "; refused at its lookup, so it may need a :PORT"
+	}
+	return text
+}
+
+func (s *Suggestion) writeRemarks(out *bytes.Buffer) {
+	for _, name := range slices.Sorted(maps.Keys(s.lookups)) {
+		if !s.reached[name] {
+			s.leaveOut(s.lookups[name], "no connection followed")
+		}
+	}
+	if len(s.leftOut) > 0 {
+		out.WriteString("\n# Left out:\n")
+	}
+	for _, what := range slices.Sorted(maps.Keys(s.leftOut)) {
+		fmt.Fprintf(out, "#   %s: %s\n", what, s.leftOut[what])
+	}
+	if s.partial {
+		out.WriteString("\n# The run tried more destinations than are shown here; see `postern log --denied`.\n")
+	}
+	files := s.ran.Filesystem
+	if len(files.Read)+len(files.Write)+len(s.ran.Credentials)+len(s.ran.Network.Publish) > 0 {
+		out.WriteString("\n# The run also had file grants, credentials or published ports, which are not repeated here.\n")
+	}
+}
+
+func show(text string) string { return safetext.Escape(safetext.Clip(text, 200)) }
+
+// scalar quotes all but a dotted name, which YAML can only read as that text.
+func scalar(text string) string {
+	const letters = "abcdefghijklmnopqrstuvwxyz"
+	if strings.IndexAny(text, letters) == 0 && strings.Contains(text, ".") && strings.Trim(text, letters+"0123456789.:-_") == "" {
+		return text
+	}
+	return strconv.QuoteToASCII(text)
+}
+
+func list[T any](items []T) string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = strconv.QuoteToASCII(fmt.Sprint(item))
+	}
+	return "[" + strings.Join(words, ", ") + "]"
+}

@@ -1,0 +1,175 @@
+// Package notice tells people, and programs in the box, what was refused and why.
+package notice
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/ruleset"
+)
+
+// DenialsURL is where a program in the box can read the refusals so far.
+const DenialsURL = "http://" + ruleset.ProxyName + "/denials"
+
+const maxShown = 200
+
+// What says what was tried and by which program, escaped.
+func What(e event.Event) string {
+	destination := show(e.Destination())
+	var what string
+	switch {
+	case destination == "":
+		what = strings.ToUpper(string(e.Proto)) + " traffic"
+	case e.Proto == event.DNS:
+		what = "a lookup of " + destination
+	case e.Method != "":
+		what = show(e.Method) + " " + destination + show(e.Path)
+	default:
+		what = strings.ToUpper(string(e.Proto)) + " to " + destination
+	}
+	if e.Process.Exe != "" {
+		what += fmt.Sprintf(" by %s (pid %d)", show(e.Process.Exe), e.Process.PID)
+	}
+	return what
+}
+
+// Why puts an event's reason into words, escaped.
+func Why(e event.Event) string {
+	why := reasonText(e)
+	if e.Verdict == event.Error { // its reason is only what audit let pass
+		why = ""
+	}
+	if e.Detail == "" {
+		return why
+	}
+	if why == "" {
+		return show(e.Detail)
+	}
+	return why + ": " + show(e.Detail)
+}
+
+func reasonText(e event.Event) string {
+	switch e.Reason {
+	case event.NotAllowed:
+		return "no rule allows that host"
+	case event.DenyRule:
+		return "the rule " + safetext.ShellWord(e.Rule) + " denies it"
+	case event.Port:
+		return "the host is allowed, but not on that port"
+	case event.DirectIP:
+		return "no rule allows that bare address"
+	case event.PrivateAddress:
+		return e.IP.String() + " is a local or private address"
+	case event.Localhost:
+		return "the host's localhost is closed to the task"
+	case event.NameMismatch:
+		return "the client named another host than it connected to"
+	case event.Protocol:
+		if e.Proto == event.UDP || e.Proto == event.ICMP || e.Proto == event.IP {
+			return "only TCP and DNS leave the box"
+		}
+		return "that protocol is not allowed there"
+	case event.Malformed:
+		return "it is malformed"
+	case event.Limit:
+		return "a limit was reached"
+	case event.Method, event.Path:
+		return "the rule for " + show(e.Rule) + " does not allow that " + string(e.Reason)
+	case event.Credential:
+		return "it carries a key that is not the one given to the task"
+	case event.Model:
+		return strings.TrimSpace("no rule allows the model " + show(e.Model))
+	case event.HostedTool:
+		return "it asks the provider to reach the web"
+	case event.Budget:
+		return "the token budget is spent"
+	}
+	return show(string(e.Reason))
+}
+
+// Fix says what would allow the attempt, escaped; it is empty where nothing would.
+func Fix(e event.Event) string {
+	switch e.Reason {
+	case event.NotAllowed, event.Port, event.DirectIP:
+		if rule := RuleFor(e); rule != "" {
+			return "--allow " + safetext.ShellWord(rule)
+		}
+	case event.DenyRule:
+		return "remove that deny rule, or for a model host relax models.egress"
+	case event.PrivateAddress:
+		if ruleset.AddrHost(e.IP).IsLocalhost() {
+			return hostPortFix(e.Port)
+		}
+		return fmt.Sprintf("--allow %s, or `addresses` on the host's rule", safetext.ShellWord(ruleset.Target{Host: ruleset.AddrHost(e.IP), Port: e.Port}.String()))
+	case event.Localhost:
+		return hostPortFix(e.Port)
+	case event.Method:
+		return "add it to the rule's `methods`"
+	case event.Path:
+		return "add it to the rule's `paths`, or to a model endpoint's `routes`"
+	case event.Credential:
+		return "use the placeholder in the credential's variable"
+	case event.Model:
+		return "see `allow` under models.endpoints"
+	case event.HostedTool:
+		return "`hosted_tools: true` under models.endpoints"
+	case event.Budget:
+		return "raise `token_budget` under models.endpoints"
+	}
+	return ""
+}
+
+func hostPortFix(port uint16) string {
+	return fmt.Sprintf("--host-port %d, and connect to %s:%d", port, ruleset.HostName, port)
+}
+
+// RuleFor returns the narrowest plain rule that covers the event's destination, or "".
+func RuleFor(e event.Event) string {
+	host := ruleset.AddrHost(e.IP)
+	if e.Host != "" {
+		host, _ = ruleset.ParseHost(e.Host)
+	}
+	if host == (ruleset.Host{}) || host.IsLocalhost() {
+		return ""
+	}
+	if e.Port == 0 || e.Port == 80 || e.Port == 443 {
+		return host.String()
+	}
+	return ruleset.Target{Host: host, Port: e.Port}.String()
+}
+
+// Message is the whole explanation of an event that was not plainly allowed, ending in a newline.
+func Message(e event.Event) string {
+	verb := map[event.Verdict]string{event.Deny: "refused", event.Audit: "would refuse", event.Error: "could not pass on"}[e.Verdict]
+	message := fmt.Sprintf("postern: %s %s: %s", verb, What(e), Why(e))
+	if e.Reason != "" && e.Verdict != event.Error {
+		message += " [" + show(string(e.Reason)) + "]"
+	}
+	if fix := Fix(e); fix != "" && e.Verdict != event.Error {
+		message += "\n         to allow it: " + fix
+	}
+	return message + "\n"
+}
+
+// Reply is Message for the program that was refused, as in the body of a 403.
+func Reply(e event.Event) string {
+	if e.Verdict == event.Error {
+		return Message(e)
+	}
+	return Message(e) + advice + "Every refusal so far: " + DenialsURL + "\n"
+}
+
+const advice = "This task runs in a Postern sandbox. Retrying will not help: ask the person who started it.\n"
+
+func show(text string) string { return safetext.Escape(safetext.Clip(text, maxShown)) }
+
+// Count returns "1 thing" or "2 things".
+func Count(n uint64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.FormatUint(n, 10) + " " + noun
+}

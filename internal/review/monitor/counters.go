@@ -1,0 +1,90 @@
+package monitor
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/postern/postern/internal/sys/safetext"
+)
+
+const (
+	// maxValues bounds each label whose values the task chooses.
+	maxValues = 100
+	// maxValuesPerRun keeps one flood of names from taking every place.
+	maxValuesPerRun = 25
+	// A value unused for retireAfter gives up its place when another needs it.
+	retireAfter = 7 * 24 * time.Hour
+	maxValueLen = 253
+)
+
+// counter is one series.
+type counter struct {
+	value uint64
+	first time.Time // of the earliest event counted
+}
+
+type seriesKey struct {
+	family string
+	labels labelValues
+}
+
+// add counts n for a run at the time at. The values are bounded here.
+func (s *state) add(run *cursor, at time.Time, n uint64, name string, values ...string) {
+	if n == 0 {
+		return
+	}
+	key := seriesKey{family: name}
+	for i, l := range s.families[name].labels {
+		key.labels[i] = other
+		if l.values == nil {
+			key.labels[i] = s.admit(run, name, i, values[i])
+		} else if slices.Contains(l.values, values[i]) {
+			key.labels[i] = values[i]
+		}
+	}
+	c := s.counters[key]
+	if c.value == 0 || at.Before(c.first) {
+		c.first = at
+	}
+	c.value += n
+	s.counters[key] = c
+	s.dirty = true
+}
+
+// admit returns the value that stands for text in a family's i-th label.
+func (s *state) admit(run *cursor, name string, i int, text string) string {
+	if text == "" || text == other {
+		return other
+	}
+	value := safetext.Clip(safetext.Escape(text), maxValueLen)
+	label := name + "." + s.families[name].labels[i].name
+	if s.Values[label] == nil {
+		s.Values[label] = make(map[string]time.Time)
+	}
+	lastUse := s.Values[label]
+	if _, known := lastUse[value]; !known {
+		if run.Named[label] >= maxValuesPerRun || len(lastUse) >= maxValues && !s.retire(name, i, lastUse) {
+			return other
+		}
+		if run.Named == nil {
+			run.Named = make(map[string]int)
+		}
+		run.Named[label]++
+	}
+	lastUse[value] = s.now
+	return value
+}
+
+// retire frees one place if it can. The value's series end: adding them to
+// other would look like new denials.
+func (s *state) retire(name string, i int, lastUse map[string]time.Time) bool {
+	for value, used := range lastUse {
+		if s.now.Sub(used) > retireAfter {
+			delete(lastUse, value)
+			maps.DeleteFunc(s.counters, func(key seriesKey, _ counter) bool { return key.family == name && key.labels[i] == value })
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,80 @@
+// Package prune removes the records of runs that finished long ago.
+package prune
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/review/workspace"
+)
+
+// ParseAge reads an age such as "30d", "12h" or "90m".
+func ParseAge(text string) (time.Duration, error) {
+	age, err := time.ParseDuration(text)
+	if number, ok := strings.CutSuffix(text, "d"); ok {
+		var days uint64
+		days, err = strconv.ParseUint(number, 10, 16)
+		age = time.Duration(days) * 24 * time.Hour
+	}
+	if err != nil || age < 0 {
+		return 0, fmt.Errorf("%q is not an age", text)
+	}
+	return age, nil
+}
+
+// CheckFolder refuses a folder in which pruning would quietly find nothing.
+func CheckFolder(folder string) error {
+	if _, err := os.Stat(folder); err != nil {
+		return fmt.Errorf("%w\nName a folder of records, or none for the state folder's runs", err)
+	}
+	if _, err := record.Open(folder); err == nil {
+		return fmt.Errorf("%s is one record\nName the folder that holds it", folder)
+	}
+	return nil
+}
+
+// Due reports whether a record may go. If it is old enough but must stay, the error says why.
+func Due(dir string, cutoff time.Time) (bool, error) {
+	rec, err := record.Open(dir)
+	switch {
+	case errors.Is(err, os.ErrNotExist): // just starting, or no record at all
+		return false, nil
+	case err != nil:
+		return false, err
+	case rec.ID == "" || rec.Started.IsZero():
+		return false, errors.New("its " + record.RunFile + " is not Postern's")
+	case rec.State == record.Interrupted && rec.Started.Before(cutoff):
+		return false, errors.New("it was interrupted and never finished; remove it by hand")
+	case rec.State != record.Finished || rec.Finished.After(cutoff) || record.IsLive(dir):
+		return false, nil
+	case record.HoldsChanges(dir) && !workspace.ChangedNothing(dir):
+		return false, errors.New("its changes await `postern apply` or `postern discard`")
+	}
+	return true, nil
+}
+
+// Remove removes a record: its folders, run.json, then the rest. So a removal that
+// is cut short can be repeated, and no reader sees a run without its events.
+func Remove(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.IsDir() {
+			if err := record.RemoveAll(filepath.Join(dir, entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	if err := os.Remove(filepath.Join(dir, record.RunFile)); err != nil {
+		return err
+	}
+	return record.RemoveAll(dir)
+}

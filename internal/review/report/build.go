@@ -1,0 +1,137 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/review/workspace"
+	"github.com/postern/postern/internal/sys/safetext"
+)
+
+const maxListing = 8 << 10
+
+// Build reads a record of any mode and state, in bounded memory. What it
+// cannot read, the report says.
+func Build(rec record.Record) Document {
+	t := tallyEvents(rec)
+	files, filesHeadline := filesSection(rec)
+	top := summarySection(rec)
+	top.paragraphs = []line{append(t.headline(), filesHeadline...)}
+	return Document{title: "Postern report", sections: slices.Concat(
+		[]section{top}, t.refusalSections(),
+		[]section{files, t.trafficSection(), t.modelSection(), enforcementSection(rec), t.limitsSection(rec)},
+	)}
+}
+
+func (t *tally) headline() line {
+	headline := words("Nothing was refused.")
+	if n := t.totals.Denied; n > 0 {
+		headline = warning(notice.Count(n, "attempt") + " refused.")
+	}
+	if n := t.totals.Audited; n > 0 {
+		headline = slices.Concat(headline, words(" "), warning(notice.Count(n, "attempt")+" let through only by --audit."))
+	}
+	return append(headline, words(" %s sent and %s received.", workspace.Size(t.totals.BytesSent), workspace.Size(t.totals.BytesReceived))...)
+}
+
+func summarySection(rec record.Record) (s section) {
+	fact := func(label string, value line) {
+		if value != nil {
+			s.table.add(words("%s", label), value)
+		}
+	}
+	command := safetext.Command(rec.Command)
+	fact("Command", quoted(command))
+	if shown := quoted(command); shown != nil && shown[0].text != command {
+		s.label, s.listing = "The whole command", safetext.Clip(command, maxListing)
+	}
+	fact("Container", quoted(rec.Container.Name))
+	fact("Outcome", outcome(rec))
+	fact("Error", quoted(rec.Error))
+	fact("Run", slices.Concat(quoted(rec.ID), words(", started %s UTC", rec.Started.UTC().Format(time.DateTime))))
+	fact("Record", integrity(rec))
+	return s
+}
+
+func outcome(rec record.Record) line {
+	switch {
+	case rec.State == record.Running:
+		return warning("still running")
+	case rec.State == record.Interrupted || rec.ExitStatus == nil:
+		return warning("interrupted: Postern ended before it could finish the record")
+	}
+	text := fmt.Sprintf("exit status %d after %s", *rec.ExitStatus, rec.Finished.Sub(rec.Started))
+	if *rec.ExitStatus != 0 {
+		return warning(text)
+	}
+	return words("%s", text)
+}
+
+func integrity(rec record.Record) (problems line) {
+	if rec.State != record.Finished {
+		return words("unfinished, so it has no digest")
+	}
+	for _, check := range record.Verify(rec) {
+		if check.Problem != "" {
+			problems = slices.Concat(problems, words(" "), quoted(check.File+": "+check.Problem))
+		}
+	}
+	if problems != nil {
+		return append(warning("NOT INTACT, so this report may be false:"), problems...)
+	}
+	return slices.Concat(words("matches its digest, "), quoted(rec.Digest))
+}
+
+func enforcementSection(rec record.Record) section {
+	s := section{title: "What was enforced", label: "The policy", table: table{header: []string{"Layer", "State", "Observed"}}}
+	for _, layer := range rec.Enforcement {
+		state := words("enforced")
+		if !layer.Enforced {
+			state = warning("OPEN")
+		}
+		s.table.add(quoted(layer.Name), state, quoted(layer.Detail))
+	}
+	if len(rec.Enforcement) == 0 {
+		s.paragraphs = []line{words("No layer was recorded: the task had not started.")}
+	}
+	s.bullets = []line{slices.Concat(words("The policy's digest is "), quoted(rec.PolicyHash), words("."))}
+	for _, amendment := range rec.Amendments {
+		s.bullets = append(s.bullets, slices.Concat(words("Allowed %s into the run: ", amendment.Time.Sub(rec.Started)), quoted(amendment.Allow)))
+	}
+	for _, path := range rec.Replaced {
+		s.bullets = append(s.bullets, slices.Concat(warning("Replaced while the task ran, and unguarded for a moment:"), words(" "), quoted(path)))
+	}
+	var policy bytes.Buffer
+	if json.Indent(&policy, rec.Policy, "", "  ") == nil {
+		s.listing = safetext.Clip(safetext.EscapeLines(policy.String()), maxListing)
+	}
+	return s
+}
+
+func (t *tally) limitsSection(rec record.Record) section {
+	s := section{title: "What this record cannot tell"}
+	add := func(when bool, text line) {
+		if when {
+			s.bullets = append(s.bullets, text)
+		}
+	}
+	add(rec.State != record.Finished, warning("What happened last: the run has not finished its record."))
+	add(t.unreadable > 0, warning("What "+notice.Count(t.unreadable, "unreadable line")+" of the events held."))
+	add(t.overflowed > 0, warning("Where "+notice.Count(t.overflowed, "attempt")+" went, and from which program: they came past the record's size cap."))
+	if t.failure != nil {
+		add(true, slices.Concat(warning("The events could not be read:"), words(" "), quoted(t.failure.Error())))
+	}
+	add(true, words("What was sent. No body, header value or query is kept, and an allowed host can receive whatever the task can read."))
+	add(true, words("Which site was asked for behind a shared front end, where TLS was not opened."))
+	add(true, words("Which files the task read, or tried to: file access is not recorded."))
+	add(true, words("Who really made an attempt. A program is named by its executable, so a script shows as its interpreter, and a task chooses its own names."))
+	add(rec.Disposable == "", words("What the task changed on disk."))
+	add(rec.Disposable != "", words("Whether the patch is safe. Files are flagged by name and mode, and any changed code runs when you build or test it."))
+	add(true, words("Who made the record. Its digest is no signature: compare it with the one that the run printed."))
+	return s
+}

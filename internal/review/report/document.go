@@ -1,0 +1,83 @@
+// Package report sums a record up for a reviewer. Build decides what is said,
+// as a Document of plain text; the two writers alone know markup and escaping.
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/postern/postern/internal/sys/safetext"
+)
+
+// Document is a report, ready to be written.
+type Document struct {
+	title    string
+	sections []section
+}
+
+// section shows its parts in the order of the fields. One without a title continues the one before.
+type section struct {
+	title      string
+	paragraphs []line
+	table      table
+	bullets    []line
+	// listing is preformatted text from the record, which is shown folded under its label.
+	label, listing string
+}
+
+type table struct {
+	header []string // nil if the first column holds the labels
+	rows   [][]line
+}
+
+type line []span
+
+type spanKind int
+
+const (
+	plain    spanKind = iota // Postern's own words
+	alert                    // the same, where they need attention
+	literal                  // anything read from a record, which is escaped
+	timeline                 // counts over the length of the run
+)
+
+type span struct {
+	kind   spanKind
+	text   string
+	counts []uint64
+}
+
+// words is for Postern's own text: no argument may be a string from a record.
+func words(format string, args ...any) line {
+	return line{{kind: plain, text: fmt.Sprintf(format, args...)}}
+}
+
+func warning(text string) line { return line{{kind: alert, text: text}} }
+
+// quoted shows text that cannot be trusted.
+func quoted(text string) line {
+	const maxShown = 240
+	if text == "" {
+		return nil
+	}
+	// Some Markdown renderers give up on a code span that needs a very long fence.
+	text = strings.ReplaceAll(safetext.Escape(text), "````", `\x60\x60\x60\x60`)
+	return line{{kind: literal, text: safetext.Clip(text, maxShown)}}
+}
+
+func (t *table) add(cells ...line) { t.rows = append(t.rows, cells) }
+
+// levels scales counts from 1 to top, so that a single attempt still shows. Zero stays zero.
+func levels(counts []uint64, top int) []int {
+	var most uint64
+	for _, count := range counts {
+		most = max(most, count)
+	}
+	scaled := make([]int, len(counts))
+	for i, count := range counts {
+		if count > 0 {
+			scaled[i] = 1 + int(float64(top-1)*float64(count)/float64(most))
+		}
+	}
+	return scaled
+}

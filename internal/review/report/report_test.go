@@ -1,0 +1,89 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/git/patch"
+	"github.com/postern/postern/internal/record"
+)
+
+func recordOf(tb testing.TB, run record.Run, emit func(func(event.Event))) record.Record {
+	dir := tb.TempDir()
+	run.Started = record.Now()
+	w, err := record.Create(dir, run)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	emit(w.Emit)
+	if _, err := w.Finish(0, nil); err != nil {
+		tb.Fatal(err)
+	}
+	rec, err := record.Open(dir)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return rec
+}
+
+func refused(host, exe string) event.Event {
+	return event.Event{Verdict: event.Deny, Proto: event.DNS, Host: host, Reason: event.NotAllowed, Process: event.Process{PID: 2, Exe: exe}, Amounts: event.Amounts{Count: 1}}
+}
+
+func TestAFloodHidesNoOtherProgram(t *testing.T) {
+	rec := recordOf(t, record.Run{Mode: record.ModeAttach}, func(emit func(event.Event)) {
+		for i := range 5000 {
+			emit(refused(fmt.Sprint(i, strings.Repeat("x", 240)), "/bin/noise"))
+		}
+		emit(refused("collect.example", "/bin/quiet"))
+		for range 2 {
+			emit(event.Event{Verdict: event.Allow, Proto: event.HTTP, Host: "api.example", Port: 443, Model: "large",
+				Amounts: event.Amounts{Count: 1, BytesSent: 1024, Tokens: event.Tokens{Input: 10, Output: 2, CacheRead: 3}}})
+		}
+	})
+	var out strings.Builder
+	if err := Build(rec).WriteMarkdown(&out); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"5001 attempts refused", "collect.example", "4970 more attempts", "| `api.example:443` | 2 | 2 KiB |", "| `large` | `api.example` | 2 | 20 | 4 | 6 | 0 |"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %q in\n%s", want, &out)
+		}
+	}
+}
+
+func TestEveryFieldStaysText(t *testing.T) {
+	const hostile = "<b>\x1b\n"
+	run := record.Run{ID: hostile, Command: []string{hostile}, PolicyHash: hostile, Policy: []byte(`"<b>"`), Replaced: []string{hostile},
+		Container: record.Container{Name: hostile}, Amendments: []record.Amendment{{Allow: hostile}}, Enforcement: []record.Layer{{Name: hostile, Detail: hostile}}}
+	document := Build(recordOf(t, run, func(emit func(event.Event)) {
+		e := refused(hostile, hostile)
+		e.Proto, e.Reason, e.Rule, e.Method, e.Path, e.Model, e.Detail = hostile, hostile, hostile, hostile, hostile, hostile, hostile
+		emit(e)
+		e.Verdict = event.Audit
+		emit(e)
+	}))
+	var page, markdown strings.Builder
+	if document.WriteHTML(&page) != nil || strings.Contains(page.String(), "<b>") || strings.Contains(page.String(), "\x1b") {
+		t.Error(&page)
+	}
+	_ = document.WriteMarkdown(&markdown)
+	for i, part := range strings.Split(markdown.String(), "`") {
+		if i%2 == 0 && strings.Contains(part, "<b>") || strings.Contains(part, "\x1b") {
+			t.Errorf("%q is not text", part)
+		}
+	}
+}
+
+func TestRunsLater(t *testing.T) {
+	for path, want := range map[string]string{
+		".github/workflows/a.yml": "CI", "a/Makefile": "build script", "web/package.json": "package manifest",
+		"postern.yaml": "Postern policy", ".husky/pre-commit": "git hook or setting", "build/main.go": "", "README.md": "",
+	} {
+		if got := RunsLater(patch.File{Path: path, After: patch.Regular}); got != want {
+			t.Errorf("%s: got %q, want %q", path, got, want)
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/git/ignore"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/wire"
+)
+
+// Spec describes a disposable run. Paths are absolute and have no symlinks.
+type Spec struct {
+	Method            Method
+	Record, Workspace string
+	// Repository is zero if the workspace is in none.
+	Repository ignore.Repository
+	// GlobalIgnore is the text of the user's own ignore file.
+	GlobalIgnore string
+	// Hidden paths are never copied or compared.
+	Hidden []string
+	// Progress is called after each file that is copied.
+	Progress func(size uint64)
+}
+
+// Mount is a mount(2) call, for a mount namespace of the box's own.
+type Mount struct {
+	Source, Target, Type, Data string
+	Flags                      uintptr
+}
+
+// Setup is what Prepare made.
+type Setup struct {
+	Method Method
+	// NoOverlay says why Auto became Copy.
+	NoOverlay error
+	Mounts    []Mount
+}
+
+// Prepare makes the scratch folder. If it fails, it leaves nothing behind.
+func Prepare(ctx context.Context, spec Spec) (Setup, error) {
+	s := scratchOf(spec.Record)
+	setup, err := s.prepare(ctx, spec)
+	if err != nil {
+		err = errors.Join(err, record.RemoveAll(string(s)))
+	}
+	return setup, err
+}
+
+func (s scratch) prepare(ctx context.Context, spec Spec) (setup Setup, err error) {
+	if err := os.Mkdir(string(s), 0o700); err != nil {
+		return setup, err
+	}
+	repo, roots := spec.Repository, []string{spec.Workspace}
+	if repo.CommonDir != "" && !hostpath.Within(repo.CommonDir, spec.Workspace) {
+		roots = append(roots, repo.CommonDir)
+	}
+	setup.Method = Copy
+	if spec.Method != Copy {
+		if setup.NoOverlay = s.probeOverlay(roots); setup.NoOverlay == nil {
+			setup.Method = Overlay
+		} else if spec.Method == Overlay {
+			return setup, fmt.Errorf("cannot use an overlay: %w\nUse --disposable=copy", setup.NoOverlay)
+		}
+	}
+	for i, root := range roots {
+		mount := Mount{Source: s.files(i), Target: root, Flags: unix.MS_BIND}
+		if setup.Method == Overlay {
+			mount, err = s.makeOverlay(i, root)
+		} else if err = s.makeCopy(ctx, i, root, spec); err != nil {
+			err = fmt.Errorf("cannot copy %s: %w\nThe copy goes to the record's folder, which --record DIR chooses; --hide PATH leaves a path out", root, err)
+		}
+		if err != nil {
+			return setup, err
+		}
+		// A git folder may hold the workspace, so it is mounted first.
+		setup.Mounts = slices.Insert(setup.Mounts, 0, mount)
+	}
+	return setup, writeJSON(s.path(stateFile), state{
+		V: version, Method: setup.Method, Started: time.Now().UnixNano(), Roots: wire.Convert[wire.Text](roots),
+		Top: wire.Text(cmp.Or(repo.Top, spec.Workspace)), GitDir: wire.Text(repo.GitDir), CommonDir: wire.Text(repo.CommonDir),
+		GlobalIgnore: wire.Text(spec.GlobalIgnore), Hidden: wire.Convert[wire.Text](spec.Hidden), SHA256: usesSHA256(repo),
+	})
+}
+
+func usesSHA256(repo ignore.Repository) bool {
+	if repo.CommonDir == "" {
+		return false
+	}
+	config, _ := hostpath.ReadFile(filepath.Join(repo.CommonDir, "config"), 1<<20) // without one, git uses SHA-1
+	return regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`).Match(config)
+}

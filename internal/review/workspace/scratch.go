@@ -1,0 +1,137 @@
+// Package workspace keeps a disposable run's writes in its record folder, and
+// turns them into a patch.
+//
+// The record's scratch folder holds:
+//
+//	state.json    what Prepare decided; written last, before the task starts
+//	N/files       for the Nth root: the overlay's upper layer, or the copy
+//	N/work        the overlay's work folder
+//	copied.json   for a copy: each file as it was copied
+//	ignored.json  after the run: the changed files that the patch leaves out
+//	originals     the former content of small files, one after another
+package workspace
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/git/patch"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/wire"
+)
+
+// version is the format of the scratch folder and of changes.json.
+const version = 1
+
+const (
+	stateFile     = "state.json"
+	copiedFile    = "copied.json"
+	ignoredFile   = "ignored.json"
+	originalsFile = "originals"
+)
+
+// Method is a way to keep writes from the workspace.
+type Method string
+
+// The methods.
+const (
+	Auto    Method = "auto"
+	Overlay Method = "overlay"
+	Copy    Method = "copy"
+)
+
+// ParseMethod reads the value of --disposable.
+func ParseMethod(text string) (Method, error) {
+	if method := Method(text); method == Auto || method == Overlay || method == Copy {
+		return method, nil
+	}
+	return "", fmt.Errorf("--disposable=%s is unknown\nUse --disposable, --disposable=overlay or --disposable=copy", text)
+}
+
+// state is all that collecting the changes needs, so that it can follow a crash.
+type state struct {
+	V      int    `json:"v"`
+	Method Method `json:"method"`
+	// Started is in nanoseconds, to compare with a file's ctime.
+	Started int64 `json:"started"`
+	// Roots are the disposable folders: the workspace, and its git folder if that is elsewhere.
+	Roots        []wire.Text `json:"roots"`
+	Top          wire.Text   `json:"top"`
+	GitDir       wire.Text   `json:"git_dir"`
+	CommonDir    wire.Text   `json:"common_dir"`
+	GlobalIgnore wire.Text   `json:"global_ignore"`
+	Hidden       []wire.Text `json:"hidden"`
+	SHA256       bool        `json:"sha256"`
+}
+
+func (s state) format() patch.Format {
+	format := patch.Format{SHA256: s.SHA256}
+	if s.Top != s.Roots[0] {
+		format.Prefix = string(s.Roots[0][len(s.Top)+1:]) + "/"
+	}
+	return format
+}
+
+// scratch is the path of a scratch folder.
+type scratch string
+
+func scratchOf(recordDir string) scratch {
+	return scratch(filepath.Join(recordDir, record.ScratchDir))
+}
+
+func (s scratch) path(name string) string { return filepath.Join(string(s), name) }
+func (s scratch) files(root int) string   { return s.path(strconv.Itoa(root) + "/files") }
+func (s scratch) work(root int) string    { return s.path(strconv.Itoa(root) + "/work") }
+
+func (s scratch) state() (state, error) {
+	st, err := readJSON[state](s.path(stateFile))
+	switch {
+	case st.V > version:
+		err = fmt.Errorf("%s: %w", s, record.ErrNewer)
+	case err == nil && (len(st.Roots) == 0 || !filepath.IsAbs(string(st.Top)) || !hostpath.Within(string(st.Roots[0]), string(st.Top))):
+		err = fmt.Errorf("%s is damaged", s.path(stateFile))
+	}
+	return st, err
+}
+
+func readJSON[T any](path string) (value T, err error) {
+	data, err := hostpath.ReadFile(path, 2<<30-1)
+	if err != nil {
+		return value, err
+	}
+	if err := json.Unmarshal(data, &value); err != nil {
+		return value, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return value, nil
+}
+
+// writeJSON makes the file appear whole or not at all.
+func writeJSON[T any](path string, value T) error {
+	data, err := json.Marshal(value)
+	if err == nil {
+		err = os.WriteFile(path+".new", append(data, '\n'), 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// lock waits until no other command works on a record's changes.
+func lock(recordDir string) (unlock func(), err error) {
+	dir, err := os.Open(recordDir)
+	if err != nil {
+		return nil, err
+	}
+	// Where folders cannot be locked, as on NFS, commands do not wait for each other.
+	for errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX), unix.EINTR) {
+	}
+	return func() { dir.Close() }, nil
+}

@@ -1,0 +1,102 @@
+package workspace
+
+import (
+	"errors"
+	"path"
+
+	"github.com/postern/postern/internal/git/ignore"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/tree"
+)
+
+// view is a scratch folder opened beside the checkout, after the task has ended.
+type view struct {
+	state
+	scratch   scratch
+	roots     []root // the workspace is the first
+	originals *originals
+}
+
+// root is a folder of the host's, and the files that the task left in its place.
+type root struct{ host, left *tree.Tree }
+
+func (s scratch) view() (*view, error) {
+	st, err := s.state()
+	if err != nil {
+		return nil, err
+	}
+	v := &view{state: st, scratch: s}
+	if v.originals, err = s.openOriginals(maxKeptIgnored); err != nil {
+		return nil, err
+	}
+	for i, dir := range st.Roots {
+		unlock(s.files(i))
+		host, hostErr := tree.Open(string(dir))
+		left, leftErr := tree.Open(s.files(i))
+		v.roots, err = append(v.roots, root{host, left}), errors.Join(err, hostErr, leftErr)
+	}
+	if err != nil {
+		v.close()
+		return nil, err
+	}
+	return v, nil
+}
+
+func (v *view) close() {
+	v.originals.Close()
+	for _, r := range v.roots {
+		r.host.Close()
+		r.left.Close()
+	}
+}
+
+// locate returns the root that holds a full path, and the path's name in it.
+func (v *view) locate(file string) (r root, name string, found bool) {
+	for _, r := range v.roots {
+		if dir := r.host.Path("."); file != dir && hostpath.Within(file, dir) {
+			return r, file[len(dir)+1:], true
+		}
+	}
+	return root{}, "", false
+}
+
+// reader reads git's own files, as the checkout has them or as the task left them.
+func (v *view) reader(afterTask bool) ignore.Reader {
+	const maxIgnoreFile = 1 << 20
+	room := int64(512 << 20) // in all; an index can be large
+	return func(file string) (content []byte) {
+		r, name, found := v.locate(file)
+		if !found {
+			// Of the host's other files, only the ignore files above the workspace count.
+			if path.Base(file) == ".gitignore" && hostpath.Within(string(v.Roots[0]), path.Dir(file)) {
+				content, _ = hostpath.ReadFile(file, maxIgnoreFile)
+			}
+			return content
+		}
+		source := r.host
+		if afterTask && (v.Method == Copy || covers(r.left, name)) {
+			source = r.left
+		}
+		if info, _ := source.Stat(name); !info.IsLink() {
+			content, _ = source.Read(name, room) // what is unreadable ignores nothing
+			room -= int64(len(content))
+		}
+		return content
+	}
+}
+
+// matcher judges by the ignore files and the index of the checkout, or by those that the task left.
+func (v *view) matcher(afterTask bool) *ignore.Matcher {
+	repo := ignore.Repository{Top: string(v.Top), GitDir: string(v.GitDir), CommonDir: string(v.CommonDir)}
+	return ignore.New(v.reader(afterTask), repo, string(v.GlobalIgnore))
+}
+
+// covers reports whether an upper layer decides what is at a name.
+func covers(upper *tree.Tree, name string) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if info, _ := upper.Stat(name); info.Exists() && (!info.IsDir() || isOpaque(upper, name)) {
+			return true
+		}
+	}
+	return false
+}

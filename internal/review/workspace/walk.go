@@ -1,0 +1,157 @@
+package workspace
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/git/patch"
+	"github.com/postern/postern/internal/sys/tree"
+	"github.com/postern/postern/internal/sys/wire"
+)
+
+// maxPath leaves room, within the kernel's limit, for the path of the checkout.
+const maxPath = 3072
+
+// walker finds the files that the task may have changed.
+type walker struct {
+	*view
+	root
+	summary *Summary
+	found   []entry
+}
+
+// touched returns them in order of path. For an overlay it reads only the
+// upper layer and what that removes, however large the workspace is.
+func (v *view) touched(summary *Summary) ([]entry, error) {
+	w := &walker{view: v, root: v.roots[0], summary: summary}
+	if v.Method == Overlay {
+		w.upperFolder(".", false)
+	} else if err := w.compareCopy(); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(w.found, func(a, b entry) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	return w.found, nil
+}
+
+// list returns what a folder holds that may be part of a patch.
+func (w *walker) list(t *tree.Tree, dir string) []string {
+	if t == w.left {
+		unlock(t.Path(dir))
+	}
+	names, err := t.List(dir)
+	if err != nil {
+		w.summary.leaveOut(dir, reason(err))
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
+		if len(name) > maxPath {
+			w.summary.leaveOut(name, "its path is too long")
+		}
+		return len(name) > maxPath || w.isPrivate(name)
+	})
+}
+
+// isPrivate is true of git's folders and of what was hidden from the task.
+func (w *walker) isPrivate(name string) bool {
+	full := wire.Text(w.host.Path(name))
+	return path.Base(name) == ".git" || full == w.CommonDir || full == w.GitDir || slices.Contains(w.Hidden, full)
+}
+
+func (w *walker) stat(t *tree.Tree, name string) tree.Info {
+	info, err := t.Stat(name)
+	if err != nil {
+		w.summary.leaveOut(name, reason(err))
+	}
+	return info
+}
+
+// each calls visit for everything but folders, at or under a name.
+func (w *walker) each(t *tree.Tree, name string, visit func(string, tree.Info)) {
+	if info := w.stat(t, name); info.IsDir() {
+		for _, child := range w.list(t, name) {
+			w.each(t, child, visit)
+		}
+	} else if info.Exists() {
+		visit(name, info)
+	}
+}
+
+func (w *walker) add(name string, before tree.Info) {
+	w.found = append(w.found, entry{Path: wire.Text(name), Before: before})
+}
+
+// upperFolder walks a folder of the upper layer, which may replace the host's.
+func (w *walker) upperFolder(dir string, replaces bool) {
+	names := w.list(w.left, dir)
+	replaces = replaces || isOpaque(w.left, dir)
+	if replaces && w.stat(w.host, dir).IsDir() {
+		for _, name := range w.list(w.host, dir) {
+			if _, kept := slices.BinarySearch(names, name); !kept {
+				w.each(w.host, name, w.add)
+			}
+		}
+	}
+	for _, name := range names {
+		before, after := w.stat(w.host, name), w.stat(w.left, name)
+		if !before.IsDir() || !after.IsDir() {
+			w.each(w.host, name, w.add)
+		}
+		if after.IsDir() {
+			w.upperFolder(name, replaces)
+		} else if !isWhiteout(after) && (before.IsDir() || !before.Exists()) {
+			w.add(name, tree.Info{})
+		}
+	}
+}
+
+func (w *walker) compareCopy() error {
+	entries, err := readJSON[[]entry](w.scratch.path(copiedFile))
+	copied := make(map[string]entry, len(entries))
+	for _, e := range entries {
+		copied[string(e.Path)] = e
+	}
+	w.each(w.left, ".", func(name string, after tree.Info) {
+		if e, known := copied[name]; !known {
+			w.add(name, tree.Info{})
+		} else if e.Copy == after {
+			delete(copied, name)
+		}
+	})
+	for name, e := range copied {
+		if !w.underPrivate(name) {
+			w.found = append(w.found, e)
+		}
+	}
+	return err
+}
+
+func (w *walker) underPrivate(name string) bool {
+	return name != path.Dir(name) && (len(name) > maxPath || w.isPrivate(name) || w.underPrivate(path.Dir(name)))
+}
+
+// unlock gives back the owner's access to a file or folder that the task took
+// it from. Nothing on the way to it may be a symlink, or change meanwhile.
+func unlock(full string) {
+	var stat unix.Stat_t
+	if unix.Lstat(full, &stat) != nil {
+		return
+	}
+	needed := map[uint32]uint32{unix.S_IFDIR: 0o500, unix.S_IFREG: 0o400}[stat.Mode&unix.S_IFMT]
+	if stat.Mode&needed != needed {
+		_ = unix.Chmod(full, stat.Mode&0o777|needed) // reading it reports a failure
+	}
+}
+
+// reason words an error for a list that names the file already.
+func reason(err error) string {
+	if errors.Is(err, tree.ErrTooLarge) {
+		return "it is larger than " + Size(patch.MaxFileSize)
+	}
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		return errno.Error()
+	}
+	return err.Error()
+}
