@@ -12,6 +12,7 @@ import (
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/session/control"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
@@ -78,11 +79,13 @@ func findLiveRecord(args []string) (record.Record, error) {
 	}
 	switch {
 	case len(live) == 0:
-		return record.Record{}, errors.New("no run is live\nFor a run with --record, name its folder: postern allow RULE DIR")
+		return record.Record{}, cure.With(errors.New("no run is live"),
+			"For a run with --record, name its folder: postern allow RULE DIR")
 	case len(live) == 1:
 		return live[0], nil
 	case len(here) == 1:
 		return here[0], nil
 	}
-	return record.Record{}, fmt.Errorf("%d runs are live; name one, as in `postern allow RULE RUN`:\n%s", len(live), strings.Join(lines, "\n"))
+	return record.Record{}, cure.With(fmt.Errorf("%d runs are live", len(live)),
+		"Name one, as in `postern allow RULE RUN`:\n%s", strings.Join(lines, "\n"))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/internal/review/workspace"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/internal/sys/xdg"
@@ -90,7 +91,8 @@ func checkTarget(rec record.Record, named bool) error {
 	if here == rec.Workspace || own && (named || hostpath.Within(here, rec.Workspace)) {
 		return nil
 	}
-	return fmt.Errorf("run %s was made in %s, and this is another folder\nChange to that one, or name the checkout with --to DIR", rec.ID, rec.Workspace)
+	return cure.With(fmt.Errorf("run %s was made in %s, and this is another folder", rec.ID, rec.Workspace),
+		"Change to that one, or name the checkout with --to DIR")
 }
 
 func newDiscardCommand() *cobra.Command {
@@ -102,7 +104,8 @@ func newDiscardCommand() *cobra.Command {
 	return onRecord(cmd, func(rec record.Record) error {
 		// The latest run may be another project's, and what is discarded is gone.
 		if here, _ := currentFolder(); cmd.Flags().NArg() == 0 && record.HoldsChanges(rec.Dir) && !hostpath.Within(here, rec.Workspace) {
-			return fmt.Errorf("the latest run was made in %s, and this is another folder\nChange to that one, or name the run: `postern discard %s`", rec.Workspace, rec.ID)
+			return cure.With(fmt.Errorf("the latest run was made in %s, and this is another folder", rec.Workspace),
+				"Change to that one, or name the run: `postern discard %s`", rec.ID)
 		}
 		if err := workspace.Discard(rec); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"github.com/postern/postern/internal/container/keeper"
 	"github.com/postern/postern/internal/container/target"
 	"github.com/postern/postern/internal/supervisor"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
@@ -97,7 +98,8 @@ func (c *containerChoice) find(ctx context.Context, cmd *cobra.Command, args []s
 	case !byPID && len(args) == 1 && args[0] != "":
 		return target.Find(ctx, args[0])
 	}
-	return nil, errors.New("name one container, or one process with --pid\nSee `" + cmd.CommandPath() + " --help`")
+	return nil, cure.With(errors.New("name one container, or one process with --pid"),
+		"See `%s --help`", cmd.CommandPath())
 }
 
 // containerFlags are the sessionFlags without those that only a box can honour.
@@ -117,7 +119,8 @@ func (c *containerFlags) register(cmd *cobra.Command) {
 func (c *containerFlags) load(cmd *cobra.Command) (supervisor.Options, error) {
 	for _, name := range boxOnlyFlags {
 		if cmd.Flags().Changed(name) {
-			return supervisor.Options{}, fmt.Errorf("--%s cannot be enforced on a container\nIts files and variables are the engine's; set them there", name)
+			return supervisor.Options{}, cure.With(fmt.Errorf("--%s cannot be enforced on a container", name),
+				"Its files and variables are the engine's; set them there")
 		}
 	}
 	return c.sessionFlags.load(cmd)

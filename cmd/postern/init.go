@@ -14,6 +14,7 @@ import (
 	"github.com/postern/postern/internal/git/gitguard"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/policy/starter"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/safetext"
 )
@@ -32,7 +33,8 @@ call for. An existing file is never replaced.`,
 				return err
 			}
 			if hostpath.Within(hostpath.Real(sources.Dirs.Home), sources.Workspace) {
-				return fmt.Errorf("no run starts in %s, which holds your whole home\nChange to a project's folder; rules for every project go in %s", sources.Workspace, policy.UserFile(sources.Dirs))
+				return cure.With(fmt.Errorf("no run starts in %s, which holds your whole home", sources.Workspace),
+					"Change to a project's folder; rules for every project go in %s", policy.UserFile(sources.Dirs))
 			}
 			draft := starter.Write(os.DirFS(sources.Workspace), func(name string) error {
 				_, err := sources.Preset(name, sources.Writable(policy.Policy{}))
@@ -42,7 +44,7 @@ call for. An existing file is never replaced.`,
 				return err
 			}
 			for _, err := range draft.Unusable {
-				fmt.Fprintln(cmd.ErrOrStderr(), "postern:", safetext.EscapeLines(err.Error()))
+				fmt.Fprintln(cmd.ErrOrStderr(), "postern:", safetext.EscapeLines(cure.Explain(err)))
 			}
 			out := cmd.OutOrStdout()
 			fmt.Fprintf(out, "Wrote %s (presets: %s; hidden: %s).\n", policy.ProjectFile, listOrNone(draft.Presets), listOrNone(draft.Hidden))
@@ -56,7 +58,8 @@ call for. An existing file is never replaced.`,
 func createFile(path string, content []byte) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists already\nEdit it, or remove it to start again", path)
+		return cure.With(fmt.Errorf("%s exists already", path),
+			"Edit it, or remove it to start again")
 	}
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
@@ -45,11 +46,14 @@ func newLogCommand() *cobra.Command {
 func runLog(cmd *cobra.Command, args []string, flags logFlags) error {
 	switch {
 	case flags.summary && flags.follow:
-		return errors.New("a summary cannot be followed\nLeave out --summary or --follow")
+		return cure.With(errors.New("a summary cannot be followed"),
+			"Leave out --summary or --follow")
 	case flags.all && !flags.summary:
-		return errors.New("only a summary can cover all runs\nAdd --summary, or leave out --all")
+		return cure.With(errors.New("only a summary can cover all runs"),
+			"Add --summary, or leave out --all")
 	case flags.all && len(args) > 0:
-		return errors.New("--all covers every run, so it takes no RUN\nLeave out one of the two")
+		return cure.With(errors.New("--all covers every run, so it takes no RUN"),
+			"Leave out one of the two")
 	case flags.all:
 		dirs, err := listRecordDirs()
 		if err != nil {

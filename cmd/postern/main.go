@@ -15,6 +15,7 @@ import (
 	_ "github.com/postern/postern/cmd/postern/early/ashelper"
 	_ "github.com/postern/postern/cmd/postern/early/asinit"
 	_ "github.com/postern/postern/cmd/postern/early/headstart"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/internal/sys/spawn"
 )
@@ -41,7 +42,7 @@ func execute(root *cobra.Command) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	fmt.Fprintln(os.Stderr, "postern:", strings.ReplaceAll(safetext.EscapeLines(strings.TrimSpace(err.Error())), "\n", "\n         "))
+	fmt.Fprintln(os.Stderr, "postern:", strings.ReplaceAll(safetext.EscapeLines(strings.TrimSpace(cure.Explain(err))), "\n", "\n         "))
 	if status, err := strconv.Atoi(cmd.Annotations[failureAnnotation]); err == nil {
 		return status
 	}

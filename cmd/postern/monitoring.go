@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/review/monitor"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/internal/sys/xdg"
 	"github.com/postern/postern/internal/version"
@@ -57,11 +58,13 @@ Each FOLDER holds records, or is one; without any, the state folder's runs.`,
 
 func serveMetrics(cmd *cobra.Command, listen string, config monitor.Config) error {
 	if listen == "" { // net.Listen would take it for every interface
-		return errors.New("--listen is empty\nGive an ADDRESS:PORT, such as 127.0.0.1:9733")
+		return cure.With(errors.New("--listen is empty"),
+			"Give an ADDRESS:PORT, such as 127.0.0.1:9733")
 	}
 	listener, err := net.Listen("tcp", listen)
 	if err != nil {
-		return fmt.Errorf("cannot serve metrics: %w\nGive a free ADDRESS:PORT with --listen", err)
+		return cure.With(fmt.Errorf("cannot serve metrics: %w", err),
+			"Give a free ADDRESS:PORT with --listen")
 	}
 	defer listener.Close()
 	m, err := monitor.Open(config)
@@ -80,7 +83,8 @@ func serveMetrics(cmd *cobra.Command, listen string, config monitor.Config) erro
 // recordFolders returns the FOLDER arguments, or without any the state folder's runs.
 func recordFolders(args []string) ([]string, error) {
 	if slices.Contains(args, "") {
-		return nil, errors.New("FOLDER is empty\nName a folder of records, or none for the state folder's runs")
+		return nil, cure.With(errors.New("FOLDER is empty"),
+			"Name a folder of records, or none for the state folder's runs")
 	}
 	if len(args) > 0 {
 		return args, nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/review/prune"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
@@ -32,7 +33,7 @@ Each FOLDER holds records; without any, the state folder's runs.`,
 				err = errors.New("--older-than is missing")
 			}
 			if err != nil {
-				return fmt.Errorf("%w\nGive --older-than an age such as 30d, 12h or 90m", err)
+				return cure.With(err, "Give --older-than an age such as 30d, 12h or 90m")
 			}
 			folders, err := recordFolders(args)
 			if err != nil {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/internal/sys/xdg"
 )
@@ -30,7 +32,8 @@ func findRecord(args []string) (record.Record, error) {
 		return record.Find(dirs.Runs(), "")
 	}
 	if args[0] == "" {
-		return record.Record{}, fmt.Errorf("RUN is empty\n%s", runHelp)
+		return record.Record{}, cure.With(errors.New("RUN is empty"),
+			"%s", runHelp)
 	}
 	return record.Find(dirs.Runs(), args[0])
 }
@@ -71,7 +74,7 @@ func printJSON[T any](out io.Writer, value T) error {
 
 // warn reports a problem that the command carries on after.
 func warn(cmd *cobra.Command, err error) {
-	fmt.Fprintln(cmd.ErrOrStderr(), "postern:", safetext.Escape(err.Error()))
+	fmt.Fprintln(cmd.ErrOrStderr(), "postern:", safetext.Escape(cure.Explain(err)))
 }
 
 // describeState returns "running", "exit 0" and the like.

@@ -3,10 +3,11 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
+
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 func newRootCommand() *cobra.Command {
@@ -22,7 +23,7 @@ resolver. They enforce a host allowlist and record every refusal.
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nSee `%s --help`", err, cmd.CommandPath())
+		return cure.With(err, "See `%s --help`", cmd.CommandPath())
 	})
 	cobra.EnableCommandSorting = false
 	for _, group := range []struct {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/supervisor"
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 func newRunCommand() *cobra.Command {
@@ -33,7 +34,8 @@ for --fail-on-deny.`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return errors.New("there is no command to run\nTry: postern run --allow example.com -- curl https://example.com/")
+				return cure.With(errors.New("there is no command to run"),
+					"Try: postern run --allow example.com -- curl https://example.com/")
 			}
 			if err := rejectEmpty(cmd, "disposable"); err != nil {
 				return err

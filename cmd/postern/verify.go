@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
@@ -44,7 +45,8 @@ and 3 if the run is still going or was interrupted, and so has no digests.
 			if cmd.Flags().Changed("digest") {
 				sum, err := hex.DecodeString(strings.TrimPrefix(digest, "sha256:"))
 				if err != nil || len(sum) != 32 {
-					return fmt.Errorf("--digest %q is no SHA-256 digest\nGive the whole of what the run printed: sha256: and 64 digits", digest)
+					return cure.With(fmt.Errorf("--digest %q is no SHA-256 digest", digest),
+						"Give the whole of what the run printed: sha256: and 64 digits")
 				}
 				digest = fmt.Sprintf("sha256:%x", sum)
 			}
@@ -53,7 +55,7 @@ and 3 if the run is still going or was interrupted, and so has no digests.
 				if !errors.Is(err, record.ErrDamaged) {
 					err = errors.New(record.RunFile + " is missing")
 				}
-				fmt.Fprintln(cmd.OutOrStdout(), "NOT INTACT:", safetext.Escape(err.Error()))
+				fmt.Fprintln(cmd.OutOrStdout(), "NOT INTACT:", safetext.Escape(cure.Explain(err)))
 				return statusDamaged
 			} else if err != nil {
 				return err

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 )
 
@@ -16,7 +17,7 @@ import (
 func FindBwrap(writable []string) (string, error) {
 	path, err := hostpath.LookPath("bwrap", writable)
 	if err != nil {
-		return "", fmt.Errorf("%w\nInstall bubblewrap: `sudo apt install bubblewrap`, or the package of that name with dnf, pacman, zypper or apk", err)
+		return "", cure.With(err, "Install bubblewrap: `sudo apt install bubblewrap`, or the package of that name with dnf, pacman, zypper or apk")
 	}
 	return path, nil
 }
@@ -25,9 +26,11 @@ func explainSpawn(err error) error {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	switch errno {
 	case syscall.EMFILE, syscall.ENFILE, syscall.EAGAIN, syscall.ENOMEM:
-		return fmt.Errorf("cannot start the box: %w\nCheck the limits that `ulimit -a` shows", errno)
+		return cure.With(fmt.Errorf("cannot start the box: %w", errno),
+			"Check the limits that `ulimit -a` shows")
 	}
-	return fmt.Errorf("cannot create a user namespace: %w\n%s", cmp.Or(errors.Unwrap(err), err), namespaceCure())
+	return cure.With(fmt.Errorf("cannot create a user namespace: %w", cmp.Or(errors.Unwrap(err), err)),
+		"%s", namespaceCure())
 }
 
 // namespaceCure names the switch that keeps this user from user namespaces.
@@ -56,16 +59,17 @@ func readOutput(output *os.File) string {
 }
 
 func explainOutput(output string) error {
-	cure := "`postern doctor` checks what this host lacks"
+	advice := "`postern doctor` checks what this host lacks"
 	switch {
 	case output == "":
 		return errors.New("the box ended unexpectedly; one of Postern's processes was killed")
 	case strings.Contains(output, "nftables") || strings.Contains(output, "NFLOG") || strings.Contains(output, "netfilter"):
-		cure = "The kernel needs these modules: sudo modprobe -a nf_tables nft_tproxy nft_reject_inet nft_log nfnetlink_log"
+		advice = "The kernel needs these modules: sudo modprobe -a nf_tables nft_tproxy nft_reject_inet nft_log nfnetlink_log"
 	case strings.Contains(output, "namespace") || strings.Contains(strings.ToLower(output), "operation not permitted"):
-		cure = namespaceCure()
+		advice = namespaceCure()
 	case strings.Contains(output, "function not implemented"):
-		cure = "Postern needs Linux 5.12 or later"
+		advice = "Postern needs Linux 5.12 or later"
 	}
-	return fmt.Errorf("the box failed: %s\n%s", output, cure)
+	return cure.With(fmt.Errorf("the box failed: %s", output),
+		"%s", advice)
 }

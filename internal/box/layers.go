@@ -9,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/box/boxinit"
 	"github.com/postern/postern/internal/box/layout"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // Layers judges an observation. The error names the first layer that is missing.
@@ -37,7 +38,8 @@ func (b *Box) Layers(o boxinit.Observation) ([]record.Layer, error) {
 	}
 	for _, layer := range layers {
 		if !layer.Enforced {
-			return layers, fmt.Errorf("the box lacks a layer, so the task was not started: %s: %s\n`postern doctor` checks this host and its bwrap", layer.Name, layer.Detail)
+			return layers, cure.With(fmt.Errorf("the box lacks a layer, so the task was not started: %s: %s", layer.Name, layer.Detail),
+				"`postern doctor` checks this host and its bwrap")
 		}
 	}
 	return layers, nil

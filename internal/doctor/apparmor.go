@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // profile is packaging/apparmor/postern, with the path left open.
@@ -24,7 +26,8 @@ profile postern "%s" flags=(unconfined) {
 // AppArmorProfile returns the profile for a binary at this real path.
 func AppArmorProfile(path string) (string, error) {
 	if strings.ContainsAny(path, `"\*?[]{}^`) || strings.ContainsFunc(path, unicode.IsControl) {
-		return "", fmt.Errorf("AppArmor would read %q as a pattern\nInstall Postern as /usr/local/bin/postern", path)
+		return "", cure.With(fmt.Errorf("AppArmor would read %q as a pattern", path),
+			"Install Postern as /usr/local/bin/postern")
 	}
 	return fmt.Sprintf(profile, path), nil
 }

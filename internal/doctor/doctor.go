@@ -19,6 +19,7 @@ import (
 
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 )
 
@@ -64,7 +65,8 @@ func Examine(ctx context.Context, sources policy.Sources) iter.Seq[Finding] {
 func Demo(ctx context.Context, sources policy.Sources, out io.Writer) error {
 	for f := range runChecks(hostChecks(ctx, thisHost(), sources)) {
 		if f.State != OK {
-			return fmt.Errorf("%s: %s\n%s", f.Need, f.Detail, f.Cure)
+			return cure.With(fmt.Errorf("%s: %s", f.Need, f.Detail),
+				"%s", f.Cure)
 		}
 	}
 	return runTrial(ctx, sources, out)
@@ -92,7 +94,7 @@ func runChecks(checks []check) iter.Seq[Finding] {
 			if i := slices.IndexFunc(c.after, func(need string) bool { return !met[need] }); i >= 0 {
 				f.State, f.Detail = NotTried, "it needs "+c.after[i]
 			} else if f.Detail, err = c.run(); err != nil {
-				f.State, f.Detail = Failed, err.Error()
+				f.State, f.Detail = Failed, cure.Explain(err)
 			}
 			if f.State == Failed && c.cure != nil {
 				f.Cure = c.cure()
@@ -156,7 +158,7 @@ func checkSeccomp() (string, error) {
 func checkBox(ctx context.Context, sources policy.Sources) (string, error) {
 	var output bytes.Buffer
 	if err := runTrial(ctx, sources, &output); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, &output)
+		return "", errors.Join(err, errors.New(output.String()))
 	}
 	return "one request passed; a name, an address and UDP were refused and recorded", nil
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/xdg"
 )
 
@@ -44,7 +45,8 @@ func runTrial(ctx context.Context, sources policy.Sources, out io.Writer) error 
 	}
 	home, err := os.MkdirTemp("", "postern-demo-")
 	if err != nil {
-		return fmt.Errorf("cannot make a scratch folder: %w\nSet TMPDIR to a folder that you can write to", err)
+		return cure.With(fmt.Errorf("cannot make a scratch folder: %w", err),
+			"Set TMPDIR to a folder that you can write to")
 	}
 	defer os.RemoveAll(home)
 	if home, err = filepath.Abs(home); err != nil {

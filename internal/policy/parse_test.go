@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 func must(tb testing.TB, err error) {
@@ -26,7 +28,7 @@ func read(tb testing.TB, path string) string {
 
 func wantError(t *testing.T, err error, text string) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
+	if err == nil || !strings.Contains(cure.Explain(err), text) {
 		t.Errorf("got the error %v, want %q", err, text)
 	}
 }
@@ -40,7 +42,7 @@ func meaning(tb testing.TB, texts ...string) string {
 	for _, text := range texts {
 		p, err := Parse("p.yaml", []byte(text))
 		if err != nil {
-			return err.Error()
+			return cure.Explain(err)
 		}
 		merged.Merge(p)
 	}

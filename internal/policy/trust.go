@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/internal/sys/xdg"
@@ -97,10 +98,13 @@ func (f File) checkTrust(dirs xdg.Dirs) error {
 	if err := f.CheckProjectKeys(dirs); err != nil {
 		return err
 	}
-	cure := "Read it, then run: postern trust " + safetext.ShellWord(f.Path)
+	return cure.With(f.checkPin(dirs), "Read it, then run: postern trust %s", safetext.ShellWord(f.Path))
+}
+
+func (f File) checkPin(dirs xdg.Dirs) error {
 	data, err := os.ReadFile(f.pinPath(dirs))
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s is not trusted, and a task could have written it\n%s", f.Path, cure)
+		return fmt.Errorf("%s is not trusted, and a task could have written it", f.Path)
 	}
 	var stored pin
 	if err == nil {
@@ -108,11 +112,11 @@ func (f File) checkTrust(dirs xdg.Dirs) error {
 	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("cannot read the trust pin of %s: %w\n%s", f.Path, err, cure)
+		return fmt.Errorf("cannot read the trust pin of %s: %w", f.Path, err)
 	case stored.V != pinVersion:
-		return fmt.Errorf("the trust pin of %s has format %d, which this Postern cannot read\n%s", f.Path, stored.V, cure)
+		return fmt.Errorf("the trust pin of %s has format %d, which this Postern cannot read", f.Path, stored.V)
 	case stored.Digest != f.digest:
-		return fmt.Errorf("%s has changed since it was trusted\n%s", f.Path, cure)
+		return fmt.Errorf("%s has changed since it was trusted", f.Path)
 	}
 	return nil
 }
@@ -126,11 +130,13 @@ func (p Policy) restricts() bool {
 func checkAbsent(path string, dirs xdg.Dirs) error {
 	var stored pin
 	if data, err := os.ReadFile(File{Path: path}.pinPath(dirs)); err == nil && json.Unmarshal(data, &stored) == nil && stored.Restricts {
-		return fmt.Errorf("%s was trusted, with limits in it, and is gone\nRestore it, or go on without it: postern trust --forget %s", path, safetext.ShellWord(path))
+		return cure.With(fmt.Errorf("%s was trusted, with limits in it, and is gone", path),
+			"Restore it, or go on without it: postern trust --forget %s", safetext.ShellWord(path))
 	}
 	misnamed := strings.TrimSuffix(path, ".yaml") + ".yml"
 	if _, err := os.Lstat(misnamed); err == nil {
-		return fmt.Errorf("%s would be ignored\nRename it to %s", misnamed, filepath.Base(path))
+		return cure.With(fmt.Errorf("%s would be ignored", misnamed),
+			"Rename it to %s", filepath.Base(path))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // Writer keeps one run's record. It is an event.Sink.
@@ -35,7 +36,8 @@ func Create(dir string, run Run) (*Writer, error) {
 	w := &Writer{run: run, eventsSum: newDigester(), failed: make(chan struct{})}
 	if err := w.create(dir); err != nil {
 		w.closeFiles()
-		return nil, fmt.Errorf("cannot write the record in %s: %w\nChoose an empty, writable folder with --record DIR, or set XDG_STATE_HOME", dir, err)
+		return nil, cure.With(fmt.Errorf("cannot write the record in %s: %w", dir, err),
+			"Choose an empty, writable folder with --record DIR, or set XDG_STATE_HOME")
 	}
 	w.log = newEventLog(io.MultiWriter(w.events, w.eventsSum), defaultSizeCap, w.fail)
 	return w, nil
@@ -117,9 +119,9 @@ func (w *Writer) Finish(exitStatus int, cause error) (Run, error) {
 		run.ExitStatus = &exitStatus
 		run.Totals = w.Totals()
 		if cause != nil {
-			run.Error = cause.Error()
+			run.Error = cure.Explain(cause)
 		} else if err := w.Err(); err != nil {
-			run.Error = err.Error()
+			run.Error = cure.Explain(err)
 		}
 		if err := w.seal(run); err != nil {
 			w.fail(err)
@@ -130,7 +132,8 @@ func (w *Writer) Finish(exitStatus int, cause error) (Run, error) {
 
 func (w *Writer) fail(err error) {
 	w.failOnce.Do(func() {
-		w.err = fmt.Errorf("cannot write the record: %w\nFree some space there, or choose another folder with --record DIR", err)
+		w.err = cure.With(fmt.Errorf("cannot write the record: %w", err),
+			"Free some space there, or choose another folder with --record DIR")
 		close(w.failed)
 	})
 }

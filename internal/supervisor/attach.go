@@ -12,6 +12,7 @@ import (
 	"github.com/postern/postern/internal/container/target"
 	"github.com/postern/postern/internal/gateway/publish"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/ruleset"
 )
@@ -32,7 +33,8 @@ type attachment struct {
 func Attach(ctx context.Context, options Options, container *target.Container) (int, error) {
 	p := options.Policy
 	if len(p.Credentials) > 0 || len(p.Models.Endpoints) > 0 || slices.ContainsFunc(p.Network.Allow, ruleset.Rule.Inspects) {
-		return StatusFailed, errors.New("methods, paths, inspect, credentials and model endpoints need a CA that a running container does not trust\nRemove them from the policy, or use `postern sidecar`")
+		return StatusFailed, cure.With(errors.New("methods, paths, inspect, credentials and model endpoints need a CA that a running container does not trust"),
+			"Remove them from the policy, or use `postern sidecar`")
 	}
 	process, err := container.Open(ctx)
 	if err != nil {
@@ -98,9 +100,9 @@ func (a *attachment) afterRestart(cause error) error {
 // stop keeps a container that cannot be closed from running on, open and unwatched.
 func (a *attachment) stop(cause error) error {
 	if err := a.container.Stop(); err != nil {
-		return fmt.Errorf("%w\nIt may be OPEN, so stop it yourself; Postern could not: %w", cause, err)
+		return cure.With(cause, "It may be OPEN, so stop it yourself; Postern could not: %v", err)
 	}
-	return fmt.Errorf("%w\nPostern has therefore stopped it", cause)
+	return cure.With(cause, "Postern has therefore stopped it")
 }
 
 // serve returns no end if it is Postern that stops.
@@ -181,7 +183,7 @@ func (a *attachment) dropDisconnected(ctx context.Context, process *target.Proce
 }
 
 func (a *attachment) staysClosed(cause error) error {
-	return fmt.Errorf("%w\n%s stays closed; attach again to serve it", cause, a.container)
+	return cure.With(cause, "%s stays closed; attach again to serve it", a.container)
 }
 
 // noteWindow records that the container was open from its start until closed, unless that is zero.

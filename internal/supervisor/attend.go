@@ -12,6 +12,7 @@ import (
 
 	"github.com/postern/postern/internal/box/boxinit"
 	"github.com/postern/postern/internal/box/terminal"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
@@ -38,7 +39,8 @@ var ErrInterrupted = errors.New("interrupted")
 func checkStreams() error {
 	for _, stream := range []*os.File{os.Stdin, os.Stdout, os.Stderr} {
 		if info, err := stream.Stat(); err == nil && info.IsDir() {
-			return fmt.Errorf("%s is a folder, through which the task could reach the host's files\nRedirect it from a file or a pipe", stream.Name())
+			return cure.With(fmt.Errorf("%s is a folder, through which the task could reach the host's files", stream.Name()),
+				"Redirect it from a file or a pipe")
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/postern/postern/dnsguard"
 	"github.com/postern/postern/internal/container/keeper"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
@@ -30,7 +31,7 @@ func (s *Session) serveLease(lease *keeper.Lease, ns Namespace) (gateway *Gatewa
 		return nil, err
 	}
 	if err := s.Pool.Remember(lease.Addresses); err != nil {
-		return nil, fmt.Errorf("%w\nRestart the container", err)
+		return nil, cure.With(err, "Restart the container")
 	}
 	ns.Sockets = lease.Sockets
 	return s.Serve(ns), nil

@@ -19,6 +19,7 @@ import (
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/internal/review/workspace"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/internal/sys/wire"
@@ -84,7 +85,8 @@ func (r *run) planDirectWrites() error {
 			continue
 		}
 		if i := slices.IndexFunc(roots, func(root string) bool { return hostpath.Within(root, grant) }); i >= 0 {
-			return fmt.Errorf("the write grant %s holds %s, which --disposable must keep untouched\nGrant a folder beside it, or start in %s", grant, roots[i], grant)
+			return cure.With(fmt.Errorf("the write grant %s holds %s, which --disposable must keep untouched", grant, roots[i]),
+				"Grant a folder beside it, or start in %s", grant)
 		}
 		r.spec.Freeze = append(r.spec.Freeze, filepath.Join(grant, ".git"))
 		r.layers = append(r.layers, record.Layer{Name: "write grant", Detail: grant + " is not disposable: writes there are real, and in no patch"})
@@ -111,7 +113,8 @@ func (r *run) globalIgnore() string {
 func (d *disposable) finish() error {
 	summary, err := workspace.Collect(d.Record.Dir())
 	if err != nil {
-		return fmt.Errorf("cannot write the patch: %w\nThe task's files are kept; `postern diff %s` tries again", err, d.Ref())
+		return cure.With(fmt.Errorf("cannot write the patch: %w", err),
+			"The task's files are kept; `postern diff %s` tries again", d.Ref())
 	}
 	for _, warning := range summary.Warnings() {
 		fmt.Fprintln(d.Stderr, "postern: warning:", warning)

@@ -13,6 +13,7 @@ import (
 	"github.com/postern/postern/internal/gateway/inspect/credential"
 	"github.com/postern/postern/internal/gateway/inspect/model"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/proxy"
 	"github.com/postern/postern/ruleset"
@@ -86,7 +87,8 @@ func (in *Inspection) addCredential(c policy.Credential) error {
 		}
 	}
 	if slices.ContainsFunc(exposed, loaded.IsIn) {
-		return fmt.Errorf("credential %s: its secret is also on the command line or in a variable that the task would get\nLet the task read $%[1]s itself, as in sh -c '... $%[1]s' with single quotes", c.Env)
+		return cure.With(fmt.Errorf("credential %s: its secret is also on the command line or in a variable that the task would get", c.Env),
+			"Let the task read $%[1]s itself, as in sh -c '... $%[1]s' with single quotes", c.Env)
 	}
 	in.credentials, in.hosts = append(in.credentials, loaded), append(in.hosts, c.Hosts...)
 	return nil

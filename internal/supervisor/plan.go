@@ -15,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/internal/sys/wire"
@@ -49,10 +50,12 @@ func checkRecordDir(dir string, writable []string) error {
 	}
 	trace, err := hostpath.Resolve(absolute)
 	if hostpath.Within(writable[0], trace.Real) {
-		return fmt.Errorf("--record %s holds the current folder, and a record is hidden from the task\nName a new folder", dir)
+		return cure.With(fmt.Errorf("--record %s holds the current folder, and a record is hidden from the task", dir),
+			"Name a new folder")
 	}
 	if link := trace.LinkWithin(writable); link != "" {
-		return fmt.Errorf("--record %s leads through %s, a symlink that a task could have made\nName the folder by its real path", dir, link)
+		return cure.With(fmt.Errorf("--record %s leads through %s, a symlink that a task could have made", dir, link),
+			"Name the folder by its real path")
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/postern/postern/internal/container/keeper"
 	"github.com/postern/postern/internal/gateway/publish"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // Volumes are the folders that a sidecar's gateway shares.
@@ -73,7 +74,8 @@ func (s *Session) serveSidecar(ctx context.Context, lease *keeper.Lease, ports *
 	case <-s.Failed():
 	case _, alive := <-lease.Changes:
 		if !alive {
-			s.Fail(errors.New("the service that owns the namespace was killed; the task stays closed\nStart that service again, and then the task"))
+			s.Fail(cure.With(errors.New("the service that owns the namespace was killed; the task stays closed"),
+				"Start that service again, and then the task"))
 		}
 	}
 	return nil

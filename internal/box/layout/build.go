@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/xdg"
 )
@@ -155,7 +156,8 @@ func (b *builder) addGuards() error {
 	}
 	for _, path := range slices.Concat(b.spec.Hide, []string{b.spec.Dirs.Config, b.spec.Dirs.State, b.spec.Dirs.Cache}) {
 		if hostpath.Within(b.spec.Workspace, hostpath.Real(path)) {
-			return fmt.Errorf("%s is hidden from the task, but holds the current folder\nStart in another folder, or hide less", path)
+			return cure.With(fmt.Errorf("%s is hidden from the task, but holds the current folder", path),
+				"Start in another folder, or hide less")
 		}
 		if err := b.guardPath(Hide, path); err != nil {
 			return err

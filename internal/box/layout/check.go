@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 )
 
@@ -12,7 +13,8 @@ import (
 // that the task can write to.
 func Check(spec Spec) ([]string, error) {
 	if hostpath.Within(hostpath.Real(spec.Dirs.Home), spec.Workspace) {
-		return nil, fmt.Errorf("refusing to start in %s: the current folder is writable, and this one holds your whole home\nChange to a project's folder first", spec.Workspace)
+		return nil, cure.With(fmt.Errorf("refusing to start in %s: the current folder is writable, and this one holds your whole home", spec.Workspace),
+			"Change to a project's folder first")
 	}
 	writable := []string{spec.Workspace}
 	for _, path := range spec.Write {
@@ -30,7 +32,8 @@ func Check(spec Spec) ([]string, error) {
 		}
 		for _, dir := range writable {
 			if trace.Touches([]string{dir}) || hostpath.Within(dir, trace.Real) {
-				return nil, fmt.Errorf("%s would be writable, and with it Postern's own files in %s\nStart in, or grant, a narrower folder; or move those with XDG_CONFIG_HOME and XDG_STATE_HOME", dir, own)
+				return nil, cure.With(fmt.Errorf("%s would be writable, and with it Postern's own files in %s", dir, own),
+					"Start in, or grant, a narrower folder; or move those with XDG_CONFIG_HOME and XDG_STATE_HOME")
 			}
 		}
 	}
@@ -46,14 +49,17 @@ func checkGrant(path string, writable []string) error {
 	if link := trace.LinkWithin(writable); link != "" {
 		around := slices.DeleteFunc(slices.Clone(writable), func(dir string) bool { return !hostpath.Within(link, dir) })
 		if !hostpath.WithinAny(trace.Real, around) {
-			return fmt.Errorf("the grant %s leads through %s, a symlink that a task could have made\nIf you mean %s, grant that path itself", path, link, trace.Real)
+			return cure.With(fmt.Errorf("the grant %s leads through %s, a symlink that a task could have made", path, link),
+				"If you mean %s, grant that path itself", trace.Real)
 		}
 	}
 	switch {
 	case !trace.Exists:
-		return fmt.Errorf("cannot grant %s: it does not exist, or you cannot reach it\nCreate it, or remove the grant", path)
+		return cure.With(fmt.Errorf("cannot grant %s: it does not exist, or you cannot reach it", path),
+			"Create it, or remove the grant")
 	case trace.Real == "/" || trace.Real == "/dev" || hostpath.WithinAny(trace.Real, []string{"/proc", "/dev/pts", OwnDir}):
-		return fmt.Errorf("cannot grant %s: the box has its own\nGrant the folders that the task needs", trace.Real)
+		return cure.With(fmt.Errorf("cannot grant %s: the box has its own", trace.Real),
+			"Grant the folders that the task needs")
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
@@ -22,7 +23,8 @@ func WriteHandout(dir string, files map[string][]byte, env map[string]string) er
 		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("the task needs the CA certificate and placeholders: %w\nMount a volume at %s, here and in the task", err, dir)
+		return cure.With(fmt.Errorf("the task needs the CA certificate and placeholders: %w", err),
+			"Mount a volume at %s, here and in the task", dir)
 	}
 	defer root.Close()
 	var script []byte

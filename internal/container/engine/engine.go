@@ -16,6 +16,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 const (
@@ -57,7 +59,8 @@ func candidates() ([]string, error) {
 			return []string{socket}, nil
 		}
 		if host != "" {
-			return nil, fmt.Errorf("%s is no unix:// socket, so its containers may be on another machine\nRun Postern where they are, or use `postern sidecar`", variable)
+			return nil, cure.With(fmt.Errorf("%s is no unix:// socket, so its containers may be on another machine", variable),
+				"Run Postern where they are, or use `postern sidecar`")
 		}
 	}
 	sockets := slices.DeleteFunc(UsualSockets(), func(socket string) bool {
@@ -65,7 +68,8 @@ func candidates() ([]string, error) {
 		return err != nil
 	})
 	if len(sockets) == 0 {
-		return nil, errors.New("found no socket of Docker or Podman\nSet DOCKER_HOST, start Podman's with `systemctl --user start podman.socket`, or use --pid")
+		return nil, cure.With(errors.New("found no socket of Docker or Podman"),
+			"Set DOCKER_HOST, start Podman's with `systemctl --user start podman.socket`, or use --pid")
 	}
 	return sockets, nil
 }
@@ -89,11 +93,13 @@ func Find(ctx context.Context, ref string) (*Engine, Container, error) {
 		case owner == nil:
 			owner, found = e, c
 		case c.ID != found.ID:
-			return nil, Container{}, fmt.Errorf("both %s and %s have a container %q\nChoose one with DOCKER_HOST=unix://SOCKET", owner.Socket, socket, ref)
+			return nil, Container{}, cure.With(fmt.Errorf("both %s and %s have a container %q", owner.Socket, socket, ref),
+				"Choose one with DOCKER_HOST=unix://SOCKET")
 		}
 	}
 	if owner == nil {
-		return nil, Container{}, fmt.Errorf("cannot find the container %q: %w\nCheck the name with `docker ps` or `podman ps`; DOCKER_HOST chooses the engine", ref, errors.Join(failures...))
+		return nil, Container{}, cure.With(fmt.Errorf("cannot find the container %q: %w", ref, errors.Join(failures...)),
+			"Check the name with `docker ps` or `podman ps`; DOCKER_HOST chooses the engine")
 	}
 	return owner, found, nil
 }

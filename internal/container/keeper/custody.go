@@ -13,6 +13,7 @@ import (
 
 	"github.com/postern/postern/internal/container/target"
 	"github.com/postern/postern/internal/gateway/netns"
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // patrolInterval is how soon the keeper notices a new link or the container's end.
@@ -99,7 +100,8 @@ func (c *custody) answer(v visit) {
 	case v.Verb != verbServe || len(v.files) != 2:
 		v.finish(fmt.Errorf("the keeper cannot %q", v.Verb))
 	case !c.free(busyTimeout):
-		v.finish(errors.New("another Postern is attached to it\nEnd that one first; `postern runs` lists it"))
+		v.finish(cure.With(errors.New("another Postern is attached to it"),
+			"End that one first; `postern runs` lists it"))
 	default:
 		if err := c.serve(v); err != nil {
 			v.files = v.files[:1] // serve keeps the pidfd
@@ -130,7 +132,7 @@ func (c *custody) serve(v visit) error {
 		err = c.lend(v, report)
 	}
 	if err != nil {
-		return fmt.Errorf("%w\nThe container is closed: attach again, or open it with `postern detach`", err)
+		return cure.With(err, "The container is closed: attach again, or open it with `postern detach`")
 	}
 	return nil
 }
@@ -145,13 +147,14 @@ func (c *custody) close() error {
 		return nil
 	}
 	if c.linksLost {
-		return fmt.Errorf("%w\nThe container keeps the rules of an earlier attach; restart it", err)
+		return cure.With(err, "The container keeps the rules of an earlier attach; restart it")
 	}
 	if undoErr := c.open(); undoErr != nil {
 		c.closed = true // so that the keeper stays, with what links it has
-		return fmt.Errorf("%w\nUndoing that failed too: %w\nThe container's network is broken and may be open; restart it", err, undoErr)
+		return cure.With(fmt.Errorf("%w; undoing that failed too: %w", err, undoErr),
+			"The container's network is broken and may be open; restart it")
 	}
-	return fmt.Errorf("%w\nThe container is as it was, and open", err)
+	return cure.With(err, "The container is as it was, and open")
 }
 
 // open removes the rules last, so that they hold if the links cannot be restored.
@@ -164,7 +167,8 @@ func (c *custody) open() error {
 
 func (c *custody) detach() error {
 	if c.linksLost {
-		return errors.New("its links were lost when their keeper was killed, so it stays closed\nRestart the container")
+		return cure.With(errors.New("its links were lost when their keeper was killed, so it stays closed"),
+			"Restart the container")
 	}
 	if !c.closed {
 		return errors.New("it is not attached")
@@ -172,9 +176,9 @@ func (c *custody) detach() error {
 	c.recall(Detached)
 	if err := c.open(); err != nil {
 		if _, takeErr := c.uplinks.Take(); takeErr != nil || c.enter(netns.Seal) != nil {
-			return fmt.Errorf("%w\nThe container's network is broken and may be open; restart it", err)
+			return cure.With(err, "The container's network is broken and may be open; restart it")
 		}
-		return fmt.Errorf("%w\nThe container stays closed; restart it", err)
+		return cure.With(err, "The container stays closed; restart it")
 	}
 	c.closed = false
 	return nil
@@ -194,7 +198,7 @@ func (c *custody) patrol() {
 		return
 	}
 	if n, err := c.uplinks.Take(); err != nil && c.stillOpen() {
-		c.tell(Report{Error: err.Error()})
+		c.tell(Report{Error: cure.Explain(err)})
 		c.recall(Stopped)
 	} else if n > 0 {
 		c.tell(Report{Links: c.uplinks.Names()})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/postern/postern/internal/gateway/netns"
 	"github.com/postern/postern/internal/sys/accept"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
@@ -51,7 +52,8 @@ func receive(socket *net.UnixConn, visits chan<- visit) {
 		v.request, v.files, err = v.conn.Receive()
 	}
 	if err == nil && v.V != version {
-		err = fmt.Errorf("its keeper speaks version %d of the protocol, and this Postern version %d\nRestart the container", version, v.V)
+		err = cure.With(fmt.Errorf("its keeper speaks version %d of the protocol, and this Postern version %d", version, v.V),
+			"Restart the container")
 	}
 	if err != nil {
 		v.finish(err)
@@ -64,7 +66,7 @@ func receive(socket *net.UnixConn, visits chan<- visit) {
 func (v visit) finish(err error) {
 	var report Report
 	if err != nil {
-		report.Error = err.Error()
+		report.Error = cure.Explain(err)
 	}
 	_ = v.conn.Send(report) // nobody else to tell
 	wire.CloseAll(v.files)

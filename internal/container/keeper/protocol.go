@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/gateway/netns"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/spawn"
 	"github.com/postern/postern/internal/sys/wire"
 )
@@ -175,7 +176,8 @@ func checkPeer(socket *net.UnixConn) error {
 		return err
 	}
 	if int(peer.Uid) != os.Geteuid() {
-		return fmt.Errorf("its keeper is process %d of user %d\nRun Postern as that user", peer.Pid, peer.Uid)
+		return cure.With(fmt.Errorf("its keeper is process %d of user %d", peer.Pid, peer.Uid),
+			"Run Postern as that user")
 	}
 	return nil
 }

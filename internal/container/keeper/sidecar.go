@@ -14,6 +14,7 @@ import (
 
 	"github.com/postern/postern/dnsguard"
 	"github.com/postern/postern/internal/gateway/netns"
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // sidecarPatience is how long a gateway waits for a keeper that starts beside it.
@@ -31,10 +32,11 @@ func KeepOwn(ctx context.Context, dir string) error {
 		return err
 	}
 	if len(links) > 0 {
-		return fmt.Errorf("this network namespace has a way out: %s\nGive the service `network_mode: none`", strings.Join(links, ", "))
+		return cure.With(fmt.Errorf("this network namespace has a way out: %s", strings.Join(links, ", ")),
+			"Give the service `network_mode: none`")
 	}
 	if err := netns.Seal(); err != nil {
-		return fmt.Errorf("%w\nGive the service `cap_add: [NET_ADMIN, NET_RAW]`", err)
+		return cure.With(err, "Give the service `cap_add: [NET_ADMIN, NET_RAW]`")
 	}
 	d, err := newDesk(func(f func() error) error { return f() }, nil)
 	if err != nil {
@@ -48,7 +50,7 @@ func KeepOwn(ctx context.Context, dir string) error {
 	report := Report{Hostname: hostname, Search: dnsguard.SearchDomains(bytes.NewReader(resolvConf))}
 	listener, err := listenIn(dir)
 	if err != nil {
-		return fmt.Errorf("%w\nMount a volume at %s, here and in the gateway", err, dir)
+		return cure.With(err, "Mount a volume at %s, here and in the gateway", dir)
 	}
 	defer listener.Close()
 	for visits := admit(listener); ; {
@@ -60,7 +62,8 @@ func KeepOwn(ctx context.Context, dir string) error {
 			if v.Verb != verbServe || len(v.files) != 1 {
 				v.finish(errors.New("a sidecar's namespace can only be served"))
 			} else if !d.free(busyTimeout) {
-				v.finish(errors.New("another gateway serves this namespace\nGive each pair of services a volume of its own"))
+				v.finish(cure.With(errors.New("another gateway serves this namespace"),
+					"Give each pair of services a volume of its own"))
 			} else if err := d.lend(v, report); err != nil {
 				v.finish(err)
 			}
@@ -84,7 +87,7 @@ func listenIn(dir string) (*net.UnixListener, error) {
 // BorrowSidecar borrows the namespace that KeepOwn offers in dir.
 func BorrowSidecar(ctx context.Context, dir string) (*Lease, error) {
 	if _, err := os.Stat(dir); err != nil {
-		return nil, fmt.Errorf("%w\nMount there the volume that `postern sidecar namespace` has", err)
+		return nil, cure.With(err, "Mount there the volume that `postern sidecar namespace` has")
 	}
 	ctx, cancel := context.WithTimeout(ctx, sidecarPatience)
 	defer cancel()
@@ -99,7 +102,8 @@ func BorrowSidecar(ctx context.Context, dir string) (*Lease, error) {
 		}
 		select {
 		case <-ctx.Done():
-			return nil, fmt.Errorf("no namespace is offered: %w\nRun `postern sidecar namespace` in a service with the same volume", err)
+			return nil, cure.With(fmt.Errorf("no namespace is offered: %w", err),
+				"Run `postern sidecar namespace` in a service with the same volume")
 		case <-time.After(20 * time.Millisecond):
 		}
 	}

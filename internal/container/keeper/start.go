@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/container/target"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
@@ -149,7 +150,8 @@ func findNsenter() (string, error) {
 			return path, nil
 		}
 	}
-	return "", errors.New("a rootless container is entered with nsenter, which is not installed\nInstall util-linux")
+	return "", cure.With(errors.New("a rootless container is entered with nsenter, which is not installed"),
+		"Install util-linux")
 }
 
 // engineUser opens the outermost user namespace above network that is not the
@@ -175,7 +177,8 @@ func engineUser(network *os.File) (*os.File, error) {
 		outermost = next
 	}
 	if outermost == nil {
-		return nil, errors.New("the container's network belongs to root\nRun Postern as root, or use `postern sidecar`")
+		return nil, cure.With(errors.New("the container's network belongs to root"),
+			"Run Postern as root, or use `postern sidecar`")
 	}
 	return outermost, nil
 }

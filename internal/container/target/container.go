@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/container/engine"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/ruleset"
 )
@@ -58,7 +59,8 @@ func (c *Container) OpenUnvetted() (*Process, error) {
 		return nil, ErrGone
 	}
 	if owner := c.NetworkOwner(); owner != "" {
-		return nil, fmt.Errorf("it uses the network of the container %.12s\nName that one, which covers both", owner)
+		return nil, cure.With(fmt.Errorf("it uses the network of the container %.12s", owner),
+			"Name that one, which covers both")
 	}
 	p, err := open(c.State.PID)
 	if err != nil || c.engine == nil {
@@ -89,7 +91,8 @@ func vetContainer(c engine.Container, p *Process, sockets []string) error {
 	case c.HostConfig.NetworkMode == "host":
 		return errHostNetwork
 	case c.HostConfig.Privileged:
-		return errors.New("it is privileged, and so could undo Postern's work\nStart it without --privileged")
+		return cure.With(errors.New("it is privileged, and so could undo Postern's work"),
+			"Start it without --privileged")
 	}
 	return p.vet(sockets)
 }
@@ -124,7 +127,8 @@ func vetOther(other engine.Container, p, own *Process, sockets []string) error {
 			return fmt.Errorf("%s shares its network, and %w", other.Name, err)
 		}
 	case isSame(p.path("ns/pid"), own.path("ns/pid")):
-		return fmt.Errorf("it shares a PID namespace with %s, so it can reach processes that have another network\nStart them without that --pid", other.Name)
+		return cure.With(fmt.Errorf("it shares a PID namespace with %s, so it can reach processes that have another network", other.Name),
+			"Start them without that --pid")
 	}
 	return nil
 }

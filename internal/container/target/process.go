@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/dnsguard"
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // ErrGone says that the process has ended.
@@ -42,7 +43,8 @@ func open(pid int) (*Process, error) {
 	case Ended(p.Handle) || errors.Is(err, fs.ErrNotExist):
 		err = ErrGone
 	case errors.Is(err, fs.ErrPermission):
-		err = fmt.Errorf("process %d belongs to another user, so Postern cannot enter its network\nRun Postern as root, or use `postern sidecar`", pid)
+		err = cure.With(fmt.Errorf("process %d belongs to another user, so Postern cannot enter its network", pid),
+			"Run Postern as root, or use `postern sidecar`")
 	}
 	p.Started = p.startTime()
 	return p.unless(err)
@@ -142,13 +144,15 @@ func (p *Process) checkIdentity(id, sandbox string) error {
 	groups, _ := os.ReadFile(p.path("cgroup"))
 	mounts, _ := os.ReadFile(p.path("mountinfo"))
 	if !bytes.Contains(groups, []byte(id)) && !bytes.Contains(mounts, []byte(id)) {
-		return fmt.Errorf("process %d is not this container's, so the engine runs in another machine or PID namespace\nRun Postern beside the engine, or use `postern sidecar`", p.PID)
+		return cure.With(fmt.Errorf("process %d is not this container's, so the engine runs in another machine or PID namespace", p.PID),
+			"Run Postern beside the engine, or use `postern sidecar`")
 	}
 	// A rootless engine's mounts show only through its own processes.
 	path := "/proc/" + p.status("PPid") + "/root" + strings.TrimPrefix(sandbox, "/var")
 	var info unix.Statfs_t
 	if unix.Statfs(path, &info) == nil && info.Type == unix.NSFS_MAGIC && !isSame(path, p.path("ns/net")) {
-		return errors.New("its main process has left the container's network namespace\nUse `postern sidecar`")
+		return cure.With(errors.New("its main process has left the container's network namespace"),
+			"Use `postern sidecar`")
 	}
 	return nil
 }

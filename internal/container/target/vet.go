@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // runtimeSockets are those of runtimes that Postern does not talk to.
@@ -17,7 +19,8 @@ var runtimeSockets = []string{"/run/containerd/containerd.sock", "/run/crio/crio
 
 var socketNames = []string{"docker.sock", "podman.sock", "containerd.sock", "crio.sock"}
 
-var errHostNetwork = errors.New("it uses the host network\nStart it without --network host")
+var errHostNetwork = cure.With(errors.New("it uses the host network"),
+	"Start it without --network host")
 
 // vet returns why the process could get out again, if it could. sockets are the paths of engines' sockets.
 func (p *Process) vet(sockets []string) error {
@@ -28,7 +31,8 @@ func (p *Process) vet(sockets []string) error {
 		return err
 	}
 	if isSame(p.path("ns/pid"), "/proc/self/ns/pid") {
-		return errors.New("it shares the host's PID namespace, so it can reach processes that have a network\nStart it without --pid host")
+		return cure.With(errors.New("it shares the host's PID namespace, so it can reach processes that have a network"),
+			"Start it without --pid host")
 	}
 	mounts, err := os.ReadFile(p.path("mountinfo"))
 	if err != nil {
@@ -36,7 +40,8 @@ func (p *Process) vet(sockets []string) error {
 	}
 	for _, point := range mountPoints(string(mounts)) {
 		if path := p.socketUnder(point, slices.Concat(sockets, runtimeSockets)); path != "" {
-			return fmt.Errorf("it has an engine socket mounted at %s, through which it can start another container\nStart it without that mount", path)
+			return cure.With(fmt.Errorf("it has an engine socket mounted at %s, through which it can start another container", path),
+				"Start it without that mount")
 		}
 	}
 	return nil
@@ -56,7 +61,8 @@ func (p *Process) vetCapabilities() error {
 		}
 	}
 	if slices.Sort(held); len(held) > 0 {
-		return fmt.Errorf("it has %s, with which it could undo Postern's work\nStart it without that --cap-add", strings.Join(held, " and "))
+		return cure.With(fmt.Errorf("it has %s, with which it could undo Postern's work", strings.Join(held, " and ")),
+			"Start it without that --cap-add")
 	}
 	return nil
 }

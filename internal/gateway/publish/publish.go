@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 const (
@@ -40,7 +41,8 @@ func Listen(ports []policy.Publish) (*Ports, error) {
 			}
 			if err != nil {
 				p.Close()
-				return nil, fmt.Errorf("cannot publish port %d: %w\nChoose another port on the host with --publish HOSTPORT:%d", port.Host, err, port.Box)
+				return nil, cure.With(fmt.Errorf("cannot publish port %d: %w", port.Host, err),
+					"Choose another port on the host with --publish HOSTPORT:%d", port.Box)
 			}
 			p.listeners[listener] = port.Box
 		}

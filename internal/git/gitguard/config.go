@@ -35,7 +35,7 @@ func readConfig(git, gitDir string) ([]setting, error) {
 	cmd.Stderr = &complaint
 	output, err := cmd.Output()
 	if err != nil {
-		return nil, fmt.Errorf("cannot read git's configuration, to see what needs guarding: %w\n%s", err, strings.TrimSpace(complaint.String()))
+		return nil, fmt.Errorf("cannot read git's configuration, to see what needs guarding: %w: %s", err, strings.TrimSpace(complaint.String()))
 	}
 	var settings []setting
 	for entry := range slices.Chunk(strings.Split(string(output), "\x00"), 3) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/xdg"
 )
@@ -170,7 +171,8 @@ func (p *Plan) guardGitDir(dir string) error {
 func (p *Plan) guardSubmodules(dir string) error {
 	for _, sub := range subfolders(dir) {
 		if p.visited++; p.visited > maxGitDirs {
-			return fmt.Errorf("%s holds more than %d folders, too many to guard\nRemove those that are no submodule of yours", dir, maxGitDirs)
+			return cure.With(fmt.Errorf("%s holds more than %d folders, too many to guard", dir, maxGitDirs),
+				"Remove those that are no submodule of yours")
 		}
 		guard := p.guardSubmodules
 		if exists(filepath.Join(sub, "HEAD")) || exists(filepath.Join(sub, "config")) {
@@ -214,7 +216,8 @@ func (p *Plan) guardSettings(settings []setting, top string) error {
 func (p *Plan) freezeExisting(path, key, create string) error {
 	p.Freeze = append(p.Freeze, path)
 	if real := hostpath.Real(path); !exists(real) && hostpath.WithinAny(real, p.writable) {
-		return fmt.Errorf("git's %s names %s, which does not exist, so the task could create it and git would later run what it says\nCreate it (%s %s), or unset the key", key, path, create, path)
+		return cure.With(fmt.Errorf("git's %s names %s, which does not exist, so the task could create it and git would later run what it says", key, path),
+			"Create it (%s %s), or unset the key", create, path)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package gitguard
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 )
 
@@ -108,7 +110,8 @@ func (p *Plan) SetAside(replaced []string) error {
 	if len(done) == 0 {
 		return nil
 	}
-	return fmt.Errorf("git's own files were replaced during the run by something that could make git run a program\n%s\nIf you made that change yourself, move it back", strings.Join(done, "\n"))
+	return cure.With(errors.New("git's own files were replaced during the run by something that could make git run a program"),
+		"%s\nIf you made that change yourself, move it back", strings.Join(done, "\n"))
 }
 
 func folderMode(dir string) os.FileMode {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/tree"
 )
 
@@ -28,7 +29,8 @@ func Apply(dir string, files iter.Seq2[File, error]) (int, error) {
 	if err == nil {
 		if err = t.commit(steps); err != nil {
 			if undoErr := t.rollBack(); undoErr != nil {
-				return 0, fmt.Errorf("%w\nand then could not put everything back: %w\nYour files are in %s", err, undoErr, checkout.Path(t.name))
+				return 0, cure.With(fmt.Errorf("%w, and then could not put everything back: %w", err, undoErr),
+					"Your files are in %s", checkout.Path(t.name))
 			}
 			err = fmt.Errorf("nothing was applied: %w", err)
 		}

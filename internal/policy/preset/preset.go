@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/xdg"
 )
 
@@ -73,8 +74,8 @@ func Load(name string, writable []string) (policy.Policy, error) {
 	}
 	var found registries
 	if err := found.fill(find, user{home: dirs.Home, writable: writable}); err != nil {
-		return policy.Policy{}, fmt.Errorf("the %s preset cannot tell which hosts you use: %w\n"+
-			"Leave the preset out and run once with --audit; `postern suggest` then prints the hosts", name, err)
+		return policy.Policy{}, cure.With(fmt.Errorf("the %s preset cannot tell which hosts you use: %w", name, err),
+			"Leave the preset out and run once with --audit; `postern suggest` then prints the hosts")
 	}
 	if downloadOnly {
 		err = limitToDownloads(name, &found.policy)
@@ -89,7 +90,9 @@ func read(name string) ([]byte, error) {
 		return text, nil
 	}
 	if closest := policy.Closest(name, Names()); closest != "" {
-		return nil, fmt.Errorf("there is no preset %.60q; did you mean %q?\n`postern presets` lists them", name, closest)
+		return nil, cure.With(fmt.Errorf("there is no preset %.60q; did you mean %q?", name, closest),
+			"`postern presets` lists them")
 	}
-	return nil, fmt.Errorf("there is no preset %.60q\nThe presets are %s", name, strings.Join(Names(), ", "))
+	return nil, cure.With(fmt.Errorf("there is no preset %.60q", name),
+		"The presets are %s", strings.Join(Names(), ", "))
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // Config says what to monitor.
@@ -45,7 +47,8 @@ func Open(config Config) (*Monitor, error) {
 			_, err = recordsIn(path)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("cannot read the records as uid %d: %w\nName a folder of records, and run the monitor as the user who owns it", os.Getuid(), err)
+			return nil, cure.With(fmt.Errorf("cannot read the records as uid %d: %w", os.Getuid(), err),
+				"Name a folder of records, and run the monitor as the user who owns it")
 		}
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			config.Warn(fmt.Errorf("%s does not exist yet; waiting for it", path))

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 const stateVersion = 1
@@ -97,7 +99,8 @@ func loadState(path string) (*state, error) {
 	}
 	s, err := decodeState(data)
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the state file %s: %w\nRemove it to count the records afresh, or name another with --state FILE", path, err)
+		return nil, cure.With(fmt.Errorf("cannot use the state file %s: %w", path, err),
+			"Remove it to count the records afresh, or name another with --state FILE")
 	}
 	return s, nil
 }
@@ -171,5 +174,6 @@ func replaceFile(path string, data []byte) error {
 }
 
 func stateError(err error) error {
-	return fmt.Errorf("cannot keep the monitor's state: %w\nName a writable file of its own with --state FILE", err)
+	return cure.With(fmt.Errorf("cannot keep the monitor's state: %w", err),
+		"Name a writable file of its own with --state FILE")
 }

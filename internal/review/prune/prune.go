@@ -12,6 +12,7 @@ import (
 
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/review/workspace"
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // ParseAge reads an age such as "30d", "12h" or "90m".
@@ -31,10 +32,11 @@ func ParseAge(text string) (time.Duration, error) {
 // CheckFolder refuses a folder in which pruning would quietly find nothing.
 func CheckFolder(folder string) error {
 	if _, err := os.Stat(folder); err != nil {
-		return fmt.Errorf("%w\nName a folder of records, or none for the state folder's runs", err)
+		return cure.With(err, "Name a folder of records, or none for the state folder's runs")
 	}
 	if _, err := record.Open(folder); err == nil {
-		return fmt.Errorf("%s is one record\nName the folder that holds it", folder)
+		return cure.With(fmt.Errorf("%s is one record", folder),
+			"Name the folder that holds it")
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/postern/postern/internal/git/patch"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // Changes are the result of a disposable run. Reading them holds no lock,
@@ -27,9 +28,11 @@ type Changes struct {
 func checkEnded(rec record.Record) error {
 	switch {
 	case rec.State == record.Running:
-		return fmt.Errorf("run %s is still going\nWait for it to end, or stop it", rec.ID)
+		return cure.With(fmt.Errorf("run %s is still going", rec.ID),
+			"Wait for it to end, or stop it")
 	case rec.Disposable == "":
-		return fmt.Errorf("run %s had no disposable workspace, so it kept no changes apart\nStart a task with `postern run --disposable`, or name another run; `postern runs` lists them", rec.ID)
+		return cure.With(fmt.Errorf("run %s had no disposable workspace, so it kept no changes apart", rec.ID),
+			"Start a task with `postern run --disposable`, or name another run; `postern runs` lists them")
 	}
 	return nil
 }
@@ -57,7 +60,8 @@ func (c *Changes) open() (err error) {
 	_, sealed := c.rec.Files[record.ChangesFile]
 	for _, name := range []string{record.ChangesFile, record.PatchFile} {
 		if check := record.VerifyFile(c.rec, name); sealed && check.Problem != "" {
-			return fmt.Errorf("%s is not as the run left it: %s\nSee `postern verify`", filepath.Join(c.rec.Dir, name), check.Problem)
+			return cure.With(fmt.Errorf("%s is not as the run left it: %s", filepath.Join(c.rec.Dir, name), check.Problem),
+				"See `postern verify`")
 		}
 	}
 	c.Summary, err = readJSON[Summary](filepath.Join(c.rec.Dir, record.ChangesFile))
@@ -98,7 +102,8 @@ func (c *Changes) IncludeIgnored() error {
 	s := scratchOf(c.rec.Dir)
 	entries, err := readJSON[[]entry](s.path(ignoredFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return errors.New("the ignored files were discarded, or not copied with the record\nLeave out --ignored")
+		return cure.With(errors.New("the ignored files were discarded, or not copied with the record"),
+			"Leave out --ignored")
 	} else if err != nil {
 		return err
 	}
@@ -153,7 +158,8 @@ func (c *Changes) Apply(dir string, checkOnly bool) (int, error) {
 	}
 	defer unlock()
 	if record.ReadDecision(c.rec.Dir) == record.Discarded {
-		return 0, fmt.Errorf("the changes of run %s were discarded\nThe record still has the patch: `postern diff %s | git apply`", c.rec.ID, c.rec.ID)
+		return 0, cure.With(fmt.Errorf("the changes of run %s were discarded", c.rec.ID),
+			"The record still has the patch: `postern diff %s | git apply`", c.rec.ID)
 	}
 	count, err := patch.Check(dir, c.Each())
 	conflicts, conflicting := errors.AsType[patch.Conflicts](err)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/postern/postern/internal/git/ignore"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/wire"
 )
@@ -70,7 +71,8 @@ func (s scratch) prepare(ctx context.Context, spec Spec) (setup Setup, err error
 		if setup.NoOverlay = s.probeOverlay(roots); setup.NoOverlay == nil {
 			setup.Method = Overlay
 		} else if spec.Method == Overlay {
-			return setup, fmt.Errorf("cannot use an overlay: %w\nUse --disposable=copy", setup.NoOverlay)
+			return setup, cure.With(fmt.Errorf("cannot use an overlay: %w", setup.NoOverlay),
+				"Use --disposable=copy")
 		}
 	}
 	for i, root := range roots {
@@ -78,7 +80,8 @@ func (s scratch) prepare(ctx context.Context, spec Spec) (setup Setup, err error
 		if setup.Method == Overlay {
 			mount, err = s.makeOverlay(i, root)
 		} else if err = s.makeCopy(ctx, i, root, spec); err != nil {
-			err = fmt.Errorf("cannot copy %s: %w\nThe copy goes to the record's folder, which --record DIR chooses; --hide PATH leaves a path out", root, err)
+			err = cure.With(fmt.Errorf("cannot copy %s: %w", root, err),
+				"The copy goes to the record's folder, which --record DIR chooses; --hide PATH leaves a path out")
 		}
 		if err != nil {
 			return setup, err

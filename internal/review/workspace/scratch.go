@@ -23,6 +23,7 @@ import (
 
 	"github.com/postern/postern/internal/git/patch"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/wire"
 )
@@ -52,7 +53,8 @@ func ParseMethod(text string) (Method, error) {
 	if method := Method(text); method == Auto || method == Overlay || method == Copy {
 		return method, nil
 	}
-	return "", fmt.Errorf("--disposable=%s is unknown\nUse --disposable, --disposable=overlay or --disposable=copy", text)
+	return "", cure.With(fmt.Errorf("--disposable=%s is unknown", text),
+		"Use --disposable, --disposable=overlay or --disposable=copy")
 }
 
 // state is all that collecting the changes needs, so that it can follow a crash.

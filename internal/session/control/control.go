@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/sys/accept"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
@@ -67,7 +68,7 @@ func serve(socket *net.UnixConn, allow func(string) error) {
 	}
 	var reply response
 	if err := allow(req.Allow); err != nil {
-		reply.Error = err.Error()
+		reply.Error = cure.Explain(err)
 	}
 	_ = conn.Send(reply) // the rule stands even if its sender has left
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path"
 	"syscall"
+
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // Self runs Postern again under another name, in a new user namespace where
@@ -48,7 +50,7 @@ func ActAs(name string, main func() error) {
 		return
 	}
 	if err := main(); err != nil {
-		_, _ = os.Stderr.WriteString(err.Error() + "\n")
+		_, _ = os.Stderr.WriteString(cure.Explain(err) + "\n")
 		os.Exit(1)
 	}
 	os.Exit(0)

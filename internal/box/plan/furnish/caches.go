@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/xdg"
 )
@@ -29,7 +30,8 @@ func Caches(dirs xdg.Dirs, workspace string, writable []string) (map[string]stri
 			err = os.MkdirAll(trace.Real, 0o700)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("cannot make this project's cache: %w\nSet XDG_CACHE_HOME to a folder that you can write to", err)
+			return nil, cure.With(fmt.Errorf("cannot make this project's cache: %w", err),
+				"Set XDG_CACHE_HOME to a folder that you can write to")
 		}
 		caches[filepath.Join(home, folder)] = trace.Real
 	}

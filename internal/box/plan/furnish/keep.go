@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/xdg"
 )
@@ -21,7 +22,8 @@ func Keep(mounts map[string]string, dirs xdg.Dirs, workspace string, p policy.Po
 	for _, kept := range p.Filesystem.Keep {
 		name := strings.TrimPrefix(kept, "~/")
 		if err := makeKept(project, name, p.HomeFiles); err != nil {
-			return fmt.Errorf("cannot keep %s for this project: %w\nSet XDG_STATE_HOME to a folder that you can write to", kept, err)
+			return cure.With(fmt.Errorf("cannot keep %s for this project: %w", kept, err),
+				"Set XDG_STATE_HOME to a folder that you can write to")
 		}
 		mounts[filepath.Join(hostpath.Real(dirs.Home), name)] = filepath.Join(project, name)
 	}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 )
 
@@ -45,7 +46,8 @@ func KnownHosts(home string) string { return filepath.Join(home, ".ssh", "known_
 func AgentSocket() (string, error) {
 	path := os.Getenv("SSH_AUTH_SOCK")
 	if info, err := os.Stat(path); err != nil || info.Mode()&fs.ModeSocket == 0 || !filepath.IsAbs(path) {
-		return "", errors.New("--ssh-agent: SSH_AUTH_SOCK does not name a socket\nStart an agent with `eval $(ssh-agent)` and add a key with `ssh-add`")
+		return "", cure.With(errors.New("--ssh-agent: SSH_AUTH_SOCK does not name a socket"),
+			"Start an agent with `eval $(ssh-agent)` and add a key with `ssh-add`")
 	}
 	return path, nil
 }

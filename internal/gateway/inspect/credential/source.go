@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 )
 
@@ -66,7 +67,8 @@ func Load(c policy.Credential, home string, writable []string) (Credential, erro
 		err = fmt.Errorf("%s is not one token of %d to %d visible ASCII characters", source, minSecret, maxSecret)
 	}
 	if err != nil {
-		return Credential{}, fmt.Errorf("credential %s: %w\nProvide the secret there, or remove the credential from the policy", c.Env, err)
+		return Credential{}, cure.With(fmt.Errorf("credential %s: %w", c.Env, err),
+			"Provide the secret there, or remove the credential from the policy")
 	}
 	loaded.Placeholder = placeholder(c.Env, loaded.secret)
 	return loaded, nil
