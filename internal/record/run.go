@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/postern/postern/internal/sys/atomicfile"
 )
 
 // Version is the format version in the "v" field of run.json.
@@ -118,11 +120,7 @@ func writeRun(dir *os.Root, run Run) error {
 	if err != nil {
 		return err
 	}
-	const temporary = RunFile + ".new"
-	if err := dir.WriteFile(temporary, data, 0o600); err != nil {
-		return err
-	}
-	return dir.Rename(temporary, RunFile)
+	return atomicfile.WriteIn(dir, RunFile, data, atomicfile.Options{})
 }
 
 func encodeRun(run Run) ([]byte, error) {

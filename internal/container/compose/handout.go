@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/postern/postern/internal/sys/atomicfile"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 )
@@ -43,17 +44,5 @@ func WriteHandout(dir string, files map[string][]byte, env map[string]string) er
 
 // replace never opens a file that is there already: the task may have put it there.
 func replace(root *os.Root, name string, content []byte) error {
-	temporary := "." + name + ".new"
-	if err := root.RemoveAll(temporary); err != nil {
-		return err
-	}
-	file, err := root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Chmod(0o644), file.Close()); err != nil {
-		return err
-	}
-	return root.Rename(temporary, name)
+	return atomicfile.WriteIn(root, name, content, atomicfile.Options{Public: true})
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/postern/postern/internal/sys/atomicfile"
 	"github.com/postern/postern/internal/sys/xdg"
 )
 
@@ -80,23 +81,7 @@ func isOwn(path string) bool {
 
 // createWhole never shows an empty file, at which a git running beside it would stop.
 func createWhole(path, content string) error {
-	if exists(path) {
-		return fs.ErrExist
-	}
-	temporary, err := os.CreateTemp(filepath.Dir(path), "postern-stub-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temporary.Name())
-	_, err = temporary.WriteString(content)
-	if err := errors.Join(err, temporary.Chmod(0o644), temporary.Close()); err != nil {
-		return err
-	}
-	err = unix.Renameat2(unix.AT_FDCWD, temporary.Name(), unix.AT_FDCWD, path, unix.RENAME_NOREPLACE)
-	if errors.Is(err, unix.EINVAL) { // NFS and others lack the flag
-		return os.Link(temporary.Name(), path)
-	}
-	return err
+	return atomicfile.Create(path, []byte(content), atomicfile.Options{Public: true, Concurrent: true})
 }
 
 func (s *stubs) release() {

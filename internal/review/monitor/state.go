@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/postern/postern/internal/sys/atomicfile"
 	"github.com/postern/postern/internal/sys/cure"
 )
 
@@ -145,32 +146,13 @@ func (s *state) save(path string) error {
 	}
 	data, err := json.Marshal(content)
 	if err == nil {
-		err = replaceFile(path, data)
+		err = atomicfile.Write(path, data, atomicfile.Options{Durable: true})
 	}
 	if err != nil {
 		return stateError(err)
 	}
 	s.dirty = false
 	return nil
-}
-
-func replaceFile(path string, data []byte) error {
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 func stateError(err error) error {

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/git/patch"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/atomicfile"
 	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/internal/sys/wire"
 )
@@ -83,15 +83,13 @@ func Collect(recordDir string) (Summary, error) {
 			}
 		}
 	}
-	patchPath := filepath.Join(recordDir, record.PatchFile)
-	file, err := os.Create(v.scratch.path(record.PatchFile))
-	if err != nil {
+	if err := writeJSON(v.scratch.path(ignoredFile), ignored); err != nil {
 		return summary, err
 	}
-	err = errors.Join(file.Chmod(0o600), v.writePatch(file, shown, &summary), file.Close(), writeJSON(v.scratch.path(ignoredFile), ignored))
-	if err == nil {
-		err = os.Rename(file.Name(), patchPath)
-	}
+	// If Postern is killed meanwhile, the unfinished patch goes with the scratch folder.
+	options := atomicfile.Options{TempDir: string(v.scratch)}
+	fill := func(file io.Writer) error { return v.writePatch(file, shown, &summary) }
+	err = atomicfile.Stream(filepath.Join(recordDir, record.PatchFile), fill, options)
 	if err != nil {
 		return summary, err
 	}

@@ -23,6 +23,7 @@ import (
 
 	"github.com/postern/postern/internal/git/patch"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/atomicfile"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/wire"
@@ -117,13 +118,10 @@ func readJSON[T any](path string) (value T, err error) {
 // writeJSON makes the file appear whole or not at all.
 func writeJSON[T any](path string, value T) error {
 	data, err := json.Marshal(value)
-	if err == nil {
-		err = os.WriteFile(path+".new", append(data, '\n'), 0o600)
-	}
 	if err != nil {
 		return err
 	}
-	return os.Rename(path+".new", path)
+	return atomicfile.Write(path, append(data, '\n'), atomicfile.Options{})
 }
 
 // lock waits until no other command works on a record's changes.
