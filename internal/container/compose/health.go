@@ -9,7 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/postern/postern/internal/sys/accept"
+	"github.com/postern/postern/internal/sys/localsocket"
 )
 
 // healthAddress is abstract, so it ends with the gateway and no task can reach it.
@@ -26,7 +26,7 @@ func AnnounceHealth() (io.Closer, error) {
 		return nil, err
 	}
 	go func() {
-		for conn := range accept.Each(listener) {
+		for conn := range localsocket.Each(listener) {
 			conn.Close()
 		}
 	}()

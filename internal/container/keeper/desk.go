@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/gateway/netns"
-	"github.com/postern/postern/internal/sys/accept"
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/sys/localsocket"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
@@ -34,8 +34,8 @@ type visit struct {
 func admit(listener *net.UnixListener) <-chan visit {
 	visits := make(chan visit)
 	go func() {
-		for socket := range accept.Each(listener) {
-			if checkPeer(socket) != nil {
+		for socket := range localsocket.Each(listener) {
+			if localsocket.CheckSameUser(socket) != nil {
 				socket.Close()
 				continue
 			}

@@ -15,10 +15,9 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/postern/postern/internal/gateway/netns"
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/sys/localsocket"
 	"github.com/postern/postern/internal/sys/spawn"
 	"github.com/postern/postern/internal/sys/wire"
 )
@@ -164,20 +163,12 @@ func (l *Lease) Close() {
 	l.conn.Close()
 }
 
-// checkPeer matters because an abstract socket has no permissions.
+// checkPeer refuses a keeper of another user's.
 func checkPeer(socket *net.UnixConn) error {
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var peer *unix.Ucred
-	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	if err := errors.Join(controlErr, err); err != nil {
-		return err
-	}
-	if int(peer.Uid) != os.Geteuid() {
-		return cure.With(fmt.Errorf("its keeper is process %d of user %d", peer.Pid, peer.Uid),
+	err := localsocket.CheckSameUser(socket)
+	if other, ok := errors.AsType[*localsocket.OtherUserError](err); ok {
+		return cure.With(fmt.Errorf("its keeper is process %d of user %d", other.PID, other.UID),
 			"Run Postern as that user")
 	}
-	return nil
+	return err
 }

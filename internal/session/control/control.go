@@ -9,13 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/postern/postern/internal/sys/accept"
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/sys/localsocket"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
@@ -48,7 +45,7 @@ func Listen(runID string, allow func(rule string) error) (*Server, error) {
 	s := &Server{listener: listener, done: make(chan struct{})}
 	go func() {
 		defer close(s.done)
-		for socket := range accept.Each(listener) {
+		for socket := range localsocket.Each(listener) {
 			serve(socket, allow)
 		}
 	}()
@@ -104,16 +101,12 @@ func Allow(runID, rule string) error {
 }
 
 func admit(socket *net.UnixConn) error {
-	raw, err := socket.SyscallConn()
+	err := localsocket.CheckSameUser(socket)
+	if _, other := errors.AsType[*localsocket.OtherUserError](err); other {
+		return errors.New("the run belongs to another user")
+	}
 	if err != nil {
 		return err
-	}
-	var peer *unix.Ucred
-	if err := raw.Control(func(fd uintptr) { peer, _ = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) }); err != nil {
-		return err
-	}
-	if peer == nil || int(peer.Uid) != os.Geteuid() {
-		return errors.New("the run belongs to another user")
 	}
 	return socket.SetDeadline(time.Now().Add(timeout))
 }
