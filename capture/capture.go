@@ -25,7 +25,7 @@ const (
 	settleDelay = 400 * time.Millisecond
 )
 
-// Config connects a capture to the rest of a run. Only Processes is optional.
+// Config connects a capture to the rest of a run. Only Processes and Stderr are optional.
 type Config struct {
 	// Log is a non-blocking socket that went through Subscribe. Each rule logs
 	// with a prefix, which is the name of its counter.
@@ -36,6 +36,8 @@ type Config struct {
 	File      io.Writer
 	Events    event.Sink
 	Processes event.ProcessFinder
+	// Stderr takes the stack of a panic that was recovered. Nil means os.Stderr.
+	Stderr io.Writer
 }
 
 type capturer struct {

@@ -3,6 +3,7 @@
 package dnsguard
 
 import (
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -37,6 +38,8 @@ type Guard struct {
 	Aliases []string
 	// Search is the task's search list; see SearchDomains.
 	Search []string
+	// Stderr takes the stack of a panic that was recovered. Nil means os.Stderr.
+	Stderr io.Writer
 }
 
 // respond returns the packed reply to one message, or nil if it deserves none.

@@ -26,7 +26,7 @@ func (p *Proxy) newClient(conn *net.TCPConn) *client {
 		host = ruleset.AddrHost(flow.Destination.Addr())
 	}
 	return &client{
-		stream: newStream(conn, p.pipes), proxy: p,
+		stream: newStream(conn, &p.limits.pipes), proxy: p,
 		target:  ruleset.Target{Host: host, Port: flow.Destination.Port()},
 		process: sync.OnceValue(func() event.Process { return p.config.Processes.Find(flow) }),
 	}

@@ -77,7 +77,7 @@ func (r *loopbackRig) connect(target, first string) *net.TCPConn {
 	near, far := socketPair(r.t)
 	c := r.proxy.newClient(near)
 	c.target, _ = ruleset.ParseTarget(target, 0)
-	r.proxy.slots <- struct{}{}
+	r.proxy.limits.slots <- struct{}{}
 	r.proxy.handlers.Go(func() { r.proxy.handle(c) })
 	if _, err := far.Write([]byte(first)); err != nil {
 		r.t.Fatal(err)

@@ -52,7 +52,7 @@ func (c *client) serveTLS(decision ruleset.Decision) {
 // for as long as the tunnel lasts; with few, the extra hop costs more than it saves.
 func (c *client) onBorrowedStack(f func()) {
 	const many = 256
-	if len(c.proxy.slots) < many {
+	if len(c.proxy.limits.slots) < many {
 		f()
 		return
 	}

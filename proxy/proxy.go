@@ -10,10 +10,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/postern/postern/event"
@@ -21,8 +21,6 @@ import (
 )
 
 const (
-	// maxConnections bounds the task's open connections.
-	maxConnections = 8192
 	// openingTimeout bounds a ClientHello or request head, from its first byte.
 	openingTimeout = 15 * time.Second
 	// drainTimeout is how long Close lets what the task last sent go out.
@@ -47,6 +45,10 @@ type Config struct {
 	Siblings Siblings
 	// Inspection is needed for the hosts whose rules look inside TLS.
 	Inspection Inspection
+	// Limits are shared with the process's other proxies. Nil gives this one its own.
+	Limits *Limits
+	// Stderr takes the stack of a panic that was recovered. Nil means os.Stderr.
+	Stderr io.Writer
 }
 
 // Proxy serves connections that the kernel diverted to it, so that each one's
@@ -54,8 +56,7 @@ type Config struct {
 type Proxy struct {
 	config Config
 	dialer *dialer
-	pipes  *pipePool
-	slots  chan struct{} // one token for each open connection
+	limits *Limits
 
 	draining chan struct{}   // closed by Close: the task is gone
 	ctx      context.Context // ends when Close stops waiting
@@ -66,21 +67,18 @@ type Proxy struct {
 // New returns a Proxy that is ready to Serve.
 func New(config Config) *Proxy {
 	ctx, abort := context.WithCancel(context.Background())
+	limits := config.Limits
+	if limits == nil {
+		limits = NewLimits()
+	}
 	return &Proxy{
-		config: config, dialer: &dialer{upstream: config.Upstream, siblings: config.Siblings}, pipes: new(pipePool),
-		slots: make(chan struct{}, connectionLimit()), draining: make(chan struct{}), ctx: ctx, abort: abort,
+		config:   config,
+		dialer:   &dialer{upstream: config.Upstream, siblings: config.Siblings},
+		limits:   limits,
+		draining: make(chan struct{}),
+		ctx:      ctx,
+		abort:    abort,
 	}
-}
-
-// connectionLimit leaves descriptors for the record and for refusing.
-func connectionLimit() int {
-	const reserve, perConnection = 128, 2
-	var files syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
-		return maxConnections
-	}
-	usable := files.Cur - min(reserve, files.Cur/2)
-	return int(min(maxConnections, usable/perConnection))
 }
 
 // Serve accepts connections until the listener is closed.
@@ -95,18 +93,17 @@ func (p *Proxy) Serve(listener *net.TCPListener) {
 			continue
 		}
 		c := p.newClient(conn)
-		select {
-		case p.slots <- struct{}{}:
+		if p.limits.admit() {
 			p.handlers.Go(func() { p.handle(c) })
-		default:
-			c.record(c.denial(event.TCP, event.Limit, fmt.Sprintf("more than %d open connections", cap(p.slots))))
+		} else {
+			c.record(c.denial(event.TCP, event.Limit, fmt.Sprintf("more than %d open connections", cap(p.limits.slots))))
 			c.reset()
 		}
 	}
 }
 
 func (p *Proxy) handle(c *client) {
-	defer func() { <-p.slots }()
+	defer p.limits.release()
 	defer c.close()
 	defer context.AfterFunc(p.ctx, c.reset)()
 	defer c.survivePanic()
@@ -133,5 +130,5 @@ func (p *Proxy) Close() {
 	p.handlers.Wait()
 	deadline.Stop()
 	p.abort()
-	p.pipes.close()
+	p.limits.pipes.closeIdle()
 }

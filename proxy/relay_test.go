@@ -42,7 +42,7 @@ func TestRelayKeepsEveryByte(t *testing.T) {
 	if _, sum := rig.finish(); sum.Count != tunnels || sum.BytesSent != tunnels*size || sum.BytesReceived != tunnels*size {
 		t.Errorf("recorded %+v", sum)
 	}
-	if open := rig.proxy.pipes.open; open != 0 {
+	if open := rig.proxy.limits.pipes.open; open != 0 {
 		t.Errorf("%d pipes are left", open)
 	}
 }

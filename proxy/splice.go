@@ -123,10 +123,13 @@ func (pool *pipePool) discard(p pipe) {
 	pool.open--
 }
 
-// close is for when no stream is left.
-func (pool *pipePool) close() {
-	for _, p := range pool.free {
+// closeIdle closes the pipes that no stream holds. The pool stays usable.
+func (pool *pipePool) closeIdle() {
+	pool.mu.Lock()
+	idle := pool.free
+	pool.free = nil
+	pool.mu.Unlock()
+	for _, p := range idle {
 		pool.discard(p)
 	}
-	pool.free = nil
 }
