@@ -33,13 +33,3 @@ func TestImportsPointOneWay(t *testing.T) {
 		}
 	}
 }
-
-// Each of these would add milliseconds to every run; see cmd/postern/early.
-func TestEarlyPackagesImportLittle(t *testing.T) {
-	for name, unwanted := range map[string]string{"asinit": "net", "ashelper": "net/http"} {
-		output, err := exec.Command("go", "list", "-deps", "./cmd/postern/early/"+name).Output()
-		if err != nil || slices.Contains(strings.Fields(string(output)), unwanted) {
-			t.Errorf("%s must not depend on %s (%v)", name, unwanted, err)
-		}
-	}
-}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/container/keeper"
 	"github.com/postern/postern/internal/container/target"
 	"github.com/postern/postern/internal/supervisor"
 	"github.com/postern/postern/internal/sys/cure"
@@ -17,8 +16,7 @@ import (
 )
 
 func containerCommands() []*cobra.Command {
-	keep := &cobra.Command{Use: keeper.Command, Hidden: true, RunE: func(*cobra.Command, []string) error { return keeper.Main() }}
-	return []*cobra.Command{newAttachCommand(), newDetachCommand(), newSidecarCommand(), keep}
+	return []*cobra.Command{newAttachCommand(), newDetachCommand(), newSidecarCommand()}
 }
 
 func newAttachCommand() *cobra.Command {

@@ -18,7 +18,6 @@ import (
 
 func newDoctorCommand() *cobra.Command {
 	var demo, profile bool
-	var stage string
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this host can run a box",
@@ -30,9 +29,6 @@ The exit status is 0 if all is well and 1 if not.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			out := cmd.OutOrStdout()
-			if stage != "" {
-				return doctor.RunStage(stage, out)
-			}
 			if profile {
 				return printProfile(out)
 			}
@@ -61,8 +57,6 @@ The exit status is 0 if all is well and 1 if not.`,
 	f := cmd.Flags()
 	f.BoolVar(&demo, "demo", false, "show allowed and refused traffic, with its notices and its log")
 	f.BoolVar(&profile, "apparmor-profile", false, "print an AppArmor profile for this binary")
-	f.StringVar(&stage, doctor.StageFlag, "", "")
-	f.Lookup(doctor.StageFlag).Hidden = true
 	cmd.MarkFlagsMutuallyExclusive("demo", "apparmor-profile")
 	return cmd
 }

@@ -12,12 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	_ "github.com/postern/postern/cmd/postern/early/ashelper"
-	_ "github.com/postern/postern/cmd/postern/early/asinit"
-	_ "github.com/postern/postern/cmd/postern/early/headstart"
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/sys/reexec"
 	"github.com/postern/postern/internal/sys/safetext"
-	"github.com/postern/postern/internal/sys/spawn"
 )
 
 // statusBadInput is how a command fails unless it has set failsWith.
@@ -29,9 +26,8 @@ type exitStatus int
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
 func main() {
-	status := execute(newRootCommand())
-	spawn.DropAhead()
-	os.Exit(status)
+	reexec.Dispatch(roles())
+	os.Exit(execute(newRootCommand()))
 }
 
 func execute(root *cobra.Command) int {

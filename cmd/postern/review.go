@@ -11,11 +11,7 @@ import (
 )
 
 func reviewCommands() []*cobra.Command {
-	probe := &cobra.Command{
-		Use: workspace.ProbeCommand, Hidden: true, DisableFlagParsing: true,
-		RunE: func(_ *cobra.Command, args []string) error { return workspace.Probe(args) },
-	}
-	return []*cobra.Command{newDiffCommand(), newApplyCommand(), newDiscardCommand(), newReportCommand(), newVerifyCommand(), probe}
+	return []*cobra.Command{newDiffCommand(), newApplyCommand(), newDiscardCommand(), newReportCommand(), newVerifyCommand()}
 }
 
 // onRecord completes a command whose one optional argument is RUN.

@@ -17,7 +17,6 @@ import (
 	"github.com/postern/postern/internal/box/boxinit"
 	"github.com/postern/postern/internal/box/layout"
 	"github.com/postern/postern/internal/gateway/netns"
-	"github.com/postern/postern/internal/sys/spawn"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
@@ -46,23 +45,23 @@ type Box struct {
 	// Proc is the box's own /proc.
 	Proc *os.File
 
-	helper     *spawn.Helper
+	helper     *helperProcess
 	helperConn *wire.Conn[helperRequest, helperReport]
 	init       *wire.Conn[boxinit.Request, boxinit.Report]
 	layout     *layout.Layout
 	guarded    bool // the helper is keeping the guards
 }
 
-// Spawn takes a helper, which starts up while the caller works out the Config. The Box must be closed.
+// Spawn starts the helper, which gets ready while the caller works out the Config. The Box must be closed.
 func Spawn() (*Box, error) {
-	helper, err := spawn.TakeHelper()
+	helper, err := startHelper()
 	if err != nil {
 		return nil, explainSpawn(err)
 	}
 	return &Box{
 		helper:     helper,
-		helperConn: wire.New[helperRequest, helperReport](helper.Control),
-		init:       wire.New[boxinit.Request, boxinit.Report](helper.Init),
+		helperConn: wire.New[helperRequest, helperReport](helper.control),
+		init:       wire.New[boxinit.Request, boxinit.Report](helper.init),
 	}, nil
 }
 
@@ -87,7 +86,7 @@ func (b *Box) build(config Config) error {
 	if err := b.helperConn.Send(helperRequest{Launch: request}, treeFDs(trees)...); err != nil {
 		return err
 	}
-	if b.Network, err = netns.Connect(b.helper.Network); err != nil {
+	if b.Network, err = netns.Connect(b.helper.network); err != nil {
 		return err
 	}
 	_, files, err := b.expect(boxinit.Hello, 3)
@@ -157,13 +156,13 @@ func (b *Box) NextReplaced() (layout.Guard, error) {
 // process of the box.
 func (b *Box) Stop() {
 	if !b.guarded || b.helperConn.Send(helperRequest{}) != nil {
-		b.helper.Kill()
+		b.helper.kill()
 	}
 }
 
 // Close returns when no process of the box is left. It may be called twice.
 func (b *Box) Close() {
-	b.helper.Close()
+	b.helper.close()
 	if b.Network != nil {
 		b.Network.Close()
 	}
@@ -175,5 +174,5 @@ func (b *Box) explain(err error) error {
 	if !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
 		return err
 	}
-	return explainOutput(readOutput(b.helper.Output))
+	return explainOutput(readOutput(b.helper.output))
 }

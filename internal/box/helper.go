@@ -14,7 +14,7 @@ import (
 	"github.com/postern/postern/internal/box/boxinit"
 	"github.com/postern/postern/internal/box/layout"
 	"github.com/postern/postern/internal/gateway/netns"
-	"github.com/postern/postern/internal/sys/spawn"
+	"github.com/postern/postern/internal/sys/reexec"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
@@ -34,9 +34,9 @@ type helperConn = wire.Conn[helperReport, helperRequest]
 // HelperMain runs the helper until the supervisor is gone or something fails.
 func HelperMain() error {
 	if os.Getpid() != 1 {
-		return errors.New("only Postern starts this process")
+		return reexec.ErrStartedByHand
 	}
-	if err := unix.CloseRange(spawn.InitFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+	if err := unix.CloseRange(initFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return fmt.Errorf("close_range: %w", err)
 	}
 	// bwrap finds its child in /proc, which must therefore be this PID namespace's.
@@ -52,7 +52,7 @@ func HelperMain() error {
 }
 
 func serveNetwork() error {
-	socket, err := wire.Inherit(spawn.NetworkFD)
+	socket, err := wire.Inherit(networkFD)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func serveNetwork() error {
 }
 
 func serveBox(bwrapStarted func()) error {
-	socket, err := wire.Inherit(spawn.ControlFD)
+	socket, err := wire.Inherit(controlFD)
 	if err != nil {
 		return err
 	}
@@ -149,8 +149,8 @@ func (l *launch) stage(trees []*os.File) error {
 // startBwrap gives bwrap an empty environment, which it would show in /proc.
 func (l *launch) startBwrap() error {
 	// Once bwrap has the only copy of init's socket, its death shows as that socket's end.
-	defer unix.Close(spawn.InitFD)
-	files := []uintptr{0, 1, 2, spawn.InitFD}
+	defer unix.Close(initFD)
+	files := []uintptr{0, 1, 2, initFD}
 	for _, content := range [][]byte{l.Arguments, l.Seccomp} {
 		fd, err := unix.MemfdCreate("bwrap", unix.MFD_CLOEXEC)
 		if err != nil {
@@ -162,6 +162,6 @@ func (l *launch) startBwrap() error {
 		}
 		files = append(files, uintptr(fd))
 	}
-	_, err := syscall.ForkExec(string(l.Bwrap), []string{"bwrap", "--args", strconv.Itoa(argumentsFD), initPath}, &syscall.ProcAttr{Files: files})
+	_, err := syscall.ForkExec(string(l.Bwrap), []string{"bwrap", "--args", strconv.Itoa(argumentsFD), initPath, boxinit.Role.Arg()}, &syscall.ProcAttr{Files: files})
 	return err
 }

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
@@ -10,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/box/layout"
-	"github.com/postern/postern/internal/sys/spawn"
+	"github.com/postern/postern/internal/sys/reexec"
 )
 
 // A task that root starts has no capabilities, but it still owns root's files.
@@ -18,8 +19,11 @@ import (
 // nobody. Where the kernel or the file system has none, each file that only
 // root may read is looked for and hidden, which takes longer.
 
-// IdleName is the program name under which Postern's binary does nothing, to lend its user namespace.
-const IdleName = "postern-idle"
+// IdleRole is the part that the binary plays in IdleMain.
+const IdleRole reexec.Role = "postern-idle"
+
+// IdleMain does nothing. Its process exists only to lend its user namespace.
+func IdleMain() error { return nil }
 
 // tree is a detached, id-mapped copy of a system folder's mounts.
 type tree struct {
@@ -60,14 +64,16 @@ func withoutRootOnlyFiles(l *layout.Layout) ([]tree, error) {
 
 // namespaceWithoutRoot returns nil where root cannot map other ids, as in a rootless container.
 func namespaceWithoutRoot() *os.File {
-	idle, err := spawn.Self(IdleName, 0, 1, 1, 1, nil)
-	if err != nil {
+	withoutRoot := reexec.IDs{UID: 1, GID: 1}
+	idle := reexec.Command(context.Background(), IdleRole.Arg())
+	reexec.InNewUserNamespace(idle, withoutRoot, withoutRoot)
+	if idle.Start() != nil {
 		return nil
 	}
 	// A process keeps its user namespace until it is waited for.
-	_ = idle.Kill()
-	namespace, _ := os.Open(fmt.Sprintf("/proc/%d/ns/user", idle.Pid))
-	_, _ = idle.Wait()
+	_ = idle.Process.Kill()
+	namespace, _ := os.Open(fmt.Sprintf("/proc/%d/ns/user", idle.Process.Pid))
+	_ = idle.Wait()
 	return namespace
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/sys/reexec"
 )
 
 const udpPort = 9999
@@ -20,7 +21,7 @@ const udpPort = 9999
 // runClient is the task of the trial. It fails unless each attempt ends as it should.
 func runClient(out io.Writer) error {
 	if os.Getenv("POSTERN_DENIALS") != notice.DenialsURL {
-		return errNotStarted
+		return reexec.ErrStartedByHand
 	}
 	udpTarget := net.JoinHostPort(serverIP, strconv.Itoa(udpPort))
 	for i, attempt := range []struct {

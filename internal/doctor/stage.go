@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"strings"
+	"slices"
 	"syscall"
 	"time"
 
@@ -17,11 +16,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/gateway/netns"
+	"github.com/postern/postern/internal/sys/reexec"
 )
 
-// StageFlag is the hidden flag of `postern doctor` that selects a stage: a part
+// StageRole is the part that the binary plays in StageMain. A stage is a part
 // of the examination that runs as a process of its own.
-const StageFlag = "internal-stage"
+const StageRole reexec.Role = "postern-doctor"
 
 const (
 	stageNamespaces = "namespaces"
@@ -32,21 +32,16 @@ const (
 
 const stageTimeout = 2 * time.Minute
 
-var errNotStarted = errors.New("only `postern doctor` starts this stage")
-
-// RunStage is the body of a stage's process.
-func RunStage(name string, out io.Writer) error {
+// StageMain runs the stage that its one argument names.
+func StageMain(args []string) error {
+	if len(args) != 1 {
+		return reexec.ErrStartedByHand
+	}
+	name := args[0]
 	if name == stageClient {
-		return runClient(out)
+		return runClient(os.Stdout)
 	}
-	// The stages change mounts and routes, which must be their own.
-	if links, err := netlink.LinkList(); err != nil || os.Getpid() != 1 || os.Getppid() != 0 || anyUp(links) {
-		return errors.Join(errNotStarted, err)
-	}
-	if err := errors.Join(
-		os.NewSyscallError("make the mounts private", unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")),
-		os.NewSyscallError("mount /proc", unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")),
-	); err != nil {
+	if err := claimNamespaces(); err != nil {
 		return err
 	}
 	switch name {
@@ -56,21 +51,28 @@ func RunStage(name string, out io.Writer) error {
 		_, err := netns.Install()
 		return err
 	case stageWorld:
-		return runWorld(out)
+		return runWorld(os.Stdout)
 	}
-	return errNotStarted
+	return reexec.ErrStartedByHand
 }
 
-func anyUp(links []netlink.Link) bool {
-	for _, link := range links {
-		if link.Attrs().RawFlags&unix.IFF_UP != 0 {
-			return true
-		}
+// claimNamespaces makes sure that the mounts and routes which a stage changes are its own.
+func claimNamespaces() error {
+	links, err := netlink.LinkList()
+	if err != nil {
+		return err
 	}
-	return false
+	if os.Getpid() != 1 || os.Getppid() != 0 || slices.ContainsFunc(links, isUp) {
+		return reexec.ErrStartedByHand
+	}
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
+		return os.NewSyscallError("make the mounts private", err)
+	}
+	err = unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
+	return os.NewSyscallError("mount /proc", err)
 }
 
-func stageArgs(name string) []string { return []string{"doctor", "--" + StageFlag, name} }
+func isUp(link netlink.Link) bool { return link.Attrs().RawFlags&unix.IFF_UP != 0 }
 
 // startStage runs a stage to its end, in new network, mount and PID namespaces.
 func startStage(ctx context.Context, name, dir string, env []string, out io.Writer) error {
@@ -78,43 +80,34 @@ func startStage(ctx context.Context, name, dir string, env []string, out io.Writ
 	defer cancel()
 	runtime.LockOSThread() // Pdeathsig is tied to the thread
 	defer runtime.UnlockOSThread()
-	var complaint bytes.Buffer
-	run := func(attributes *syscall.SysProcAttr) error {
-		cmd := exec.CommandContext(ctx, "/proc/self/exe", stageArgs(name)...)
-		cmd.Args[0], cmd.Dir, cmd.Env = "postern", dir, append([]string{}, env...)
-		cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = out, &complaint, attributes
-		attributes.Cloneflags |= syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID
-		attributes.Pdeathsig = syscall.SIGKILL
-		return cmd.Run()
+	command := func() *exec.Cmd {
+		cmd := reexec.Command(ctx, StageRole.Arg(), name)
+		cmd.Dir = dir
+		cmd.Env = append(cmd.Env, env...)
+		cmd.Stdout = out
+		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID
+		cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+		return cmd
 	}
 	// Root's box is built another way inside a user namespace, so its world does without one if it can.
-	var err error = syscall.EPERM
 	if name == stageWorld && os.Geteuid() == 0 {
-		err = run(new(syscall.SysProcAttr))
+		if err := reexec.Run(command()); !errors.Is(err, syscall.EPERM) {
+			return explainStage(ctx, err)
+		}
 	}
-	if errors.Is(err, syscall.EPERM) {
-		err = run(asSameUser())
-	}
-	switch errno, notStarted := errors.AsType[syscall.Errno](err); {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case notStarted:
-		return fmt.Errorf("cannot create them: %w", errno)
-	case complaint.Len() > 0:
-		return errors.New(strings.TrimPrefix(strings.TrimSpace(complaint.String()), "postern: "))
-	}
-	return err
+	// The user's ids stay, so that the trial's box is built as a real one would be.
+	cmd := command()
+	reexec.InNewUserNamespace(cmd, reexec.OwnIDs(), reexec.OwnIDs())
+	cmd.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_NET_BIND_SERVICE}
+	return explainStage(ctx, reexec.Run(cmd))
 }
 
-// asSameUser keeps the user's ids, so that the trial's box is built as a real one would be.
-func asSameUser() *syscall.SysProcAttr {
-	uid, gid := os.Geteuid(), os.Getegid()
-	return &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_NET_BIND_SERVICE},
+func explainStage(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
+	if errno, notStarted := errors.AsType[syscall.Errno](err); notStarted {
+		return fmt.Errorf("cannot create them: %w", errno)
+	}
+	return err
 }

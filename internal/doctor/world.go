@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -24,6 +23,7 @@ import (
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/sys/reexec"
 	"github.com/postern/postern/internal/sys/xdg"
 )
 
@@ -78,12 +78,15 @@ func runWorld(out io.Writer) error {
 	}
 	postern := func(shown string, hidden ...string) error {
 		fmt.Fprintf(out, "\n$ postern %s\n", shown)
-		cmd := exec.Command(self, append(strings.Fields(shown), hidden...)...)
-		cmd.Stdout, cmd.Stderr = out, out
+		cmd := reexec.Command(context.Background(), append(strings.Fields(shown), hidden...)...)
+		cmd.Dir = "."
+		cmd.Env = os.Environ()
+		cmd.Stdout = out
+		cmd.Stderr = out
 		return cmd.Run()
 	}
 	fmt.Fprintf(out, "In a private network, one server at %s answers to %s and %s.\n", serverIP, allowedName, unlistedName)
-	if err := postern("run --allow "+allowedName+" -- "+clientFile, stageArgs(stageClient)...); err != nil {
+	if err := postern("run --allow "+allowedName+" -- "+clientFile, StageRole.Arg(), stageClient); err != nil {
 		return fmt.Errorf("the trial run failed: %w", err)
 	}
 	if err := errors.Join(postern("log"), checkRecord()); err != nil {

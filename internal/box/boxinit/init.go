@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/postern/postern/internal/sys/reexec"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
@@ -19,7 +17,7 @@ type conn = wire.Conn[Report, Request]
 // and the kernel then kills the rest of the box.
 func Main() error {
 	if os.Getpid() != 1 {
-		return errors.New("only Postern starts this process")
+		return reexec.ErrStartedByHand
 	}
 	// The task has init's uid: this keeps it from init's memory and descriptors.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
@@ -36,15 +34,12 @@ func Main() error {
 	if err := sayHello(supervisor); err != nil {
 		return err
 	}
-	go dropSignals()
+	// This takes a while, in which the supervisor is busy with the hello.
+	if err := disarmSignals(); err != nil {
+		return err
+	}
 	return serve(supervisor)
 }
-
-// dropSignals keeps the task from ending init. They are caught and not ignored,
-// which the task would inherit. This takes a while, so it is begun early.
-var dropSignals = sync.OnceFunc(func() {
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
-})
 
 func sayHello(supervisor *conn) error {
 	var fds []int
@@ -73,7 +68,6 @@ func serve(supervisor *conn) error {
 				err = supervisor.Send(Report{Kind: Observed, Observation: observation})
 			}
 		case request.Start != nil:
-			dropSignals()
 			task, err = start(supervisor, *request.Start, files)
 		case task != nil:
 			task.signal(request.Signal)
@@ -81,21 +75,6 @@ func serve(supervisor *conn) error {
 		if err != nil {
 			return err
 		}
-	}
-}
-
-// signal delivers as a terminal or a service manager would: the former's
-// signals go to the whole foreground job, the latter's to the main process.
-func (p *process) signal(sig syscall.Signal) {
-	target := -p.pid
-	if sig == unix.SIGTERM || sig == unix.SIGUSR1 || sig == unix.SIGUSR2 {
-		target = p.pid
-	}
-	if sig == unix.SIGKILL {
-		target = -1
-	}
-	if unix.Kill(target, sig) != nil {
-		_ = unix.Kill(p.pid, sig) // it has left its group, or just ended
 	}
 }
 

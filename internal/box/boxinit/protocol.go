@@ -9,10 +9,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/postern/postern/internal/sys/reexec"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
-// Name is the program name under which Postern's binary acts as the box's init.
+// Role is the part that the binary plays in Main.
+const Role reexec.Role = Name
+
+// Name is the name of the binary's file in the box.
 const Name = "postern-init"
 
 // ControlFD is where init inherits its socket to the supervisor.

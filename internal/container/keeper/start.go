@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,24 +11,22 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/container/target"
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/sys/reexec"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
-// Command is the hidden command of Postern's that calls Main.
-const Command = "attach-keeper"
+// Role is the part that the binary plays in Main.
+const Role reexec.Role = "postern-keeper"
 
 // What a keeper inherits.
 const (
 	listenerFD = 3 + iota
 	networkFD
-	programFD
-	userFD
 )
 
 // Borrow closes the network of a container's process, unless it is closed already, and borrows it.
@@ -98,29 +97,31 @@ func start(address *net.UnixAddr, network *os.File) error {
 		return err
 	}
 	defer inherited.Close()
-	// By its path, the program might have been replaced through a mount of the container's.
-	program, err := os.Open("/proc/self/exe")
+	cmd := reexec.Command(context.Background(), Role.Arg())
+	cmd.ExtraFiles = []*os.File{inherited, network}
+	cmd.SysProcAttr.Setsid = true
+	if os.Geteuid() == 0 {
+		return launch(cmd)
+	}
+	return launchAsEngineUser(cmd, network)
+}
+
+// launchAsEngineUser starts the keeper of a rootless container, in its engine's user namespace.
+func launchAsEngineUser(cmd *exec.Cmd, network *os.File) error {
+	user, err := engineUser(network)
+	if err != nil {
+		return err
+	}
+	defer user.Close()
+	nsenter, err := findNsenter()
+	if err != nil {
+		return err
+	}
+	program, err := reexec.InUserNamespace(cmd, nsenter, user)
 	if err != nil {
 		return err
 	}
 	defer program.Close()
-	cmd := &exec.Cmd{
-		Path: inheritedPath(programFD), Args: []string{"postern", Command}, Env: []string{}, Dir: "/",
-		ExtraFiles: []*os.File{inherited, network, program}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	if os.Geteuid() != 0 {
-		user, err := engineUser(network)
-		if err != nil {
-			return err
-		}
-		defer user.Close()
-		// A Go process has threads from the start, and so cannot join a user namespace itself.
-		cmd.Args = []string{"nsenter", "--user=" + inheritedPath(userFD), "--preserve-credentials", cmd.Path, Command}
-		cmd.ExtraFiles = append(cmd.ExtraFiles, user)
-		if cmd.Path, err = findNsenter(); err != nil {
-			return err
-		}
-	}
 	return launch(cmd)
 }
 
@@ -136,12 +137,10 @@ func launch(cmd *exec.Cmd) error {
 	complaint, err := io.ReadAll(stderr)
 	go func() { _ = cmd.Wait() }()
 	if len(complaint) > 0 {
-		return errors.New(string(bytes.TrimPrefix(bytes.TrimSpace(complaint), []byte("postern: "))))
+		return errors.New(string(bytes.TrimSpace(complaint)))
 	}
 	return err
 }
-
-func inheritedPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 // findNsenter ignores PATH, which may lead through folders that the container can write to.
 func findNsenter() (string, error) {

@@ -1,11 +1,10 @@
 package workspace
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"runtime"
 	"strings"
 	"syscall"
@@ -14,11 +13,12 @@ import (
 
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/reexec"
 	"github.com/postern/postern/internal/sys/tree"
 )
 
-// ProbeCommand is the hidden command of Postern's that must call Probe with its arguments.
-const ProbeCommand = "probe-overlay"
+// ProbeRole is the part that the binary plays in ProbeMain.
+const ProbeRole reexec.Role = "postern-overlay-probe"
 
 // makeOverlay makes the folders of the nth root's overlay.
 func (s scratch) makeOverlay(n int, root string) (Mount, error) {
@@ -40,7 +40,7 @@ func (s scratch) makeOverlay(n int, root string) (Mount, error) {
 func (s scratch) probeOverlay(roots []string) error {
 	trial := scratch(s.path("probe"))
 	defer func() { _ = record.RemoveAll(string(trial)) }() // it is tiny, and goes with the scratch folder
-	args := []string{ProbeCommand}
+	args := []string{ProbeRole.Arg()}
 	for i, root := range roots {
 		if err := s.suitsOverlay(root); err != nil {
 			return err
@@ -54,18 +54,10 @@ func (s scratch) probeOverlay(roots []string) error {
 	if err := unix.Setxattr(string(trial), "user.postern", []byte("y"), 0); err != nil {
 		return fmt.Errorf("the record's file system has no extended attributes: %w", err)
 	}
-	child := exec.Command("/proc/self/exe", args...)
-	child.Dir, child.Env = "/", []string{}
-	child.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
-	}
-	output, err := child.CombinedOutput()
-	if err != nil && len(output) > 0 {
-		return errors.New(string(bytes.TrimPrefix(bytes.TrimSpace(output), []byte("postern: "))))
-	}
-	return err
+	child := reexec.Command(context.Background(), args...)
+	reexec.InNewUserNamespace(child, reexec.OwnIDs(), reexec.IDs{})
+	child.SysProcAttr.Cloneflags |= syscall.CLONE_NEWNS
+	return reexec.Run(child)
 }
 
 func (s scratch) suitsOverlay(root string) error {
@@ -81,9 +73,9 @@ func (s scratch) suitsOverlay(root string) error {
 	return err
 }
 
-// Probe mounts an overlay for each pair of a target and options. It is for a
+// ProbeMain mounts an overlay for each pair of a target and options. It is for a
 // child in namespaces of its own, where the mounts end with it.
-func Probe(args []string) error {
+func ProbeMain(args []string) error {
 	// Even if someone starts it by hand, as root, no mount may reach the host.
 	runtime.LockOSThread()
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {

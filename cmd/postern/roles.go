@@ -1,0 +1,28 @@
+//go:build linux
+
+package main
+
+import (
+	"github.com/postern/postern/internal/box"
+	"github.com/postern/postern/internal/box/boxinit"
+	"github.com/postern/postern/internal/container/keeper"
+	"github.com/postern/postern/internal/doctor"
+	"github.com/postern/postern/internal/review/workspace"
+	"github.com/postern/postern/internal/sys/reexec"
+)
+
+// roles lists every part that the binary plays when Postern starts it again.
+func roles() map[reexec.Role]reexec.Main {
+	return map[reexec.Role]reexec.Main{
+		box.HelperRole:      withoutArgs(box.HelperMain),
+		box.IdleRole:        withoutArgs(box.IdleMain),
+		boxinit.Role:        withoutArgs(boxinit.Main),
+		keeper.Role:         withoutArgs(keeper.Main),
+		workspace.ProbeRole: workspace.ProbeMain,
+		doctor.StageRole:    doctor.StageMain,
+	}
+}
+
+func withoutArgs(main func() error) reexec.Main {
+	return func([]string) error { return main() }
+}

@@ -1,0 +1,53 @@
+package boxinit
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// disarmSignals keeps the task from ending init with a signal. The kernel does
+// that for process 1 only where it has no handler, and Go installs one for
+// nearly every signal. The task still starts with every signal at its default.
+func disarmSignals() error {
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
+	// Notify is not enough for these: Go takes one that was sent with sigqueue for
+	// a crash of its own. A real crash still ends init, as the kernel forces it.
+	for _, sig := range []syscall.Signal{unix.SIGILL, unix.SIGTRAP, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGSTKFLT, unix.SIGSYS} {
+		if err := ignoreInKernel(sig); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ignoreInKernel has the kernel drop a signal. Go still counts the signal as one
+// that it handles, and so resets it to its default in a child.
+func ignoreInKernel(sig syscall.Signal) error {
+	const sigIgn, maskSize = 1, 8
+	action := struct{ handler, flags, restorer, mask uint64 }{handler: sigIgn}
+	_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&action)), 0, maskSize, 0, 0)
+	if errno != 0 {
+		return os.NewSyscallError("rt_sigaction", errno)
+	}
+	return nil
+}
+
+// signal delivers as a terminal or a service manager would. A terminal's signals
+// go to the whole foreground job, and a service manager's to the main process.
+func (p *process) signal(sig syscall.Signal) {
+	const everyProcess = -1
+	target := -p.pid
+	switch sig {
+	case unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2:
+		target = p.pid
+	case unix.SIGKILL:
+		target = everyProcess
+	}
+	if unix.Kill(target, sig) != nil {
+		_ = unix.Kill(p.pid, sig) // it has left its group, or just ended
+	}
+}
