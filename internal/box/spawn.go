@@ -6,8 +6,8 @@ import (
 	"os/exec"
 	"syscall"
 
+	"github.com/postern/postern/internal/sys/localsocket"
 	"github.com/postern/postern/internal/sys/reexec"
-	"github.com/postern/postern/internal/sys/spawn"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
@@ -55,7 +55,7 @@ func (h *helperProcess) start() error {
 
 	defer func() { wire.CloseAll(h.cmd.ExtraFiles) }()
 	for _, socket := range []**os.File{&h.init, &h.control, &h.network} {
-		ours, theirs, err := spawn.SocketPair()
+		ours, theirs, err := localsocket.Pair()
 		if err != nil {
 			return err
 		}

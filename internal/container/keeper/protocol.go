@@ -18,7 +18,6 @@ import (
 	"github.com/postern/postern/internal/gateway/netns"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/localsocket"
-	"github.com/postern/postern/internal/sys/spawn"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
@@ -112,7 +111,7 @@ func borrow(socket *net.UnixConn, ports Ports, fds ...int) (_ *Lease, err error)
 			l.Close()
 		}
 	}()
-	ours, theirs, err := spawn.SocketPair()
+	ours, theirs, err := localsocket.Pair()
 	if err != nil {
 		return nil, err
 	}
