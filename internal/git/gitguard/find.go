@@ -1,19 +1,15 @@
-// Package gitguard lets git work in the box, and keeps the task from changing
-// what the user's own git would later run.
 package gitguard
 
 import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
+	"github.com/postern/postern/internal/git/gitconfig"
 	"github.com/postern/postern/internal/git/ignore"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/xdg"
 )
-
-const maxFileSize = 1 << 20
 
 // Repository is the checkout around a workspace. Paths have no symlinks.
 type Repository struct {
@@ -24,37 +20,44 @@ type Repository struct {
 }
 
 // find looks upwards for a checkout of the user's, short of the home folder.
-// It reads files and runs nothing, and believes a pointer to a folder
-// elsewhere only if that folder points back: a task can write such pointers.
-func find(workspace, home string) (repo Repository, dotGit string, ok bool) {
+// It reads files and runs nothing.
+func find(workspace, home string) (repo Repository, found bool) {
 	for top := workspace; !hostpath.Within(home, top); top = filepath.Dir(top) {
 		dotGit := filepath.Join(top, ".git")
 		info, err := os.Lstat(dotGit)
 		if err != nil {
 			continue
 		}
-		if stat, _ := info.Sys().(*syscall.Stat_t); top != workspace && int(stat.Uid) != os.Geteuid() {
+		if top != workspace && !isOwn(info) {
 			break
 		}
 		gitDir := hostpath.Real(dotGit)
-		if pointer, isFile := strings.CutPrefix(readLine(dotGit), "gitdir: "); isFile {
+		if pointer, isPointer := strings.CutPrefix(readLine(dotGit), "gitdir: "); isPointer {
 			gitDir = resolve(top, pointer)
 		}
-		if !exists(filepath.Join(gitDir, "HEAD")) {
-			continue
+		if exists(filepath.Join(gitDir, "HEAD")) {
+			return Repository{Top: top, GitDir: gitDir, CommonDir: commonDirOf(gitDir)}, true
 		}
-		repo := Repository{Top: top, GitDir: gitDir, CommonDir: gitDir}
-		if parent := filepath.Dir(gitDir); filepath.Base(parent) == "worktrees" && resolve(gitDir, readLine(filepath.Join(gitDir, "commondir"))) == filepath.Dir(parent) {
-			repo.CommonDir = filepath.Dir(parent)
-		}
-		return repo, dotGit, true
 	}
-	return Repository{}, "", false
+	return Repository{}, false
+}
+
+// commonDirOf believes a "commondir" file only in COMMON/worktrees/NAME, and only if it names COMMON.
+func commonDirOf(gitDir string) string {
+	parent := filepath.Dir(gitDir)
+	if filepath.Base(parent) != "worktrees" {
+		return gitDir
+	}
+	named := resolve(gitDir, readLine(filepath.Join(gitDir, "commondir")))
+	if named != filepath.Dir(parent) {
+		return gitDir
+	}
+	return named
 }
 
 // Tracks reports whether a file of the workspace is in git's index.
 func Tracks(dirs xdg.Dirs, workspace, name string) bool {
-	repo, _, found := find(workspace, hostpath.Real(dirs.Home))
+	repo, found := find(workspace, hostpath.Real(dirs.Home))
 	read := func(path string) []byte {
 		const maxIndex = 1 << 30
 		data, _ := hostpath.ReadFile(path, maxIndex) // an unreadable index tracks nothing
@@ -63,7 +66,8 @@ func Tracks(dirs xdg.Dirs, workspace, name string) bool {
 	return found && ignore.New(read, ignore.Repository(repo), "").Tracked(filepath.Join(workspace, name))
 }
 
-// belongsTogether reports whether the git folder is the work tree's own or names it as its work tree.
+// belongsTogether reports whether the git folder lies in the work tree or points back
+// at it. A pointer from the work tree alone proves nothing, since a task can write one.
 func (r Repository) belongsTogether() bool {
 	return hostpath.Within(r.CommonDir, r.Top) || workTreeOf(r.GitDir) == r.Top
 }
@@ -73,30 +77,9 @@ func workTreeOf(gitDir string) string {
 	if dotGit := readLine(filepath.Join(gitDir, "gitdir")); dotGit != "" {
 		return resolve(gitDir, filepath.Dir(dotGit))
 	}
-	for line := range strings.Lines(readText(filepath.Join(gitDir, "config"))) {
-		if key, value, _ := strings.Cut(line, "="); strings.TrimSpace(key) == "worktree" {
-			return resolve(gitDir, strings.Trim(strings.TrimSpace(value), `"`))
-		}
+	config := gitconfig.ReadFile(filepath.Join(gitDir, "config"))
+	if top := config.Get("core.worktree"); top != "" {
+		return resolve(gitDir, top)
 	}
 	return ""
-}
-
-func resolve(base, path string) string {
-	if !filepath.IsAbs(path) {
-		path = base + "/" + path
-	}
-	return hostpath.Real(path)
-}
-
-// readText returns "" for whatever is not a small regular file.
-func readText(path string) string {
-	data, _ := hostpath.ReadFile(path, maxFileSize)
-	return string(data)
-}
-
-func readLine(path string) string { return strings.TrimRight(readText(path), "\r\n") }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

@@ -3,9 +3,9 @@ package gitguard
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
+	"github.com/postern/postern/internal/git/gitconfig"
 	"github.com/postern/postern/internal/sys/hostpath"
 )
 
@@ -22,15 +22,25 @@ func (p *Plan) workTrees(dir string) []string {
 		tops = append(tops, neighbours(dir)...)
 	}
 	for i := 0; i < len(tops) && len(tops) < maxGitDirs; i++ {
-		for line := range strings.Lines(readText(filepath.Join(tops[i], ".gitmodules"))) {
-			key, value, _ := strings.Cut(line, "=")
-			path := filepath.Join(tops[i], strings.Trim(strings.TrimSpace(value), `"`))
-			if strings.EqualFold(strings.TrimSpace(key), "path") && path != tops[i] && hostpath.Within(path, tops[i]) && hostpath.Real(path) == path {
-				tops = append(tops, path)
-			}
-		}
+		tops = append(tops, submodulePaths(tops[i])...)
 	}
 	return tops
+}
+
+// submodulePaths leaves out paths that lead through a link or out of the work tree: a task can write .gitmodules.
+func submodulePaths(top string) []string {
+	var paths []string
+	for _, setting := range gitconfig.ReadFile(filepath.Join(top, ".gitmodules")) {
+		if !setting.InSubsection("submodule", "path") {
+			continue
+		}
+		path := filepath.Join(top, setting.Value)
+		isInside := path != top && hostpath.Within(path, top)
+		if isInside && hostpath.Real(path) == path {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 func neighbours(dir string) []string {
@@ -40,15 +50,11 @@ func neighbours(dir string) []string {
 	}
 	defer folder.Close()
 	entries, _ := folder.ReadDir(maxNeighbours) // an empty folder is an error here
-	var dirs []string
-	for _, entry := range entries {
-		if entry.IsDir() {
-			dirs = append(dirs, filepath.Join(dir, entry.Name()))
-		}
-	}
-	return dirs
+	return foldersAmong(entries, dir)
 }
 
 func isBare(dir string) bool {
-	return exists(filepath.Join(dir, "HEAD")) && exists(filepath.Join(dir, "objects")) && exists(filepath.Join(dir, "refs"))
+	return exists(filepath.Join(dir, "HEAD")) &&
+		exists(filepath.Join(dir, "objects")) &&
+		exists(filepath.Join(dir, "refs"))
 }

@@ -1,16 +1,14 @@
 package gitguard
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/git/gitconfig"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 )
@@ -23,34 +21,43 @@ import (
 // harmlessKeys are what everyday git commands set. None of them names a program
 // or a file to read. A "*" stands for any subsection or name.
 var harmlessKeys = []string{
-	"branch.*", "color.*", "gui.*", "pull.rebase", "pull.ff", "push.default", "push.autosetupremote", "rerere.*", "maintenance.*",
-	"user.name", "user.email", "commit.gpgsign", "lfs.repositoryformatversion", "lfs.*.access", "submodule.*.url", "submodule.*.active",
-	"remote.*.url", "remote.*.pushurl", "remote.*.fetch", "remote.*.push", "remote.*.tagopt", "remote.*.prune", "remote.*.gh-resolved",
-	"merge.ff", "merge.conflictstyle", "fetch.prune", "fetch.prunetags", "rebase.auto*", "rebase.updaterefs", "diff.algorithm", "diff.renames",
-	"index.*", "feature.*", "advice.*", "status.*", "log.*", "tag.sort", "tag.gpgsign", "user.signingkey", "github.*", "gitkraken.*", "remote.pushdefault",
-	"core.untrackedcache", "core.eol", "core.symlinks", "core.quotepath",
-	"core.autocrlf", "core.filemode", "core.ignorecase", "core.sparsecheckout", "core.sparsecheckoutcone", "extensions.worktreeconfig",
+	"advice.*", "branch.*", "color.*", "feature.*", "github.*", "gitkraken.*", "gui.*",
+	"index.*", "log.*", "maintenance.*", "rerere.*", "status.*",
+	"core.autocrlf", "core.eol", "core.filemode", "core.ignorecase", "core.quotepath",
+	"core.sparsecheckout", "core.sparsecheckoutcone", "core.symlinks", "core.untrackedcache",
+	"commit.gpgsign", "diff.algorithm", "diff.renames", "extensions.worktreeconfig",
+	"fetch.prune", "fetch.prunetags", "lfs.*.access", "lfs.repositoryformatversion",
+	"merge.conflictstyle", "merge.ff", "pull.ff", "pull.rebase", "push.autosetupremote", "push.default",
+	"rebase.auto*", "rebase.updaterefs",
+	"remote.*.fetch", "remote.*.gh-resolved", "remote.*.prune", "remote.*.push", "remote.*.pushurl",
+	"remote.*.tagopt", "remote.*.url", "remote.pushdefault",
+	"submodule.*.active", "submodule.*.url", "tag.gpgsign", "tag.sort",
+	"user.email", "user.name", "user.signingkey",
 }
 
-// remember keeps the content of git's own guarded files.
-func (p *Plan) remember() {
+// rememberOriginals keeps the content of git's own guarded files.
+func (p *Plan) rememberOriginals() {
 	p.originals = make(map[string]string)
 	for _, path := range p.Freeze {
-		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && p.isGits(path) {
+		info, err := os.Lstat(path)
+		if err == nil && info.Mode().IsRegular() && p.belongsToGit(path) {
 			p.originals[path] = readText(path)
 		}
 	}
 }
 
-// isGits is false for the work tree, where the user replaces files all day and git shows it.
-func (p *Plan) isGits(path string) bool {
-	return len(p.commonDirs) > 0 && filepath.Base(path) == ".git" || hostpath.WithinAny(path, p.commonDirs)
+// belongsToGit is false for the work tree, where the user replaces files all day and git shows it.
+func (p *Plan) belongsToGit(path string) bool {
+	if filepath.Base(path) == ".git" {
+		return len(p.commonDirs) > 0
+	}
+	return hostpath.WithinAny(path, p.commonDirs)
 }
 
 // IsSuspect reports whether what replaced a guarded path could make git run something.
 func (p *Plan) IsSuspect(path string) bool {
 	info, err := os.Lstat(path)
-	if err != nil || !p.isGits(path) {
+	if err != nil || !p.belongsToGit(path) {
 		return false
 	}
 	original, wasFile := p.originals[path]
@@ -58,66 +65,82 @@ func (p *Plan) IsSuspect(path string) bool {
 		return true
 	}
 	current, err := hostpath.ReadFile(path, maxFileSize)
-	if err != nil || string(current) == original {
-		return err != nil
+	if err != nil {
+		return true
 	}
-	before, beforeErr := p.entries(original)
-	after, afterErr := p.entries(string(current))
-	return !strings.HasPrefix(filepath.Base(path), "config") || beforeErr != nil || afterErr != nil ||
-		slices.ContainsFunc(after, func(entry string) bool { return !slices.Contains(before, entry) && !isHarmless(entry) })
-}
-
-// entries has git parse one file's text, without its includes, into "KEY\nVALUE".
-func (p *Plan) entries(config string) ([]string, error) {
-	cmd := exec.Command(p.git, "config", "--file", "-", "--no-includes", "--list", "-z")
-	cmd.Dir, cmd.Env, cmd.Stdin = "/", []string{}, strings.NewReader(config)
-	output, err := cmd.Output()
-	return strings.Split(string(bytes.TrimSuffix(output, []byte{0})), "\x00"), err
-}
-
-func isHarmless(entry string) bool {
-	key, value, _ := strings.Cut(entry, "\n")
-	// "NAME::ADDRESS" starts a remote helper, and a leading dash is an option.
-	if strings.Contains(value, "::") || strings.HasPrefix(value, "-") {
+	if string(current) == original {
 		return false
 	}
-	return key == "" || slices.ContainsFunc(harmlessKeys, func(pattern string) bool {
-		prefix, suffix, wild := strings.Cut(pattern, "*")
-		return key == pattern || wild && strings.HasPrefix(key, prefix) && strings.HasSuffix(key, suffix)
+	isConfig := strings.HasPrefix(filepath.Base(path), "config")
+	return !isConfig || !p.isHarmlessEdit(original, string(current))
+}
+
+// isHarmlessEdit has the host's git read both texts, since that git will obey the
+// new one. If there is none, or it refuses either text, the edit is not harmless.
+func (p *Plan) isHarmlessEdit(original, current string) bool {
+	before, beforeErr := p.git.Parse(original)
+	after, afterErr := p.git.Parse(current)
+	if beforeErr != nil || afterErr != nil {
+		return false
+	}
+	for _, setting := range after {
+		if !slices.Contains(before, setting) && !isHarmless(setting) {
+			return false
+		}
+	}
+	return true
+}
+
+func isHarmless(setting gitconfig.Setting) bool {
+	// "NAME::ADDRESS" starts a remote helper, and a leading dash is an option.
+	if strings.Contains(setting.Value, "::") || strings.HasPrefix(setting.Value, "-") {
+		return false
+	}
+	return slices.ContainsFunc(harmlessKeys, func(pattern string) bool {
+		prefix, suffix, hasWildcard := strings.Cut(pattern, "*")
+		if !hasWildcard {
+			return setting.Key == pattern
+		}
+		return strings.HasPrefix(setting.Key, prefix) && strings.HasSuffix(setting.Key, suffix)
 	})
 }
 
 // SetAside renames each suspect among the replaced paths, and puts a file's
 // earlier content back. No process of the task may be left. The error says what was done.
 func (p *Plan) SetAside(replaced []string) error {
-	var done []string
+	var outcomes []string
 	for _, path := range slices.Sorted(slices.Values(replaced)) {
 		if dir := filepath.Dir(path); hostpath.Real(dir) != dir || !p.IsSuspect(path) {
 			continue
 		}
 		aside := fmt.Sprintf("%s.suspect-%d", path, time.Now().UnixNano())
-		_ = os.Chmod(filepath.Dir(path), folderMode(filepath.Dir(path))|0o700) // the task may have locked it; Rename reports a failure
-		err := os.Rename(path, aside)
-		if original, wasFile := p.originals[path]; err == nil && wasFile {
-			err = createWhole(path, original)
+		outcome := fmt.Sprintf("%s: the replacement is now %s", path, filepath.Base(aside))
+		if err := p.restore(path, aside); err != nil {
+			outcome = fmt.Sprintf("%s could not be set aside (%v): run no git there until you have read it", path, err)
 		}
-		if err != nil {
-			done = append(done, fmt.Sprintf("%s could not be set aside (%v): run no git there until you have read it", path, err))
-		} else {
-			done = append(done, fmt.Sprintf("%s: the replacement is now %s", path, filepath.Base(aside)))
-		}
+		outcomes = append(outcomes, outcome)
 	}
-	if len(done) == 0 {
+	if len(outcomes) == 0 {
 		return nil
 	}
-	return cure.With(errors.New("git's own files were replaced during the run by something that could make git run a program"),
-		"%s\nIf you made that change yourself, move it back", strings.Join(done, "\n"))
+	err := fmt.Errorf("git's own files were replaced during the run by something that could make git run a program\n%s",
+		strings.Join(outcomes, "\n"))
+	return cure.With(err, "If you made that change yourself, move it back")
 }
 
-func folderMode(dir string) os.FileMode {
-	info, err := os.Stat(dir)
-	if err != nil {
-		return 0
+func (p *Plan) restore(path, aside string) error {
+	// The task may have taken away the permission to change the folder.
+	dir := filepath.Dir(path)
+	mode := os.FileMode(0o700)
+	if info, err := os.Stat(dir); err == nil {
+		mode |= info.Mode()
 	}
-	return info.Mode()
+	_ = os.Chmod(dir, mode) // Rename reports what matters
+	if err := os.Rename(path, aside); err != nil {
+		return err
+	}
+	if original, wasFile := p.originals[path]; wasFile {
+		return createWhole(path, original)
+	}
+	return nil
 }

@@ -25,9 +25,13 @@ type stub struct {
 const configStub = "# Postern keeps this file here, empty, while a task runs.\n"
 
 var (
-	// commondir would make git take config and hooks from another folder.
-	commonStubs        = []stub{{name: "hooks"}, {"config", configStub}, {"commondir", "./\n"}}
-	worktreeConfigStub = stub{"config.worktree", configStub}
+	commonStubs = []stub{
+		{name: "hooks"},
+		{name: "config", content: configStub},
+		// Any other commondir would make git take config and hooks from another folder.
+		{name: "commondir", content: "./\n"},
+	}
+	worktreeConfigStub = stub{name: "config.worktree", content: configStub}
 )
 
 // stubs tracks the stubs in use. Runs in one repository share them, and
@@ -56,27 +60,35 @@ func (s *stubs) lock(dirs xdg.Dirs, commonDir string) error {
 	return unix.Flock(int(file.Fd()), unix.LOCK_SH)
 }
 
-// freezeOrStub belongs to the repository that was locked last.
-func (p *Plan) freezeOrStub(dir string, s stub) error {
+// create makes a stub, for the repository that was locked last.
+func (s *stubs) create(path, content string) error {
+	if content == "" {
+		return os.Mkdir(path, 0o755)
+	}
+	current := s.repositories[len(s.repositories)-1]
+	current.stubs[path] = content
+	return createWhole(path, content)
+}
+
+// guardWithStub guards a path, and makes its stub if nothing is there.
+func (p *Plan) guardWithStub(dir string, s stub) error {
 	path := filepath.Join(dir, s.name)
 	p.Freeze = append(p.Freeze, path)
-	var err error
-	if s.content == "" {
-		err = os.Mkdir(path, 0o755)
-	} else {
-		p.stubs.repositories[len(p.stubs.repositories)-1].stubs[path] = s.content
-		err = createWhole(path, s.content)
-	}
-	// Where Postern may not create it, neither may the task; unless it owns the folder.
-	if err == nil || errors.Is(err, fs.ErrExist) || errors.Is(err, unix.EROFS) || errors.Is(err, fs.ErrPermission) && !isOwn(dir) {
+	err := p.stubs.create(path, s.content)
+	if err == nil || errors.Is(err, fs.ErrExist) || stopsTheTaskToo(err, dir) {
 		return nil
 	}
 	return fmt.Errorf("cannot guard git's %s: %w", s.name, err)
 }
 
-func isOwn(path string) bool {
-	var info unix.Stat_t
-	return unix.Stat(path, &info) != nil || int(info.Uid) == os.Geteuid()
+// stopsTheTaskToo reports whether the task would also fail to create a file in dir.
+// Permissions do not stop it in a folder of the user's, whose mode it can change.
+func stopsTheTaskToo(createErr error, dir string) bool {
+	if !errors.Is(createErr, fs.ErrPermission) {
+		return errors.Is(createErr, unix.EROFS)
+	}
+	info, err := os.Stat(dir)
+	return err == nil && !isOwn(info)
 }
 
 // createWhole never shows an empty file, at which a git running beside it would stop.
@@ -86,14 +98,19 @@ func createWhole(path, content string) error {
 
 func (s *stubs) release() {
 	for _, repo := range s.repositories {
-		if unix.Flock(int(repo.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
-			for path, content := range repo.stubs {
-				if readText(path) == content {
-					os.Remove(path)
-				}
-			}
+		isLastRun := unix.Flock(int(repo.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil
+		if isLastRun {
+			repo.removeStubs()
 		}
 		repo.lock.Close()
 	}
 	s.repositories = nil
+}
+
+func (r *lockedRepository) removeStubs() {
+	for path, content := range r.stubs {
+		if readText(path) == content {
+			os.Remove(path)
+		}
+	}
 }

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/postern/postern/internal/git/gitconfig"
 	"github.com/postern/postern/internal/git/ignore"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/sys/cure"
@@ -100,6 +100,6 @@ func usesSHA256(repo ignore.Repository) bool {
 	if repo.CommonDir == "" {
 		return false
 	}
-	config, _ := hostpath.ReadFile(filepath.Join(repo.CommonDir, "config"), 1<<20) // without one, git uses SHA-1
-	return regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`).Match(config)
+	config := gitconfig.ReadFile(filepath.Join(repo.CommonDir, "config"))
+	return config.Get("extensions.objectformat") == "sha256"
 }
