@@ -10,9 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/container/target"
-	"github.com/postern/postern/internal/supervisor"
+	"github.com/postern/postern/internal/session"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/internal/tier"
+	"github.com/postern/postern/internal/tier/attach"
 )
 
 func containerCommands() []*cobra.Command {
@@ -42,13 +44,13 @@ The exit status is 0; 125 if Postern failed; and 123 for --fail-on-deny.`,
 			if err != nil {
 				return err
 			}
-			ctx, stop := supervisor.UntilSignalled()
+			ctx, stop := tier.UntilSignalled()
 			defer stop()
 			container, err := choice.find(ctx, cmd, args)
 			if err != nil {
 				return err
 			}
-			return outcome(supervisor.Attach(ctx, options, container))
+			return outcome(attach.Attach(ctx, options, container))
 		},
 	}
 	flags.register(cmd)
@@ -62,14 +64,14 @@ func newDetachCommand() *cobra.Command {
 		Use:               "detach CONTAINER",
 		Short:             "Give an attached container its own network back",
 		Long:              "Restore the links, addresses and routes of a container, and end its attach if that still runs.",
-		Annotations:       failsWith(supervisor.StatusFailed),
+		Annotations:       failsWith(session.StatusFailed),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			container, err := choice.find(cmd.Context(), cmd, args)
 			if err != nil {
 				return err
 			}
-			if err := supervisor.Detach(container); err != nil {
+			if err := attach.Detach(container); err != nil {
 				return err
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Detached from %s, which has its own network again.\n", safetext.Escape(container.String()))
@@ -114,10 +116,10 @@ func (c *containerFlags) register(cmd *cobra.Command) {
 	}
 }
 
-func (c *containerFlags) load(cmd *cobra.Command) (supervisor.Options, error) {
+func (c *containerFlags) load(cmd *cobra.Command) (session.Options, error) {
 	for _, name := range boxOnlyFlags {
 		if cmd.Flags().Changed(name) {
-			return supervisor.Options{}, cure.With(fmt.Errorf("--%s cannot be enforced on a container", name),
+			return session.Options{}, cure.With(fmt.Errorf("--%s cannot be enforced on a container", name),
 				"Its files and variables are the engine's; set them there")
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/policy/preset"
-	"github.com/postern/postern/internal/supervisor"
+	"github.com/postern/postern/internal/session"
 	"github.com/postern/postern/internal/sys/xdg"
 )
 
@@ -43,8 +43,8 @@ func (p *policyFlags) register(cmd *cobra.Command) {
 }
 
 // load reads and merges every source of policy.
-func (p *policyFlags) load(cmd *cobra.Command) (supervisor.Options, error) {
-	options := supervisor.Options{Audit: p.audit, Stderr: os.Stderr}
+func (p *policyFlags) load(cmd *cobra.Command) (session.Options, error) {
+	options := session.Options{Audit: p.audit, Stderr: os.Stderr}
 	if err := rejectEmpty(cmd, "policy", "record"); err != nil {
 		return options, err
 	}
@@ -93,10 +93,10 @@ func (s *sessionFlags) register(cmd *cobra.Command) {
 	f.StringVar(&s.record, "record", "", "keep the record in this new or empty `DIR`")
 	f.BoolVar(&s.failOnDeny, "fail-on-deny", false, "exit with 123 if anything was refused")
 	f.BoolVarP(&s.quiet, "quiet", "q", false, "print no notices")
-	cmd.Annotations = failsWith(supervisor.StatusFailed)
+	cmd.Annotations = failsWith(session.StatusFailed)
 }
 
-func (s *sessionFlags) load(cmd *cobra.Command) (supervisor.Options, error) {
+func (s *sessionFlags) load(cmd *cobra.Command) (session.Options, error) {
 	options, err := s.policyFlags.load(cmd)
 	options.RecordDir, options.Quiet, options.FailOnDeny = s.record, s.quiet, s.failOnDeny
 	return options, err

@@ -11,14 +11,13 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/postern/postern/internal/supervisor"
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/tier/run"
 )
 
 func newRunCommand() *cobra.Command {
 	var flags sessionFlags
-	var task supervisor.Task
-	var proxyEnv bool
+	var task run.Task
 	cmd := &cobra.Command{
 		Use:   "run [flags] [--] COMMAND [ARG...]",
 		Short: "Run a command in a box",
@@ -44,9 +43,9 @@ for --fail-on-deny.`,
 			if err != nil {
 				return err
 			}
-			options.ProxyEnv, task.Command = proxyEnv, args
-			status, err := supervisor.Run(options, task)
-			if errors.Is(err, supervisor.ErrInterrupted) {
+			task.Command = args
+			status, err := run.Run(options, task)
+			if errors.Is(err, run.ErrInterrupted) {
 				passOnInterrupt()
 				err = nil
 			}
@@ -57,7 +56,7 @@ for --fail-on-deny.`,
 	f := cmd.Flags()
 	f.SetInterspersed(false)
 	f.BoolVar(&flags.flags.SSHAgent, "ssh-agent", false, "let the task use your ssh agent")
-	f.BoolVar(&proxyEnv, "proxy-env", false, "set http_proxy and https_proxy to Postern's explicit proxy")
+	f.BoolVar(&task.ProxyEnv, "proxy-env", false, "set http_proxy and https_proxy to Postern's explicit proxy")
 	f.StringVar(&task.Disposable, "disposable", "", "keep the task's changes apart from the workspace, for review (`HOW`: auto, overlay or copy)")
 	f.Lookup("disposable").NoOptDefVal = "auto"
 	return cmd
@@ -66,7 +65,7 @@ for --fail-on-deny.`,
 // passOnInterrupt gives the job the Ctrl-C that only the box got, and dies of
 // it: a shell leaves a loop or a script only then. A session's leader has no such caller.
 func passOnInterrupt() {
-	if session, _ := unix.Getsid(0); session == os.Getpid() {
+	if leader, _ := unix.Getsid(0); leader == os.Getpid() {
 		return
 	}
 	signal.Reset(unix.SIGINT)

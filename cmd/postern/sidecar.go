@@ -7,12 +7,14 @@ import (
 
 	"github.com/postern/postern/internal/container/compose"
 	"github.com/postern/postern/internal/container/keeper"
-	"github.com/postern/postern/internal/supervisor"
+	"github.com/postern/postern/internal/session"
+	"github.com/postern/postern/internal/tier"
+	"github.com/postern/postern/internal/tier/sidecar"
 )
 
 func newSidecarCommand() *cobra.Command {
 	var flags containerFlags
-	var volumes supervisor.Volumes
+	var volumes sidecar.Volumes
 	cmd := &cobra.Command{
 		Use:   "sidecar [flags]",
 		Short: "Be the gateway of a compose service",
@@ -33,9 +35,9 @@ The exit status is 0; 125 if Postern failed; and 123 for --fail-on-deny.`,
 			if err != nil {
 				return err
 			}
-			ctx, stop := supervisor.UntilSignalled()
+			ctx, stop := tier.UntilSignalled()
 			defer stop()
-			return outcome(supervisor.Sidecar(ctx, options, volumes))
+			return outcome(sidecar.Serve(ctx, options, volumes))
 		},
 	}
 	flags.register(cmd)
@@ -59,12 +61,12 @@ func newNamespaceCommand() *cobra.Command {
 		Short:       "Own the network namespace that the task joins",
 		Long:        "Own the network namespace that the task joins. The service needs\n\"network_mode: none\" and the capabilities NET_ADMIN and NET_RAW.",
 		Args:        cobra.NoArgs,
-		Annotations: failsWith(supervisor.StatusFailed),
+		Annotations: failsWith(session.StatusFailed),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := rejectEmpty(cmd, "link"); err != nil {
 				return err
 			}
-			ctx, stop := supervisor.UntilSignalled()
+			ctx, stop := tier.UntilSignalled()
 			defer stop()
 			return keeper.KeepOwn(ctx, link)
 		},

@@ -1,7 +1,6 @@
 package furnish
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,17 +25,17 @@ var pathVariables = []string{
 
 // Environment returns the task's variables: the short list of the host's, and
 // what the policy passes and sets. shows says whether the box has a real path.
-func Environment(account Account, workspace string, asked policy.Environment, shows func(string) bool) map[string]string {
+func Environment(account Account, workspace string, host map[string]string, asked policy.Environment, shows func(string) bool) map[string]string {
 	env := map[string]string{"PATH": defaultPath, "HOME": account.Home, "USER": account.Name, "LOGNAME": account.Name, "PWD": workspace}
 	isShown := func(path string) bool {
 		return filepath.IsAbs(path) && slices.ContainsFunc([]string{"", "bin", "toolchains", "versions"}, func(part string) bool {
 			return shows(hostpath.Real(filepath.Join(path, part)))
 		})
 	}
-	for _, entry := range os.Environ() {
-		name, value, _ := strings.Cut(entry, "=")
-		if slices.Contains(keptVariables, name) || isLocaleVariable(name) || slices.Contains(asked.Pass, name) ||
-			slices.Contains(pathVariables, name) && isShown(value) {
+	for name, value := range host {
+		kept := slices.Contains(keptVariables, name) || isLocaleVariable(name)
+		namesShownPath := slices.Contains(pathVariables, name) && isShown(value)
+		if kept || namesShownPath || slices.Contains(asked.Pass, name) {
 			env[name] = value
 		}
 	}

@@ -42,12 +42,12 @@ func copySSHIncludes(files map[string][]byte, config string) {
 // KnownHosts returns the one file of ~/.ssh that the task gets.
 func KnownHosts(home string) string { return filepath.Join(home, ".ssh", "known_hosts") }
 
-// AgentSocket returns the socket of the user's ssh agent.
-func AgentSocket() (string, error) {
-	path := os.Getenv("SSH_AUTH_SOCK")
-	if info, err := os.Stat(path); err != nil || info.Mode()&fs.ModeSocket == 0 || !filepath.IsAbs(path) {
-		return "", cure.With(errors.New("--ssh-agent: SSH_AUTH_SOCK does not name a socket"),
+// CheckAgentSocket makes sure that the value of SSH_AUTH_SOCK is the whole path of a socket.
+func CheckAgentSocket(path string) error {
+	info, err := os.Stat(path)
+	if err != nil || info.Mode()&fs.ModeSocket == 0 || !filepath.IsAbs(path) {
+		return cure.With(errors.New("--ssh-agent: SSH_AUTH_SOCK does not name a socket"),
 			"Start an agent with `eval $(ssh-agent)` and add a key with `ssh-add`")
 	}
-	return path, nil
+	return nil
 }

@@ -46,16 +46,17 @@ type Found struct {
 
 type finder struct {
 	Found
+	env      map[string]string
 	home     string
 	writable []string
 	seen     map[string]bool
 }
 
-// Find looks at each folder of a PATH value. It skips whatever lies in or is
+// Find looks at each folder of the PATH in env. It skips whatever lies in or is
 // reached through the writable folders, where a task could plant links.
-func Find(path, home string, writable []string) Found {
-	f := finder{home: hostpath.Real(home), writable: writable, seen: make(map[string]bool)}
-	for _, dir := range filepath.SplitList(path) {
+func Find(env map[string]string, home string, writable []string) Found {
+	f := finder{env: env, home: hostpath.Real(home), writable: writable, seen: make(map[string]bool)}
+	for _, dir := range filepath.SplitList(env["PATH"]) {
 		if filepath.IsAbs(dir) {
 			f.addPathEntry(filepath.Clean(dir), home)
 		}
@@ -133,7 +134,7 @@ func (f *finder) addManager(name, root string, parts []string) {
 	}
 	switch name {
 	case "cargo":
-		rustup := os.Getenv("RUSTUP_HOME")
+		rustup := f.env["RUSTUP_HOME"]
 		if !filepath.IsAbs(rustup) {
 			rustup = filepath.Join(f.home, ".rustup")
 		}

@@ -15,29 +15,30 @@ import (
 	"github.com/postern/postern/ruleset"
 )
 
-// Guard enforces one endpoint's rules.
-type Guard struct {
+// Filter enforces one endpoint's rules.
+type Filter struct {
 	policy.Endpoint
 	routes policy.Routes
+	bodies *Memory
 	spent  atomic.Uint64
 }
 
-// NewGuard returns a Guard with nothing spent.
-func NewGuard(endpoint policy.Endpoint) *Guard {
-	return &Guard{Endpoint: endpoint, routes: policy.CompileRoutes(endpoint.Routes)}
+// NewFilter returns a Filter with nothing spent.
+func NewFilter(endpoint policy.Endpoint, bodies *Memory) *Filter {
+	return &Filter{Endpoint: endpoint, routes: policy.CompileRoutes(endpoint.Routes), bodies: bodies}
 }
 
 // Covers reports whether the endpoint's rules apply to a target: on every
 // port unless it names one, or a rule for another port would be a way round.
-func (g *Guard) Covers(t ruleset.Target) bool { return g.Host.Covers(t) }
+func (f *Filter) Covers(t ruleset.Target) bool { return f.Host.Covers(t) }
 
 func refuse(reason event.Reason, detail string) error {
 	return &proxy.Refusal{Reason: reason, Detail: detail}
 }
 
-// Filter is a proxy.Filter.
-func (g *Guard) Filter(x *proxy.Exchange, next func() (*http.Response, error)) (*http.Response, error) {
-	if !g.Covers(x.Target) {
+// Apply is a proxy.Filter.
+func (f *Filter) Apply(x *proxy.Exchange, next func() (*http.Response, error)) (*http.Response, error) {
+	if !f.Covers(x.Target) {
 		return next()
 	}
 	request := x.Request
@@ -50,9 +51,9 @@ func (g *Guard) Filter(x *proxy.Exchange, next func() (*http.Response, error)) (
 			return nil, refuse(event.Method, "a model endpoint takes no method override")
 		}
 	}
-	r, known := findRoute(g.Endpoint, request.Method, x.Path)
+	r, known := findRoute(f.Endpoint, request.Method, x.Path)
 	switch {
-	case !known && !g.routes.Allow(request.Method, x.Path):
+	case !known && !f.routes.Allow(request.Method, x.Path):
 		return nil, refuse(event.Path, "a model endpoint takes only inference, token counts, model lists and its `routes`")
 	case known && r.dialect == nil && request.ContentLength != 0:
 		return nil, refuse(event.Malformed, "this route takes no body")
@@ -60,25 +61,25 @@ func (g *Guard) Filter(x *proxy.Exchange, next func() (*http.Response, error)) (
 		return next()
 	}
 
-	body, err := readBody(request, g.API)
+	body, err := f.bodies.hold(request, f.API)
 	if err != nil {
 		return nil, err
 	}
 	defer body.release()
-	if err := g.judge(x, r, body.plain); err != nil {
+	if err := f.judge(x, r, body.plain); err != nil {
 		return nil, err
 	}
-	if g.TokenBudget > 0 && g.spent.Load() >= g.TokenBudget {
+	if f.TokenBudget > 0 && f.spent.Load() >= f.TokenBudget {
 		return nil, refuse(event.Budget, "")
 	}
 	if !r.generates {
 		return next()
 	}
-	return g.metered(x, len(body.plain), next)
+	return f.metered(x, len(body.plain), next)
 }
 
 // judge reads the body once, and sets x.Model.
-func (g *Guard) judge(x *proxy.Exchange, r route, body []byte) error {
+func (f *Filter) judge(x *proxy.Exchange, r route, body []byte) error {
 	for name := range x.Request.URL.Query() {
 		if !slices.Contains([]string{"beta", "alt", "$alt", "key", "api-version"}, name) {
 			return refuse(event.Malformed, "the query has a parameter that could change the request")
@@ -86,7 +87,7 @@ func (g *Guard) judge(x *proxy.Exchange, r route, body []byte) error {
 	}
 	x.Model = r.model
 	refused, hosted, background := "", "", false
-	if r.model != "" && !g.allowsModel(r.model) {
+	if r.model != "" && !f.allowsModel(r.model) {
 		refused = r.model
 	}
 	err := walk(body, r.dialect.opaque, func(m member) {
@@ -96,7 +97,7 @@ func (g *Guard) judge(x *proxy.Exchange, r route, body []byte) error {
 			if x.Model == "" && !m.endsIn("fallbacks") && (len(m.path) == 1 || r.dialect == gemini) {
 				x.Model = name
 			}
-			if name != "" && !g.allowsModel(name) {
+			if name != "" && !f.allowsModel(name) {
 				refused = name
 			}
 		}
@@ -113,32 +114,32 @@ func (g *Guard) judge(x *proxy.Exchange, r route, body []byte) error {
 		return refuse(event.Model, "")
 	case x.Model == "":
 		return refuse(event.Model, "the request names no model")
-	case hosted != "" && (g.HostedTools == nil || !*g.HostedTools):
+	case hosted != "" && (f.HostedTools == nil || !*f.HostedTools):
 		return refuse(event.HostedTool, hosted)
-	case background && g.TokenBudget > 0:
+	case background && f.TokenBudget > 0:
 		return refuse(event.Budget, "a background request's use cannot be counted")
 	}
 	return nil
 }
 
-func (g *Guard) allowsModel(name string) bool {
+func (f *Filter) allowsModel(name string) bool {
 	name = strings.ToLower(name)
-	if len(g.Allow) == 0 {
+	if len(f.Allow) == 0 {
 		// Ollama passes these on to its own servers.
-		return g.API != policy.Ollama || !strings.HasSuffix(strings.TrimSpace(name), "cloud")
+		return f.API != policy.Ollama || !strings.HasSuffix(strings.TrimSpace(name), "cloud")
 	}
 	// "*" matches a slash too, as in vendor/model.
 	flat := func(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
-	return slices.ContainsFunc(g.Allow, func(pattern string) bool {
+	return slices.ContainsFunc(f.Allow, func(pattern string) bool {
 		matches, _ := path.Match(flat(pattern), flat(name)) // the policy has checked the pattern
 		return matches
 	})
 }
 
 // metered reads the usage from the reply as that goes by.
-func (g *Guard) metered(x *proxy.Exchange, requestSize int, next func() (*http.Response, error)) (*http.Response, error) {
+func (f *Filter) metered(x *proxy.Exchange, requestSize int, next func() (*http.Response, error)) (*http.Response, error) {
 	httpbody.AskReadable(x.Request)
-	m := &meter{guard: g, exchange: x, requestSize: requestSize}
+	m := &meter{filter: f, exchange: x, requestSize: requestSize}
 	reply, err := next()
 	if err != nil {
 		if x.Request.Context().Err() != nil { // the client left, but the provider may go on

@@ -15,17 +15,17 @@ import (
 	"github.com/postern/postern/ruleset"
 )
 
-func newGuard(api policy.API) *Guard {
+func newFilter(api policy.API) *Filter {
 	host, _ := ruleset.ParsePattern("api.test")
-	return NewGuard(policy.Endpoint{Host: host, API: api, Allow: []string{"good*"}})
+	return NewFilter(policy.Endpoint{Host: host, API: api, Allow: []string{"good*"}}, NewMemory())
 }
 
 // post returns the reason for a refusal, or else the reply.
-func post(g *Guard, path, body, reply string) (event.Reason, *http.Response) {
+func post(g *Filter, path, body, reply string) (event.Reason, *http.Response) {
 	target, _ := ruleset.ParseTarget("api.test", 443)
 	x := &proxy.Exchange{Target: target, Path: path, Request: httptest.NewRequest(http.MethodPost, path, strings.NewReader(body))}
 	x.Request.Header.Set("Content-Type", "application/json")
-	response, err := g.Filter(x, func() (*http.Response, error) {
+	response, err := g.Apply(x, func() (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(reply))}, nil
 	})
 	if refusal, ok := errors.AsType[*proxy.Refusal](err); ok {
@@ -34,7 +34,7 @@ func post(g *Guard, path, body, reply string) (event.Reason, *http.Response) {
 	return "", response
 }
 
-func reasonFor(g *Guard, path, body string) event.Reason {
+func reasonFor(g *Filter, path, body string) event.Reason {
 	reason, reply := post(g, path, body, "")
 	if reply != nil {
 		reply.Body.Close()
@@ -71,7 +71,7 @@ func TestBodies(t *testing.T) {
 		{policy.Gemini, `"tools":{"google_search":{}}`, event.HostedTool},
 		{policy.Gemini, `"contents":[{"parts":[{"file_data":{"file_uri":"https://bad.test"}}]}]`, event.HostedTool},
 	} {
-		if got := reasonFor(newGuard(c.api), paths[c.api], `{"model":"good/1",`+c.fields+`}`); got != c.want {
+		if got := reasonFor(newFilter(c.api), paths[c.api], `{"model":"good/1",`+c.fields+`}`); got != c.want {
 			t.Errorf("%s %s: %q, want %q", c.api, c.fields, got, c.want)
 		}
 	}
@@ -89,7 +89,7 @@ func TestModelNames(t *testing.T) {
 		{"/v1/chat/completions", `{"model":"good-deep-research"}`, event.HostedTool},
 		{"/v1/chat/completions", `{"model":"good:online:free"}`, event.HostedTool},
 	} {
-		if got := reasonFor(newGuard(policy.Ollama), c.path, c.body); got != c.want {
+		if got := reasonFor(newFilter(policy.Ollama), c.path, c.body); got != c.want {
 			t.Errorf("%s %s: %q, want %q", c.path, c.body, got, c.want)
 		}
 	}
@@ -120,7 +120,7 @@ func TestUsageAcrossAnySplit(t *testing.T) {
 }
 
 func TestUnreportedUseStillSpendsTheBudget(t *testing.T) {
-	g := newGuard(policy.OpenAI)
+	g := newFilter(policy.OpenAI)
 	g.TokenBudget = 100
 	body := `{"model":"good","input":"` + strings.Repeat("word ", 100) + `"}`
 	if first, second := reasonFor(g, "/v1/responses", body), reasonFor(g, "/v1/responses", body); first != "" || second != event.Budget {
@@ -134,7 +134,7 @@ func FuzzBody(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body string) {
 		new(usageScanner).scan([]byte(body))
-		if reasonFor(newGuard(policy.Anthropic), "/v1/messages", body) != "" {
+		if reasonFor(newFilter(policy.Anthropic), "/v1/messages", body) != "" {
 			return
 		}
 		// What passes must be harmless to a second, lenient reader too.

@@ -11,7 +11,7 @@ import (
 )
 
 // Reword puts a refusal into the form of the provider's own errors, so that an agent shows it.
-func (g *Guard) Reword(x *proxy.Exchange, status int, text string) (int, []byte) {
+func (f *Filter) Reword(x *proxy.Exchange, status int, text string) (int, []byte) {
 	// Codex, which names itself in Originator, retries every status but 400.
 	if status == http.StatusForbidden && x.Request.Header.Get("Originator") != "" {
 		status = http.StatusBadRequest
@@ -24,11 +24,11 @@ func (g *Guard) Reword(x *proxy.Exchange, status int, text string) (int, []byte)
 	}
 	message, _ := json.Marshal(strings.Join(strings.Fields(text), " ")) // a string always encodes
 	switch {
-	case g.API == policy.Gemini:
+	case f.API == policy.Gemini:
 		return status, fmt.Appendf(nil, `{"error":{"code":%d,"message":%s,"status":%q}}`, status, message, code)
-	case g.API == policy.Ollama && strings.HasPrefix(x.Path, "/api/"):
+	case f.API == policy.Ollama && strings.HasPrefix(x.Path, "/api/"):
 		return status, fmt.Appendf(nil, `{"error":%s}`, message)
-	case g.API == policy.Anthropic || strings.Contains(x.Path, "/messages"):
+	case f.API == policy.Anthropic || strings.Contains(x.Path, "/messages"):
 		return status, fmt.Appendf(nil, `{"type":"error","error":{"type":%q,"message":%s}}`, kind, message)
 	}
 	return status, fmt.Appendf(nil, `{"error":{"message":%s,"type":%q,"param":null,"code":"refused_by_postern"}}`, message, kind)

@@ -11,7 +11,7 @@ import (
 // meter charges a reply's tokens to the budget before the client has its last byte.
 type meter struct {
 	io.ReadCloser
-	guard       *Guard
+	filter      *Filter
 	exchange    *proxy.Exchange
 	requestSize int
 	scanner     usageScanner
@@ -49,7 +49,7 @@ func (m *meter) estimate() uint64 { return uint64(m.requestSize/4) + m.scanner.l
 // charge raises what this exchange has cost to at least tokens.
 func (m *meter) charge(tokens uint64) {
 	if tokens > m.charged {
-		m.guard.spent.Add(tokens - m.charged)
+		m.filter.spent.Add(tokens - m.charged)
 		m.charged = tokens
 	}
 }

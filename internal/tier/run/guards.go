@@ -1,4 +1,4 @@
-package supervisor
+package run
 
 import (
 	"slices"
@@ -11,22 +11,22 @@ import (
 
 // watchGuards records each guarded path that is replaced while the task runs,
 // and ends the task if git could run what now stands there.
-func (r *run) watchGuards() {
+func (s *site) watchGuards() {
 	for {
-		guard, err := r.box.NextReplaced()
+		guard, err := s.box.NextReplaced()
 		if err != nil {
 			return
 		}
 		if guard.Kind == layout.Replace {
 			continue
 		}
-		if r.git.IsSuspect(guard.Path) {
-			r.box.Signal(unix.SIGKILL)
+		if s.git.IsSuspect(guard.Path) {
+			s.box.Signal(unix.SIGKILL)
 		}
-		if !slices.Contains(r.replaced, guard.Path) {
-			r.replaced = append(r.replaced, guard.Path)
+		if !slices.Contains(s.replaced, guard.Path) {
+			s.replaced = append(s.replaced, guard.Path)
 			// A failure to write reaches the session through the record.
-			_ = r.Record.Update(func(run *record.Run) { run.Replaced = r.replaced })
+			_ = s.session.Record.Update(func(run *record.Run) { run.Replaced = s.replaced })
 		}
 	}
 }

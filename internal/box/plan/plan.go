@@ -1,0 +1,174 @@
+// Package plan works out what a box holds: its files, and the task's variables.
+//
+// Make is a function of its Inputs and of the host's files, which it only reads.
+// It reads no variable, starts no program and prints nothing.
+package plan
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/postern/postern/internal/box/boxinit"
+	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/box/plan/furnish"
+	"github.com/postern/postern/internal/box/plan/toolchain"
+	"github.com/postern/postern/internal/gateway/inspect"
+	"github.com/postern/postern/internal/git/gitguard"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/xdg"
+)
+
+// Grants are the part of the Inputs that the user chose.
+type Grants struct {
+	Dirs xdg.Dirs
+	// Workspace is the current folder, without symlinks.
+	Workspace string
+	Policy    policy.Policy
+}
+
+// Inputs are all that a box is planned from.
+type Inputs struct {
+	Grants
+	Command []string
+	// Disposable says that the task's writes to the workspace will be kept apart.
+	Disposable bool
+	// ProxyEnv sets the proxy variables to the explicit proxy.
+	ProxyEnv bool
+
+	Account furnish.Account
+	// HostEnv holds the variables that Postern was started with.
+	HostEnv map[string]string
+	// Self is the path of Postern's binary.
+	Self      string
+	RecordDir string
+	Handout   inspect.Handout
+	Git       *gitguard.Plan
+	// Lasting maps folders of the box's home to the host's folders that keep them.
+	Lasting map[string]string
+}
+
+// Plan is a box that is ready to be built.
+type Plan struct {
+	Layout *layout.Layout
+	Task   boxinit.Task
+	// Hidden are the paths that the user and the run hide, whether or not they exist.
+	Hidden []string
+	// Layers are what `status` must add about the grants.
+	Layers []record.Layer
+	// Notes are for the user.
+	Notes []string
+}
+
+// planner holds what Make has worked out so far.
+type planner struct {
+	Inputs
+	plan     Plan
+	spec     layout.Spec
+	writable []string // real folders
+}
+
+// Make plans a box, or says why it would not be safe.
+func Make(inputs Inputs) (*Plan, error) {
+	p := &planner{Inputs: inputs, spec: inputs.spec()}
+	var err error
+	p.writable, err = layout.Check(p.spec)
+	if err != nil {
+		return nil, err
+	}
+	p.addOwnFiles()
+	for _, step := range []func() error{p.addSSH, p.addHidden, p.addDirectWrites} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	p.addGit()
+	p.addToolchains()
+	p.plan.Layout, err = layout.Build(p.spec)
+	if err != nil {
+		return nil, err
+	}
+	p.plan.Task = p.task()
+	return &p.plan, nil
+}
+
+// Writable returns the real folders that the task can write to, the workspace
+// first. It fails for a grant that Make would refuse as too wide.
+func (g Grants) Writable() ([]string, error) { return layout.Check(g.spec()) }
+
+func (g Grants) spec() layout.Spec {
+	files := g.Policy.Filesystem
+	return layout.Spec{
+		Dirs:      g.Dirs,
+		Workspace: g.Workspace,
+		Read:      g.expand(files.Read, g.Workspace),
+		Write:     g.expand(files.Write, g.Workspace),
+	}
+}
+
+func (g Grants) expand(paths []string, base string) []string {
+	expanded := make([]string, len(paths))
+	for i, path := range paths {
+		expanded[i] = hostpath.Expand(path, g.Dirs.Home, base)
+	}
+	return expanded
+}
+
+// addOwnFiles adds the files that Postern makes for the box, and guards its own on the host.
+func (p *planner) addOwnFiles() {
+	p.spec.OwnFiles = p.Handout.Files
+	p.spec.Caches = p.Lasting
+	p.spec.Replace = furnish.SystemFiles(p.Account)
+	maps.Copy(p.spec.Replace, p.Handout.Replace)
+	p.spec.HomeFiles = make(map[string][]byte)
+	maps.Copy(p.spec.HomeFiles, p.Handout.HomeFiles)
+	for name, content := range p.Policy.HomeFiles {
+		p.addHomeFile(name, content)
+	}
+	// The user's own policy may be a link into a folder that the task can write to.
+	p.spec.Freeze = append(p.spec.Freeze, p.Self, policy.UserFile(p.Dirs))
+}
+
+func (p *planner) addHomeFile(name string, content []byte) {
+	p.spec.HomeFiles[filepath.Join(hostpath.Real(p.Dirs.Home), name)] = content
+}
+
+func (p *planner) addSSH() error {
+	p.spec.Offer = append(p.spec.Offer, furnish.KnownHosts(p.Dirs.Home))
+	if !p.Policy.Filesystem.SSHAgent {
+		return nil
+	}
+	socket := p.HostEnv[agentVariable]
+	if err := furnish.CheckAgentSocket(socket); err != nil {
+		return err
+	}
+	p.spec.Read = append(p.spec.Read, socket)
+	p.addOpenLayer("ssh agent", "shared by --ssh-agent: the task can sign with every key in it")
+	return nil
+}
+
+// addOpenLayer notes a protection that a grant takes away.
+func (p *planner) addOpenLayer(name, detail string) {
+	p.plan.Layers = append(p.plan.Layers, record.Layer{Name: name, Detail: detail})
+}
+
+func (p *planner) addGit() {
+	p.spec.Read = append(p.spec.Read, p.Git.Read...)
+	p.spec.Write = append(p.spec.Write, p.Git.Write...)
+	p.spec.Freeze = append(p.spec.Freeze, p.Git.Freeze...)
+	p.spec.Offer = append(p.spec.Offer, p.Git.Offer...)
+	if len(p.Git.Config) > 0 {
+		p.addHomeFile(".gitconfig", p.Git.Config)
+	}
+	if p.Git.Missing != "" {
+		p.plan.Notes = append(p.plan.Notes, p.Git.Missing)
+	}
+}
+
+func (p *planner) addToolchains() {
+	found := toolchain.Find(p.HostEnv, p.Dirs.Home, p.writable)
+	p.spec.Offer = append(p.spec.Offer, found.Show...)
+	p.spec.Hide = slices.Concat(p.spec.Hide, found.Hide)
+}

@@ -1,0 +1,165 @@
+// Package gateway serves one network namespace. It runs the resolver, the proxy
+// and the capture of refused packets on that namespace's sockets.
+//
+// A Gateway knows no session and keeps no state outside itself, so one process
+// can run several. They then share one Limits.
+package gateway
+
+import (
+	"context"
+	"io"
+	"net/netip"
+	"sync"
+
+	"github.com/postern/postern/capture"
+	"github.com/postern/postern/dnsguard"
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/gateway/inspect/model"
+	"github.com/postern/postern/internal/gateway/owner"
+	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/proxy"
+	"github.com/postern/postern/ruleset"
+)
+
+// dnsWorkers lets allowed lookups go on while a refused one's process is looked for.
+const dnsWorkers = 2
+
+// Limits bound what all the gateways of a process use together, since they
+// share its descriptors and its memory.
+type Limits struct {
+	Proxy       *proxy.Limits
+	ModelBodies *model.Memory
+}
+
+// NewLimits returns the limits for one process.
+func NewLimits() Limits {
+	return Limits{Proxy: proxy.NewLimits(), ModelBodies: model.NewMemory()}
+}
+
+// Config says what a Gateway enforces, and where it reports.
+type Config struct {
+	// Rules returns the policy in force. It is asked for every decision.
+	Rules          func() *ruleset.Set
+	SyntheticRange netip.Prefix
+	Upstream       proxy.Upstream
+	Inspection     proxy.Inspection
+	Limits         Limits
+
+	Events event.Sink
+	// Capture takes the refused packets.
+	Capture io.Writer
+	// Denials returns the text that a task can fetch about its own refusals.
+	Denials func() string
+	// Stderr takes the stack of a panic.
+	Stderr io.Writer
+}
+
+// Gateway serves one Network until it is closed.
+type Gateway struct {
+	proxy         *proxy.Proxy
+	servers       sync.WaitGroup
+	stopListening func()
+	stopCapture   context.CancelFunc
+
+	failed  chan struct{} // closed after failure is set
+	failure error
+}
+
+// Start starts serving. The Network stays the caller's to close, after the Gateway.
+func Start(config Config, network Network) (*Gateway, error) {
+	pool, err := newPool(config.SyntheticRange, network)
+	if err != nil {
+		return nil, err
+	}
+	sockets := network.Sockets
+	var processes event.ProcessFinder
+	if network.Proc != nil {
+		processes = owner.New(sockets.Diag, network.Proc).Find
+	}
+	g := &Gateway{stopListening: sockets.StopListening, failed: make(chan struct{})}
+	g.startProxy(sockets, proxy.Config{
+		Rules:      config.Rules,
+		Names:      pool.Name,
+		Events:     config.Events,
+		Processes:  processes,
+		Explain:    notice.Reply,
+		Denials:    config.Denials,
+		Upstream:   config.Upstream,
+		Siblings:   network.Siblings,
+		Inspection: config.Inspection,
+		Limits:     config.Limits.Proxy,
+		Stderr:     config.Stderr,
+	})
+	g.startResolver(sockets, &dnsguard.Guard{
+		Rules:     config.Rules,
+		Pool:      pool,
+		Events:    config.Events,
+		Processes: processes,
+		Hostname:  network.Hostname,
+		Aliases:   network.Aliases,
+		Search:    network.Search,
+		Stderr:    config.Stderr,
+	})
+	g.startCapture(capture.Config{
+		Log:       sockets.Log,
+		Refused:   sockets.Refused,
+		File:      config.Capture,
+		Events:    config.Events,
+		Processes: processes,
+		Stderr:    config.Stderr,
+	})
+	return g, nil
+}
+
+// newPool returns the synthetic addresses, with those that the task already knows.
+func newPool(syntheticRange netip.Prefix, network Network) (*dnsguard.Pool, error) {
+	pool, err := dnsguard.NewPool(syntheticRange)
+	if err != nil || network.KnownAddresses == nil {
+		return pool, err
+	}
+	return pool, cure.With(pool.Remember(network.KnownAddresses), "Restart the container")
+}
+
+func (g *Gateway) startProxy(sockets Sockets, config proxy.Config) {
+	g.proxy = proxy.New(config)
+	for _, listener := range sockets.Proxy {
+		g.servers.Go(func() { g.proxy.Serve(listener) })
+	}
+}
+
+func (g *Gateway) startResolver(sockets Sockets, resolver *dnsguard.Guard) {
+	for _, listener := range sockets.DNSStreams {
+		g.servers.Go(func() { resolver.ServeStreams(listener) })
+	}
+	for _, conn := range sockets.DNSPackets {
+		for range dnsWorkers {
+			g.servers.Go(func() { resolver.ServePackets(conn) })
+		}
+	}
+}
+
+func (g *Gateway) startCapture(config capture.Config) {
+	ctx, stop := context.WithCancel(context.Background())
+	g.stopCapture = stop
+	g.servers.Go(func() {
+		if err := capture.Run(ctx, config); err != nil {
+			g.failure = err
+			close(g.failed)
+		}
+	})
+}
+
+// Failed is closed when the Gateway can no longer record every refusal. The
+// task must then be ended, and Close returns the cause.
+func (g *Gateway) Failed() <-chan struct{} { return g.failed }
+
+// Close records what is still queued and ends every connection. The Network
+// must still be there, for the last reading of its counters.
+func (g *Gateway) Close() error {
+	g.stopCapture()
+	g.stopListening()
+	g.servers.Wait()
+	g.proxy.Close()
+	return g.failure
+}

@@ -1,0 +1,54 @@
+package inspect
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/postern/postern/internal/sys/hostpath"
+)
+
+// javaVariable is how Java is told to trust the run's authority.
+const javaVariable = "JAVA_TOOL_OPTIONS"
+
+// Handout is what a task needs for inspection and credentials. None of it is secret.
+type Handout struct {
+	// Files go into one read-only folder, by name.
+	Files map[string][]byte
+	// Replace gives system files another content, by path.
+	Replace map[string][]byte
+	// HomeFiles go to an empty home, by path.
+	HomeFiles map[string][]byte
+	// Env wins over every other source of variables.
+	Env map[string]string
+	// Hide lists the host's files that hold secrets.
+	Hide []string
+}
+
+// Handout returns the files and variables for a task that sees Files in dir.
+func (in *Inspection) Handout(dir string) (Handout, error) {
+	if in.authority == nil {
+		return Handout{}, nil
+	}
+	trust, err := in.authority.Trust(dir)
+	if err != nil {
+		return Handout{}, err
+	}
+	h := Handout{Files: trust.Files, Replace: trust.Replace, Env: trust.Env, HomeFiles: make(map[string][]byte)}
+	for path, content := range trust.HomeFiles {
+		h.HomeFiles[filepath.Join(hostpath.Real(in.home), path)] = content
+	}
+	h.Env[javaVariable] = strings.TrimSpace(h.Env[javaVariable] + " " + in.javaOptions)
+	for _, c := range in.credentials {
+		h.Env[c.Env] = c.Placeholder
+		if c.File != "" {
+			h.Hide = append(h.Hide, c.File)
+		}
+		for path, content := range c.SystemFiles {
+			if _, err := os.Lstat(path); err != nil { // an administrator's own file stays
+				h.Replace[path] = content
+			}
+		}
+	}
+	return h, nil
+}

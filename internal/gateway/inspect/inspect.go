@@ -1,0 +1,159 @@
+// Package inspect puts together what a run needs to look inside TLS: its
+// certificate authority, its credentials and the rules of its model endpoints.
+package inspect
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/gateway/inspect/ca"
+	"github.com/postern/postern/internal/gateway/inspect/credential"
+	"github.com/postern/postern/internal/gateway/inspect/model"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/proxy"
+	"github.com/postern/postern/ruleset"
+)
+
+// Host is what New needs to know about the machine and the command line.
+type Host struct {
+	Home string
+	// Writable are the folders that the task can write to, from which no secret may come.
+	Writable []string
+	// Args is Postern's command line, which the task gets a part of.
+	Args []string
+	// Getenv reads the variables that the policy passes to the task.
+	Getenv func(name string) string
+}
+
+// Inspection is fixed at the start of a run. A rule that is added later inspects nothing.
+type Inspection struct {
+	hosts       []ruleset.Pattern
+	authority   *ca.Authority // nil if there is nothing to inspect
+	credentials credential.Set
+	// absent are the optional credentials that the host does not have.
+	absent []policy.Credential
+	models []*model.Filter
+
+	home string
+	// javaOptions are the user's own, which the task gets after Postern's.
+	javaOptions string
+}
+
+// New reads the policy's credentials, and makes an authority for the hosts that
+// need one. Model requests are held in bodies while they are judged.
+func New(p policy.Policy, host Host, bodies *model.Memory) (*Inspection, error) {
+	in := &Inspection{home: host.Home, javaOptions: givenValue(p.Environment, javaVariable, host.Getenv)}
+	for _, rule := range p.Network.Allow {
+		if rule.Inspects() {
+			in.hosts = append(in.hosts, rule.Pattern)
+		}
+	}
+	for _, endpoint := range p.Models.Endpoints {
+		if p.Models.Permits(endpoint) {
+			in.hosts = append(in.hosts, endpoint.Host)
+			in.models = append(in.models, model.NewFilter(endpoint, bodies))
+		}
+	}
+	for _, c := range p.Credentials {
+		if err := in.addCredential(c, p.Environment, host); err != nil {
+			return nil, err
+		}
+	}
+	if len(in.hosts) == 0 {
+		return in, nil
+	}
+	slices.SortFunc(in.hosts, func(a, b ruleset.Pattern) int { return strings.Compare(a.String(), b.String()) })
+	in.hosts = slices.Compact(in.hosts)
+	authority, err := ca.New(in.hosts)
+	if err != nil {
+		return nil, err
+	}
+	in.authority = authority
+	return in, nil
+}
+
+// givenValue returns what the policy gives the task for a variable, or "".
+func givenValue(environment policy.Environment, name string, getenv func(string) string) string {
+	if value := environment.Set[name]; value != "" {
+		return value
+	}
+	if slices.Contains(environment.Pass, name) {
+		return getenv(name)
+	}
+	return ""
+}
+
+func (in *Inspection) addCredential(c policy.Credential, environment policy.Environment, host Host) error {
+	loaded, err := credential.Load(c, host.Home, host.Writable)
+	if c.Optional && errors.Is(err, credential.ErrAbsent) {
+		in.absent = append(in.absent, c)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	seenByTask := slices.AppendSeq(slices.Clone(host.Args), maps.Values(environment.Set))
+	for _, name := range environment.Pass {
+		if name != c.Env { // that one gets the placeholder
+			seenByTask = append(seenByTask, host.Getenv(name))
+		}
+	}
+	if slices.ContainsFunc(seenByTask, loaded.IsIn) {
+		return cure.With(
+			fmt.Errorf("credential %s: its secret is also on the command line or in a variable that the task would get", c.Env),
+			"Let the task read $%[1]s itself, as in sh -c '... $%[1]s' with single quotes", c.Env)
+	}
+	in.credentials = append(in.credentials, loaded)
+	in.hosts = append(in.hosts, c.Hosts...)
+	return nil
+}
+
+// ForProxy returns the Inspection in the form that a proxy takes.
+func (in *Inspection) ForProxy() proxy.Inspection {
+	if in.authority == nil {
+		return proxy.Inspection{}
+	}
+	var filters []proxy.Filter
+	for _, endpoint := range in.models {
+		filters = append(filters, endpoint.Apply)
+	}
+	// Credentials come last, so that no other filter ever has a secret in hand.
+	filters = append(filters, in.credentials.Filter)
+	return proxy.Inspection{Certificate: in.authority.Certificate, Opens: in.opens, Filters: filters, Reword: in.reword}
+}
+
+func (in *Inspection) opens(target ruleset.Target) bool {
+	return in.modelAt(target) != nil || len(in.credentials.For(target)) > 0
+}
+
+func (in *Inspection) reword(x *proxy.Exchange, status int, text string) (int, []byte) {
+	if endpoint := in.modelAt(x.Target); endpoint != nil {
+		return endpoint.Reword(x, status, text)
+	}
+	return status, nil
+}
+
+func (in *Inspection) modelAt(target ruleset.Target) *model.Filter {
+	for _, endpoint := range in.models {
+		if endpoint.Covers(target) {
+			return endpoint
+		}
+	}
+	return nil
+}
+
+// Hosts returns the hosts whose requests are judged one by one.
+func (in *Inspection) Hosts() []ruleset.Pattern { return in.hosts }
+
+// Credentials returns the credentials that Postern holds for the task, and the
+// optional ones that the host does not have.
+func (in *Inspection) Credentials() (held, absent []policy.Credential) {
+	for _, c := range in.credentials {
+		held = append(held, c.Credential)
+	}
+	return held, in.absent
+}

@@ -1,0 +1,63 @@
+package gateway
+
+import (
+	"net"
+	"os"
+
+	"github.com/postern/postern/dnsguard"
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/gateway/netns"
+	"github.com/postern/postern/internal/gateway/publish"
+	"github.com/postern/postern/proxy"
+)
+
+// Network is a network namespace to serve. Only Sockets is required.
+type Network struct {
+	Sockets Sockets
+	// Proc is the task's /proc. Without it, events name no process.
+	Proc *os.File
+	// Hostname is the task's own host name, which resolves to its loopback.
+	Hostname string
+	// Aliases are more such names.
+	Aliases []string
+	// Search is the search list of the task's resolv.conf.
+	Search []string
+	// Siblings reaches the containers beside the task.
+	Siblings proxy.Siblings
+	// KnownAddresses keeps the synthetic addresses from one Gateway to the next,
+	// for a task that outlives them. See dnsguard.Pool.Remember.
+	KnownAddresses *os.File
+}
+
+// Sockets are the places where the task's traffic arrives.
+type Sockets struct {
+	Proxy      []*net.TCPListener
+	DNSStreams []*net.TCPListener
+	DNSPackets []dnsguard.PacketConn
+	// Log receives the packets that the kernel refused, and Refused counts them.
+	Log     *os.File
+	Refused func() (map[event.Proto]uint64, error)
+	// Diag tells which socket belongs to a flow. It is needed with Network.Proc.
+	Diag *os.File
+	// Dial connects to a server of the task's.
+	Dial publish.Dial
+	// StopListening closes Proxy, DNSStreams and DNSPackets.
+	StopListening func()
+}
+
+// SocketsOf returns the sockets of a real namespace.
+func SocketsOf(namespace *netns.Client) Sockets {
+	sockets := Sockets{
+		Proxy:         namespace.Proxy,
+		DNSStreams:    namespace.DNSStreams,
+		Log:           namespace.Log,
+		Refused:       namespace.Refused,
+		Diag:          namespace.Diag,
+		Dial:          namespace.Dial,
+		StopListening: namespace.StopListening,
+	}
+	for _, conn := range namespace.DNSPackets {
+		sockets.DNSPackets = append(sockets.DNSPackets, conn)
+	}
+	return sockets
+}

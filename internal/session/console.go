@@ -1,0 +1,33 @@
+package session
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/postern/postern/internal/sys/safetext"
+)
+
+// Console prints Postern's own messages. It escapes them, since they may hold
+// names that a task chose.
+type Console struct {
+	stderr io.Writer
+	quiet  bool
+}
+
+// Notices returns the writer for what --quiet silences.
+func (c Console) Notices() io.Writer {
+	if c.quiet {
+		return io.Discard
+	}
+	return c.stderr
+}
+
+// Say prints a notice.
+func (c Console) Say(format string, args ...any) {
+	fmt.Fprintln(c.Notices(), "postern:", safetext.Escape(fmt.Sprintf(format, args...)))
+}
+
+// Warn prints a warning, even under --quiet.
+func (c Console) Warn(format string, args ...any) {
+	fmt.Fprintln(c.stderr, "postern: warning:", safetext.Escape(fmt.Sprintf(format, args...)))
+}

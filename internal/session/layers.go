@@ -1,0 +1,68 @@
+package session
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/ruleset"
+)
+
+// layers returns the rows of `status`: the Site's, and then those that every run has.
+func (e enforcement) layers(rules *ruleset.Set) []record.Layer {
+	layers := append(slices.Clone(e.siteLayers), e.allowlistLayer())
+	if hosts := e.inspection.Hosts(); len(hosts) > 0 {
+		layers = append(layers, record.Layer{Name: "inspection", Enforced: true, Detail: "each request is judged for " + list(hosts)})
+	}
+	layers = append(layers, e.credentialLayers()...)
+	layers = append(layers, e.egressLayer(rules))
+	if address := e.policy.Network.UpstreamProxy.Address; address != "" {
+		detail := address + " resolves names itself, so the address check covers only what this host can resolve"
+		layers = append(layers, record.Layer{Name: "upstream proxy", Enforced: true, Detail: detail})
+	}
+	return layers
+}
+
+func (e enforcement) allowlistLayer() record.Layer {
+	if e.audit {
+		const detail = "--audit: unlisted hosts are let through and recorded; deny rules and the address check hold"
+		return record.Layer{Name: "allowlist", Detail: detail}
+	}
+	count := uint64(len(e.policy.Network.Allow))
+	return record.Layer{Name: "allowlist", Enforced: true, Detail: notice.Count(count, "allow rule")}
+}
+
+func (e enforcement) credentialLayers() []record.Layer {
+	var layers []record.Layer
+	var named []ruleset.Pattern
+	held, absent := e.inspection.Credentials()
+	for _, c := range held {
+		named = append(named, c.Hosts...)
+		detail := fmt.Sprintf("%s is a placeholder; its secret goes only to %s", c.Env, list(c.Hosts))
+		layers = append(layers, record.Layer{Name: "credential", Enforced: true, Detail: detail})
+	}
+	for _, c := range absent {
+		if slices.Contains(named, c.Hosts[0]) {
+			continue
+		}
+		named = append(named, c.Hosts...)
+		detail := fmt.Sprintf("no %s on the host, so the box holds the credential for %s, and any account's is accepted", c.Env, list(c.Hosts))
+		layers = append(layers, record.Layer{Name: "credential", Detail: detail})
+	}
+	return layers
+}
+
+// list names the first few items, and counts the rest.
+func list[T string | uint16 | ruleset.Pattern](items []T) string {
+	const maxListed = 8
+	var words []string
+	for _, item := range items[:min(len(items), maxListed)] {
+		words = append(words, fmt.Sprint(item))
+	}
+	if len(items) > maxListed {
+		words = append(words, fmt.Sprintf("%d more", len(items)-maxListed))
+	}
+	return strings.Join(words, ", ")
+}

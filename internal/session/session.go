@@ -1,0 +1,167 @@
+// Package session is one run, in any tier: its live policy, its record, its
+// notices and its control channel.
+//
+// A tier calls Begin, hands each Site to Serve, and calls End.
+package session
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/gateway/inspect"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/session/control"
+	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/internal/sys/xdg"
+)
+
+// Exit statuses of Postern's own.
+const (
+	StatusDenied = 123 // with FailOnDeny
+	StatusFailed = 125
+)
+
+// Options are the same for every tier.
+type Options struct {
+	Dirs xdg.Dirs
+	// Workspace is the current folder, without symlinks.
+	Workspace string
+	// Policy is the one that the run starts with.
+	Policy policy.Policy
+	// RecordDir is --record. Without it, the record goes to the state folder.
+	RecordDir                string
+	Audit, Quiet, FailOnDeny bool
+	Stderr                   io.Writer
+}
+
+// Session is one run, from the creation of its record to its end. It is an event.Sink.
+type Session struct {
+	Record     *record.Writer
+	Inspection *inspect.Inspection
+	Console    Console
+
+	// ref is what other commands take as RUN.
+	ref        string
+	failOnDeny bool
+	live       *livePolicy
+	limits     gateway.Limits
+	notices    *notice.Board
+	control    *control.Server
+}
+
+// Begin checks what can be checked beforehand, and starts the record. If it
+// succeeds, End must be called.
+func Begin(options Options, mode record.Mode, command []string) (*Session, error) {
+	s := &Session{
+		Console:    Console{stderr: options.Stderr, quiet: options.Quiet},
+		failOnDeny: options.FailOnDeny,
+		limits:     gateway.NewLimits(),
+	}
+	rules, err := options.Policy.Ruleset(options.Audit)
+	if err != nil {
+		return nil, err
+	}
+	s.Inspection, err = inspect.New(options.Policy, inspectionHost(options), s.limits.ModelBodies)
+	if err != nil {
+		return nil, err
+	}
+	run, err := newRun(options, mode, command)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.createRecord(options, run); err != nil {
+		return nil, err
+	}
+	s.live = newLivePolicy(options.Policy, options.Audit, rules, s.Inspection, s.Record)
+	s.notices = notice.NewBoard(s.Console.Notices())
+	s.control, err = control.Listen(run.ID, s.live.allow)
+	if err != nil {
+		_, err = s.End(StatusFailed, err)
+		return nil, err
+	}
+	return s, nil
+}
+
+func inspectionHost(options Options) inspect.Host {
+	sources := policy.Sources{Dirs: options.Dirs, Workspace: options.Workspace}
+	return inspect.Host{Home: options.Dirs.Home, Writable: sources.Writable(options.Policy), Args: os.Args, Getenv: os.Getenv}
+}
+
+func newRun(options Options, mode record.Mode, command []string) (record.Run, error) {
+	run := record.Run{Mode: mode, Command: command, Started: record.Now(), Audit: options.Audit, Enforcement: []record.Layer{}}
+	run.ID = record.NewID(run.Started)
+	if mode == record.ModeRun {
+		run.Workspace = options.Workspace
+	}
+	var err error
+	run.Policy, run.PolicyHash, err = options.Policy.Recorded()
+	return run, err
+}
+
+func (s *Session) createRecord(options Options, run record.Run) (err error) {
+	dir := filepath.Join(options.Dirs.Runs(), run.ID)
+	s.ref = run.ID
+	if options.RecordDir != "" {
+		dir, err = filepath.Abs(options.RecordDir)
+		if err != nil {
+			return err
+		}
+		s.ref = safetext.ShellWord(dir)
+	}
+	s.Record, err = record.Create(dir, run)
+	return err
+}
+
+// Ref returns what other commands take as RUN for this session, ready for a shell.
+func (s *Session) Ref() string { return s.ref }
+
+// Emit records an event and announces it.
+func (s *Session) Emit(e event.Event) {
+	s.Record.Emit(e)
+	s.notices.Emit(e)
+}
+
+// PrintNoticesWith routes the notices of refusals through print, unless the
+// session is quiet. Those that print declines are shown at the end.
+func (s *Session) PrintNoticesWith(print func(message string) bool) {
+	if !s.Console.quiet {
+		s.notices.PrintWith(print)
+	}
+}
+
+// End finishes the record, after every Serve has returned. It takes the task's
+// status and the tier's own failure. It returns the status to exit with and, if
+// Postern itself failed, every cause.
+func (s *Session) End(status int, failure error) (int, error) {
+	if s.control != nil {
+		s.control.Close()
+	}
+	s.notices.Close()
+	failure = joinOnce(s.Record.Err(), failure)
+	totals := s.Record.Totals()
+	if failure != nil {
+		status = StatusFailed
+	} else if s.failOnDeny && totals.Denied+totals.Audited > 0 {
+		status = StatusDenied
+	}
+	run, err := s.Record.Finish(status, failure)
+	if err != nil && !errors.Is(failure, err) {
+		return StatusFailed, errors.Join(failure, err)
+	}
+	s.summarise(run)
+	return status, failure
+}
+
+// joinOnce joins two errors, unless the second already holds the first.
+func joinOnce(first, second error) error {
+	if errors.Is(second, first) {
+		return second
+	}
+	return errors.Join(first, second)
+}

@@ -1,0 +1,87 @@
+package session
+
+import (
+	"context"
+	"errors"
+
+	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/gateway/publish"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/proxy"
+)
+
+// Site is a place where a task runs behind a closed network, such as a box or
+// one start of a container. Each tier has its own kind.
+type Site interface {
+	// Layers observes what protects the task. If a layer that must be there is
+	// missing, it returns an error beside the layers, and the Site is not served.
+	Layers() ([]record.Layer, error)
+	// Network returns what there is to serve.
+	Network() Network
+	// Attend stays with the task until that ends. It is called once the network
+	// is served. When ctx ends, the network will be served no longer.
+	Attend(ctx context.Context) error
+}
+
+// Network is a Site's namespace, with the ways that lead into it.
+type Network struct {
+	gateway.Network
+	// Published are the listeners for the policy's published ports.
+	Published *publish.Ports
+	// Forwarded are the ports that reach the task whatever the policy says,
+	// because its engine publishes them.
+	Forwarded []uint16
+}
+
+// Serve records the Site's layers, serves its network, publishes its ports, and
+// attends it to its end. The Site is told to end early if ctx ends, or if the run
+// can no longer be recorded. The Site stays the caller's to close.
+func (s *Session) Serve(ctx context.Context, site Site) error {
+	if err := s.Enforce(site); err != nil {
+		return err
+	}
+	network := site.Network()
+	served, err := gateway.Start(s.gatewayConfig(), network.Network)
+	if err != nil {
+		return err
+	}
+	network.Published.Serve(network.Sockets.Dial)
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-s.Record.Failed(): // End reports the cause
+		case <-served.Failed():
+		case <-ctx.Done():
+		}
+		cancel()
+	}()
+	err = site.Attend(ctx)
+	return errors.Join(err, served.Close())
+}
+
+// Enforce records the layers that are in force. Serve calls it first, and a Site
+// calls it again when its layers change.
+func (s *Session) Enforce(site Site) error {
+	layers, err := site.Layers()
+	if len(layers) == 0 && err != nil {
+		return err // nothing was observed
+	}
+	return errors.Join(err, s.live.setSite(layers, site.Network().Forwarded))
+}
+
+func (s *Session) gatewayConfig() gateway.Config {
+	network := s.live.network()
+	return gateway.Config{
+		Rules:          s.live.rules.Load,
+		SyntheticRange: network.SyntheticRange,
+		Upstream:       proxy.Upstream(network.UpstreamProxy),
+		Inspection:     s.Inspection.ForProxy(),
+		Limits:         s.limits,
+		Events:         s,
+		Capture:        s.Record.Capture(),
+		Denials:        s.notices.Denials,
+		Stderr:         s.Console.stderr,
+	}
+}

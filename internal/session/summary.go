@@ -1,0 +1,23 @@
+package session
+
+import (
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/record/notice"
+)
+
+// summarise prints the last lines of a run.
+func (s *Session) summarise(run record.Run) {
+	for _, path := range run.Replaced {
+		s.Console.Warn("%s was replaced while the task ran, and was unguarded for a moment; check it before you rely on it", path)
+	}
+	if n := run.Totals.Denied; n > 0 {
+		s.Console.Say("%s refused; see `postern log --denied %s`", notice.Count(n, "attempt"), s.ref)
+	}
+	if n := run.Totals.Audited; n > 0 {
+		s.Console.Say("%s would have been refused; `postern suggest %s` prints a policy for them", notice.Count(n, "attempt"), s.ref)
+	}
+	taskStarted := len(run.Enforcement) > 0
+	if taskStarted && run.Digest != "" {
+		s.Console.Say("record digest %s", run.Digest)
+	}
+}

@@ -1,0 +1,101 @@
+package run
+
+import (
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/postern/postern/internal/box"
+	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/box/plan"
+	"github.com/postern/postern/internal/box/plan/furnish"
+	"github.com/postern/postern/internal/git/gitguard"
+)
+
+// startInspectingGit looks at the repository in the background, and returns a function that waits for the result.
+func (s *site) startInspectingGit() func() (*gitguard.Plan, error) {
+	await := sync.OnceValues(func() (*gitguard.Plan, error) {
+		return gitguard.Inspect(s.grants.Dirs, s.grants.Workspace, s.writable)
+	})
+	go await() //nolint:errcheck // a later call returns the same result
+	return await
+}
+
+// build plans the box and has it built. The task does not start yet.
+func (s *site) build(awaitGit func() (*gitguard.Plan, error)) error {
+	inputs, err := s.gatherInputs()
+	if err != nil {
+		return err
+	}
+	s.git, err = awaitGit()
+	if err != nil {
+		return err
+	}
+	inputs.Git = s.git
+	if !inputs.Disposable {
+		inputs.Lasting, err = s.prepareLastingFiles()
+		if err != nil {
+			return err
+		}
+	}
+	s.plan, err = plan.Make(inputs)
+	if err != nil {
+		return err
+	}
+	for _, note := range s.plan.Notes {
+		s.session.Console.Say("%s", note)
+	}
+	config := box.Config{Bwrap: s.bwrap, Layout: s.plan.Layout}
+	if inputs.Disposable {
+		config.Underlays, err = s.prepareDisposable()
+		if err != nil {
+			return err
+		}
+	}
+	return s.box.Build(config)
+}
+
+// gatherInputs reads what a plan needs to know about this process and the session.
+func (s *site) gatherInputs() (plan.Inputs, error) {
+	handout, err := s.session.Inspection.Handout(layout.OwnDir)
+	if err != nil {
+		return plan.Inputs{}, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return plan.Inputs{}, err
+	}
+	return plan.Inputs{
+		Grants:     s.grants,
+		Command:    s.task.Command,
+		Disposable: s.task.Disposable != "",
+		ProxyEnv:   s.task.ProxyEnv,
+		Account:    furnish.CurrentAccount(s.grants.Dirs.Home),
+		HostEnv:    hostEnv(),
+		Self:       self,
+		RecordDir:  s.session.Record.Dir(),
+		Handout:    handout,
+	}, nil
+}
+
+func hostEnv() map[string]string {
+	variables := make(map[string]string)
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		variables[name] = value
+	}
+	return variables
+}
+
+// prepareLastingFiles is for a run whose writes outlast it. It has git's own
+// files guarded, and returns the project's caches and kept folders.
+func (s *site) prepareLastingFiles() (map[string]string, error) {
+	if err := s.git.Guard(); err != nil {
+		return nil, err
+	}
+	folders, err := furnish.Caches(s.grants.Dirs, s.grants.Workspace, s.writable)
+	if err != nil {
+		return nil, err
+	}
+	return folders, furnish.Keep(folders, s.grants.Dirs, s.grants.Workspace, s.grants.Policy)
+}

@@ -1,0 +1,122 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"os/signal"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/box"
+	"github.com/postern/postern/internal/git/ignore"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/review/workspace"
+	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/wire"
+	"github.com/postern/postern/internal/tier"
+)
+
+const maxIgnoreFile = 1 << 20
+
+// prepareDisposable makes an overlay or a copy of the workspace and its git
+// folder, and returns the mounts that put it in their place.
+func (s *site) prepareDisposable() ([]box.Underlay, error) {
+	method, err := workspace.ParseMethod(s.task.Disposable)
+	if err != nil {
+		return nil, err
+	}
+	// Other signals wait for the task, but a long copy must end at Ctrl-C.
+	ctx, stop := signal.NotifyContext(context.Background(), tier.NotIgnored(unix.SIGINT, unix.SIGTERM, unix.SIGHUP)...)
+	defer stop()
+	progress := newCopyProgress(s.session.Console.Notices())
+	setup, err := workspace.Prepare(ctx, workspace.Spec{
+		Method:       method,
+		Record:       hostpath.Real(s.session.Record.Dir()),
+		Workspace:    s.grants.Workspace,
+		Repository:   ignore.Repository(s.git.Repository),
+		GlobalIgnore: s.globalIgnore(),
+		Hidden:       s.hiddenPaths(),
+		Progress:     progress.add,
+	})
+	progress.end()
+	if err != nil {
+		return nil, err
+	}
+	s.disposable = true
+	s.plan.Layers = append(s.plan.Layers, s.announceScratch(setup, progress))
+	err = s.session.Record.Update(func(run *record.Run) { run.Disposable = string(setup.Method) })
+	return underlays(setup.Mounts), err
+}
+
+// announceScratch tells the user of a copy, and returns the workspace's layer.
+func (s *site) announceScratch(setup workspace.Setup, progress *copyProgress) record.Layer {
+	layer := record.Layer{Name: "workspace", Enforced: true}
+	layer.Detail = fmt.Sprintf("disposable (%s): writes go to the record, not to the checkout", setup.Method)
+	for _, mount := range setup.Mounts {
+		layer.Items = append(layer.Items, mount.Target)
+	}
+	if setup.Method != workspace.Copy {
+		return layer
+	}
+	copied := fmt.Sprintf("copied %s", progress)
+	if setup.NoOverlay != nil {
+		copied += fmt.Sprintf("; no overlay: %v", setup.NoOverlay)
+	}
+	s.session.Console.Say("%s", copied)
+	layer.Detail += "; " + copied
+	return layer
+}
+
+func underlays(mounts []workspace.Mount) []box.Underlay {
+	var converted []box.Underlay
+	for _, m := range mounts {
+		converted = append(converted, box.Underlay{
+			Source: wire.Text(m.Source),
+			Target: wire.Text(m.Target),
+			Type:   m.Type,
+			Flags:  m.Flags,
+			Data:   wire.Text(m.Data),
+		})
+	}
+	return converted
+}
+
+// hiddenPaths returns the real paths that are neither copied nor compared.
+func (s *site) hiddenPaths() []string {
+	var hidden []string
+	for _, path := range append([]string{s.grants.Dirs.Cache}, s.plan.Hidden...) {
+		path = hostpath.Real(path)
+		// What does not exist is not guarded, so the task may create it.
+		if unix.Access(path, unix.F_OK) == nil {
+			hidden = append(hidden, path)
+		}
+	}
+	return hidden
+}
+
+// globalIgnore returns the user's ignore file: core.excludesFile, or else git's default.
+func (s *site) globalIgnore() string {
+	text, _ := hostpath.ReadFile(s.git.Offer[len(s.git.Offer)-1], maxIgnoreFile) // most users have none
+	return string(text)
+}
+
+// collectChanges writes the patch. It runs when no process of the task is left, before the record is finished.
+func (s *site) collectChanges() error {
+	console := s.session.Console
+	summary, err := workspace.Collect(s.session.Record.Dir())
+	if err != nil {
+		return cure.With(fmt.Errorf("cannot write the patch: %w", err),
+			"The task's files are kept; `postern diff %s` tries again", s.session.Ref())
+	}
+	for _, warning := range summary.Warnings() {
+		console.Warn("%s", warning)
+	}
+	changed := notice.Count(summary.Files, "file") + " changed"
+	if summary.Ignored.Count > 0 {
+		changed += fmt.Sprintf(", and %d ignored", summary.Ignored.Count)
+	}
+	console.Say("%s; read `postern diff %s`, then `postern apply` or `postern discard`", changed, s.session.Ref())
+	return nil
+}

@@ -1,0 +1,129 @@
+// Package run is the tier of `postern run`. It starts a task in a box, on
+// Postern's own standard streams, and stays with it to its end.
+package run
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/postern/postern/internal/box"
+	"github.com/postern/postern/internal/box/plan"
+	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/gateway/publish"
+	"github.com/postern/postern/internal/git/gitguard"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/session"
+)
+
+// Task is what `postern run` adds to the session's options.
+type Task struct {
+	Command []string
+	// Disposable is how the workspace is kept from the task's writes, or "".
+	Disposable string
+	// ProxyEnv sets the proxy variables to the explicit proxy.
+	ProxyEnv bool
+}
+
+// ErrInterrupted says that Ctrl-C ended the task. The run is over and recorded.
+var ErrInterrupted = errors.New("interrupted")
+
+// site is one box, from before its plan to after its task.
+type site struct {
+	task     Task
+	grants   plan.Grants
+	writable []string // real folders, the workspace first
+	bwrap    string
+	ports    *publish.Ports
+	signals  <-chan os.Signal
+	box      *box.Box
+	session  *session.Session
+
+	// These are set while the box is built.
+	git        *gitguard.Plan
+	plan       *plan.Plan
+	disposable bool // a scratch folder has been made
+
+	// guardWatcher ends when the box's helper does. Until then, it owns replaced.
+	guardWatcher sync.WaitGroup
+	replaced     []string
+
+	// These say how the task ended.
+	status      int
+	interrupted bool // by Ctrl-C
+}
+
+// Run runs a task in a box. It returns the status to exit with and, if Postern
+// itself failed, the cause.
+func Run(options session.Options, task Task) (int, error) {
+	s := &site{task: task, grants: plan.Grants{Dirs: options.Dirs, Workspace: options.Workspace, Policy: options.Policy}}
+	if err := s.checkHost(options.RecordDir); err != nil {
+		return session.StatusFailed, err
+	}
+	var err error
+	s.ports, err = publish.Listen(options.Policy.Network.Publish)
+	if err != nil {
+		return session.StatusFailed, err
+	}
+	defer s.ports.Close()
+	s.signals = catchSignals()
+
+	// The helper and git each take a process, so they start beside the session.
+	awaitGit := s.startInspectingGit()
+	defer awaitGit() //nolint:errcheck // build has had the result, if it was needed
+	s.box, err = box.Spawn()
+	if err != nil {
+		return session.StatusFailed, err
+	}
+	defer s.box.Close()
+	s.session, err = session.Begin(options, record.ModeRun, task.Command)
+	if err != nil {
+		return session.StatusFailed, err
+	}
+
+	err = s.build(awaitGit)
+	if err == nil {
+		err = s.session.Serve(context.Background(), s)
+	}
+	status, err := s.session.End(s.status, s.cleanUp(err))
+	if err == nil && s.interrupted && status == statusInterrupted {
+		return status, ErrInterrupted
+	}
+	return status, err
+}
+
+// Layers is called before Attend, so the task starts only after every layer has been seen from inside.
+func (s *site) Layers() ([]record.Layer, error) {
+	observation, err := s.box.Observe()
+	if err != nil {
+		return nil, err
+	}
+	layers, err := s.box.Layers(observation)
+	return append(layers, s.plan.Layers...), err
+}
+
+func (s *site) Network() session.Network {
+	return session.Network{
+		Network:   gateway.Network{Sockets: gateway.SocketsOf(s.box.Network), Proc: s.box.Proc, Hostname: box.Hostname},
+		Published: s.ports,
+	}
+}
+
+// cleanUp ends the box and puts the workspace in order. It returns the run's failure, with its own.
+func (s *site) cleanUp(failure error) error {
+	s.box.Stop()
+	s.guardWatcher.Wait()
+	// After a clean end no process of the task is left, and the record can be finished while the helper goes.
+	if failure != nil || s.disposable {
+		s.box.Close()
+	}
+	if s.git != nil {
+		failure = errors.Join(failure, s.git.SetAside(s.replaced))
+		s.git.Close()
+	}
+	if s.disposable {
+		failure = errors.Join(failure, s.collectChanges())
+	}
+	return failure
+}
