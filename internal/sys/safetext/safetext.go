@@ -17,7 +17,8 @@ func Escape(s string) string {
 	var out strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
-		if unicode.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+		invalid := r == utf8.RuneError && size == 1
+		if unicode.IsPrint(r) && !invalid {
 			out.WriteString(s[:size])
 		} else {
 			quoted := strconv.QuoteToASCII(s[:size])
@@ -43,7 +44,10 @@ func Clip(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}
-	end := max(limit-len(mark), 0)
+	if limit < len(mark) {
+		return mark[:max(limit, 0)]
+	}
+	end := limit - len(mark)
 	for end > 0 && !utf8.RuneStart(s[end]) {
 		end--
 	}
@@ -71,9 +75,10 @@ func Command(args []string) string {
 // JSON rewrites encoded JSON so that it is safe on a terminal too: the
 // encoder leaves C1 controls and direction overrides as they are.
 func JSON(encoded []byte) []byte {
+	const del = 0x7f // below it, the encoder has escaped what needs it
 	out := make([]byte, 0, len(encoded))
 	for _, r := range string(encoded) {
-		if r < utf8.RuneSelf-1 || unicode.IsPrint(r) {
+		if r < del || unicode.IsPrint(r) {
 			out = utf8.AppendRune(out, r)
 			continue
 		}

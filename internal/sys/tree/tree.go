@@ -63,22 +63,32 @@ func (t *Tree) OpenFile(name string, flags int, perm uint32) (*os.File, error) {
 }
 
 func (t *Tree) open(name string, flags int, perm uint32) (int, error) {
-	how := unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Mode: uint64(perm), Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS}
+	how := unix.OpenHow{
+		Flags:   uint64(flags | unix.O_CLOEXEC),
+		Mode:    uint64(perm),
+		Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+	}
 	for {
-		if fd, err := unix.Openat2(int(t.root.Fd()), name, &how); !errors.Is(err, unix.EINTR) {
+		fd, err := unix.Openat2(int(t.root.Fd()), name, &how)
+		if !errors.Is(err, unix.EINTR) {
 			return fd, err
 		}
 	}
 }
 
 // At calls do with a descriptor of the name's folder and the name's last element, for an *at(2) call.
+// op names the operation in an error.
 func (t *Tree) At(op, name string, do func(dir int, base string) error) error {
-	dir, err := t.open(path.Dir(name), unix.O_PATH|unix.O_DIRECTORY, 0)
-	if err == nil {
-		defer unix.Close(dir)
-		err = do(dir, path.Base(name))
+	base := path.Base(name)
+	if base == ".." { // the *at(2) call would follow it out of the tree
+		return t.failure(op, name, unix.EXDEV)
 	}
-	return t.failure(op, name, err)
+	dir, err := t.open(path.Dir(name), unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return t.failure(op, name, err)
+	}
+	defer unix.Close(dir)
+	return t.failure(op, name, do(dir, base))
 }
 
 func (t *Tree) failure(op, name string, err error) error {
@@ -101,7 +111,15 @@ func (t *Tree) Stat(name string) (Info, error) {
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
 		return Info{}, nil
 	}
-	return Info{Mode: uint32(stat.Mode), Size: int64(stat.Size), Inode: stat.Ino, Changed: stat.Ctime.Sec*1e9 + int64(stat.Ctime.Nsec)}, err
+	if err != nil {
+		return Info{}, err
+	}
+	return Info{
+		Mode:    uint32(stat.Mode),
+		Size:    int64(stat.Size),
+		Inode:   stat.Ino,
+		Changed: stat.Ctime.Sec*1e9 + int64(stat.Ctime.Nsec),
+	}, nil
 }
 
 // IsMount reports whether something is mounted at the name.
@@ -136,19 +154,32 @@ func (t *Tree) Read(name string, limit int64) ([]byte, error) {
 	case info.Size > limit:
 		return nil, t.failure("read", name, fmt.Errorf("%w: over %d bytes", ErrTooLarge, limit))
 	case info.IsLink():
-		target, size := make([]byte, unix.PathMax), 0
-		err := t.At("readlink", name, func(dir int, base string) (err error) {
-			size, err = unix.Readlinkat(dir, base, target)
-			return err
-		})
-		return target[:max(size, 0)], err
+		return t.readLink(name)
 	}
+	return t.readFile(name, info.Size)
+}
+
+func (t *Tree) readLink(name string) ([]byte, error) {
+	target := make([]byte, unix.PathMax)
+	var size int
+	err := t.At("readlink", name, func(dir int, base string) (err error) {
+		size, err = unix.Readlinkat(dir, base, target)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return target[:size], nil
+}
+
+// readFile reads no more than size bytes, even if the file has grown since it was measured.
+func (t *Tree) readFile(name string, size int64) ([]byte, error) {
 	file, err := t.OpenFile(name, unix.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	content := make([]byte, info.Size)
+	content := make([]byte, size)
 	_, err = io.ReadFull(file, content)
 	return content, t.failure("read", name, err)
 }
@@ -173,13 +204,15 @@ func (t *Tree) Rename(from, to string) error {
 	return t.At("move", from, func(fromDir int, fromBase string) error {
 		return t.At("to", to, func(toDir int, toBase string) error {
 			err := unix.Renameat2(fromDir, fromBase, toDir, toBase, unix.RENAME_NOREPLACE)
-			if errors.Is(err, unix.EINVAL) { // NFS, for one, lacks the flag
-				if info, err := t.Stat(to); err != nil || info.Exists() {
-					return errors.Join(err, unix.EEXIST)
-				}
-				return unix.Renameat(fromDir, fromBase, toDir, toBase)
+			if !errors.Is(err, unix.EINVAL) {
+				return err
 			}
-			return err
+			// NFS, for one, lacks the flag, so the name is checked beforehand.
+			occupant, err := t.Stat(to)
+			if err != nil || occupant.Exists() {
+				return errors.Join(err, unix.EEXIST)
+			}
+			return unix.Renameat(fromDir, fromBase, toDir, toBase)
 		})
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // Dirs are absolute paths, which need not exist yet.
@@ -19,7 +21,7 @@ type Dirs struct {
 func Find() (Dirs, error) {
 	home := os.Getenv("HOME")
 	if !filepath.IsAbs(home) {
-		return Dirs{}, errors.New("HOME is not set to an absolute path; set it to your home folder")
+		return Dirs{}, cure.With(errors.New("HOME is not set to an absolute path"), "Set it to your home folder")
 	}
 	dir := func(variable, fallback string) string {
 		base := os.Getenv(variable)
@@ -36,5 +38,5 @@ func Find() (Dirs, error) {
 	}, nil
 }
 
-// Runs is the folder that holds one record a run.
+// Runs is the folder that holds a record for each run.
 func (d Dirs) Runs() string { return filepath.Join(d.State, "runs") }
