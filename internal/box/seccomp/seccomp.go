@@ -21,6 +21,7 @@ type abi struct {
 	keyring    [3]uint32 // add_key, request_key, keyctl
 }
 
+// abis lists, for each GOARCH, the conventions that its kernel accepts.
 var abis = map[string][]abi{
 	"amd64": {
 		{arch: unix.AUDIT_ARCH_X86_64, socket: 41, socketpair: 53, ioctl: 16, keyring: [3]uint32{248, 249, 250}},
@@ -32,70 +33,109 @@ var abis = map[string][]abi{
 	},
 }
 
+// Offsets in struct seccomp_data. Only an argument's low half is read, because
+// the kernel reads no more of the arguments that the filter looks at.
 const (
-	// Offsets in struct seccomp_data. Only an argument's low half is read,
-	// because the kernel reads no more of these.
-	offsetNumber, offsetArch, offsetArg0, offsetArg1 = 0, 4, 16, 24
-
-	x32Bit                                      = 0x40000000
-	socketcallSocket, socketcallPair            = 1, 8
-	ioUringSetup, ioUringEnter, ioUringRegister = 425, 426, 427 // the same on every architecture
+	offsetNumber = 0
+	offsetArch   = 4
+	offsetArg0   = 16
+	offsetArg1   = 24
 )
+
+// These calls have the same numbers on every architecture.
+const (
+	ioUringSetup    = 425
+	ioUringEnter    = 426
+	ioUringRegister = 427
+)
+
+// The first argument of socketcall says which call is meant.
+const (
+	socketcallSocket = 1
+	socketcallPair   = 8
+)
+
+// x32Bit marks the calls of the x32 convention, which has x86-64's arch but other numbers.
+const x32Bit = 0x40000000
 
 var (
 	allow  = bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}
 	refuse = bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)}
+	kill   = bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS}
 )
 
 // Filter returns the program for this machine, in the form that bwrap reads.
-func Filter() ([]byte, error) {
-	conventions, ok := abis[runtime.GOARCH]
+func Filter() ([]byte, error) { return filterFor(runtime.GOARCH) }
+
+func filterFor(goarch string) ([]byte, error) {
+	conventions, ok := abis[goarch]
 	if !ok {
-		return nil, fmt.Errorf("there is no seccomp filter for %s; Postern runs on amd64 and arm64", runtime.GOARCH)
+		return nil, fmt.Errorf("there is no seccomp filter for %s; Postern runs on amd64 and arm64", goarch)
 	}
-	raw, err := bpf.Assemble(program(conventions))
+	program := []bpf.Instruction{load(offsetArch)}
+	for _, convention := range conventions {
+		program = append(program, when(convention.arch, convention.rules()...)...)
+	}
+	program = append(program, kill)
+	raw, err := bpf.Assemble(program)
 	if err != nil {
 		return nil, err
 	}
 	return binary.Append(nil, binary.NativeEndian, raw)
 }
 
-func program(conventions []abi) []bpf.Instruction {
-	p := []bpf.Instruction{load(offsetArch)}
-	for _, a := range conventions {
-		p = append(p, when(a.arch, a.rules()...)...)
-	}
-	return append(p, bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS})
-}
-
+// rules decides every call of one convention.
 func (a abi) rules() []bpf.Instruction {
-	p := []bpf.Instruction{load(offsetNumber), bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: x32Bit, SkipFalse: 1}, refuse}
-	// io_uring makes sockets without passing this filter; the keyring has no namespace.
-	for _, number := range append(a.keyring[:], ioUringSetup, ioUringEnter, ioUringRegister) {
-		p = append(p, when(number, refuse)...)
+	rules := []bpf.Instruction{
+		load(offsetNumber),
+		bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: x32Bit, SkipFalse: 1},
+		refuse,
+	}
+	onCall := func(number uint32, body ...bpf.Instruction) {
+		rules = append(rules, when(number, body...)...)
+	}
+	// The keyring has no namespace.
+	for _, number := range a.keyring {
+		onCall(number, refuse)
+	}
+	// io_uring makes sockets without passing this filter.
+	for _, number := range []uint32{ioUringSetup, ioUringEnter, ioUringRegister} {
+		onCall(number, refuse)
 	}
 	// Other families, vsock above all, ignore the network namespace.
-	families := byArgument(offsetArg0, allow, refuse, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK)
-	p = append(p, when(a.socket, families...)...)
-	p = append(p, when(a.socketpair, families...)...)
-	p = append(p, when(a.ioctl, byArgument(offsetArg1, refuse, allow, unix.TIOCSTI, unix.TIOCLINUX)...)...)
+	families := allowOnly(offsetArg0, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK)
+	onCall(a.socket, families...)
+	onCall(a.socketpair, families...)
+	// These two requests can type into a terminal.
+	onCall(a.ioctl, refuseOnly(offsetArg1, unix.TIOCSTI, unix.TIOCLINUX)...)
 	if a.socketcall != 0 {
-		p = append(p, when(a.socketcall, byArgument(offsetArg0, refuse, allow, socketcallSocket, socketcallPair)...)...)
+		onCall(a.socketcall, refuseOnly(offsetArg0, socketcallSocket, socketcallPair)...)
 	}
-	return append(p, allow)
+	return append(rules, allow)
 }
 
 func load(offset uint32) bpf.Instruction { return bpf.LoadAbsolute{Off: offset, Size: 4} }
 
 // when runs body, which must end in a return, if the loaded value is value.
 func when(value uint32, body ...bpf.Instruction) []bpf.Instruction {
-	return append([]bpf.Instruction{bpf.JumpIf{Cond: bpf.JumpEqual, Val: value, SkipFalse: uint8(len(body))}}, body...)
+	test := bpf.JumpIf{Cond: bpf.JumpEqual, Val: value, SkipFalse: uint8(len(body))}
+	return append([]bpf.Instruction{test}, body...)
 }
 
-func byArgument(offset uint32, listed, otherwise bpf.RetConstant, values ...uint32) []bpf.Instruction {
-	p := []bpf.Instruction{load(offset)}
+// allowOnly refuses a call unless the argument at offset has one of the values.
+func allowOnly(offset uint32, values ...uint32) []bpf.Instruction {
+	return append(returnIfAmong(offset, values, allow), refuse)
+}
+
+// refuseOnly allows a call unless the argument at offset has one of the values.
+func refuseOnly(offset uint32, values ...uint32) []bpf.Instruction {
+	return append(returnIfAmong(offset, values, refuse), allow)
+}
+
+func returnIfAmong(offset uint32, values []uint32, verdict bpf.RetConstant) []bpf.Instruction {
+	steps := []bpf.Instruction{load(offset)}
 	for _, value := range values {
-		p = append(p, when(value, listed)...)
+		steps = append(steps, when(value, verdict)...)
 	}
-	return append(p, otherwise)
+	return steps
 }
