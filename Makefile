@@ -5,7 +5,11 @@ LINT_VERSION := 2.12.2
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,-exec $(CURDIR)/scripts/as-root)
 
-.PHONY: build demo test test-unit test-e2e needs lint
+# For example: make fuzz FUZZTIME=5m FUZZ_PACKAGES=./proxy
+FUZZTIME ?= 10s
+FUZZ_PACKAGES ?= ./...
+
+.PHONY: build demo test test-unit test-e2e fuzz needs lint
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/postern ./cmd/postern
@@ -14,18 +18,22 @@ demo: build
 	@scripts/install-needs bwrap=bubblewrap
 	bin/postern doctor --demo
 
-test: test-unit test-e2e
+test: test-unit test-e2e test-race
 
 needs:
 	@scripts/install-needs $$(sed 's/#.*//' scripts/needs/*.txt)
 	@for script in scripts/needs/*.sh; do [ ! -e "$$script" ] || "$$script" || exit; done
 
-test-unit: needs
+# These tests need no root, and nothing but Go, a C compiler and git.
+test-unit:
 	$(GO) test -race -count=1 $$($(GO) list ./... | grep -v /e2e/)
 
 # The harness builds the binary itself, which go test's cache cannot see.
 test-e2e: needs
 	$(GO) test -count=1 -timeout 12m $(AS_ROOT) ./e2e/...
+
+fuzz:
+	@GO='$(GO)' scripts/fuzz '$(FUZZTIME)' $(FUZZ_PACKAGES)
 
 lint: $(LINT)
 	$(GO) vet ./...

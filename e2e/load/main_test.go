@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/postern/postern/e2e/testnet"
@@ -58,10 +60,19 @@ func (s *scene) finish() testnet.Events {
 	return s.Events()
 }
 
+// The race detector multiplies the memory that a process uses. So under it
+// these tests run with every assertion but that of their peak.
+var peakUncheckedUnderRace = []string{"TestFloods", "TestManyTunnels", "TestStalledPeers"}
+
 func (s *scene) wantPeakUnder(mib float64) {
 	s.t.Helper()
 	peak := traffic.PeakMiB(s.t, s.pid())
 	s.t.Logf("the peak is %.0f MiB", peak)
+	test, _, _ := strings.Cut(s.t.Name(), "/")
+	if testnet.UnderRace() && slices.Contains(peakUncheckedUnderRace, test) {
+		s.t.Log("the peak is not checked under the race detector")
+		return
+	}
 	if peak >= mib {
 		s.t.Errorf("want a peak under %.0f MiB", mib)
 	}

@@ -13,7 +13,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -53,9 +52,7 @@ func Main(run func() int, packages ...string) int {
 	case "init":
 		status, err = actAsInit()
 	default:
-		if err = furnish(); err == nil {
-			status = run()
-		}
+		status, err = runTests(run)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "testnet:", err)
@@ -64,6 +61,7 @@ func Main(run func() int, packages ...string) int {
 	return status
 }
 
+// enterNamespaces is the first stage, and the only one that sees the machine's network.
 func enterNamespaces(packages []string) (int, error) {
 	if os.Geteuid() != 0 {
 		return 0, errors.New("these tests need root to make their network and their user; `make test` uses sudo for them")
@@ -74,13 +72,14 @@ func enterNamespaces(packages []string) (int, error) {
 	}
 	defer os.RemoveAll(root)
 	unix.Umask(0o022)
-	if err := errors.Join(os.Chmod(root, 0o755), os.Setenv(rootVariable, root), os.Mkdir(GoRoot(), 0o755)); err != nil {
+	if err := os.Chmod(root, 0o755); err != nil {
 		return 0, err
 	}
-	build := exec.Command("go", append([]string{"build", "-trimpath", "-buildvcs=false", "-o", root + "/bin/", "github.com/postern/postern/cmd/postern"}, packages...)...)
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("go build: %w\n%s", err, output)
+	if err := os.Setenv(rootVariable, root); err != nil {
+		return 0, err
+	}
+	if err := installPrograms(packages); err != nil {
+		return 0, err
 	}
 	// Under nohup or in a background job these are ignored, and every command would inherit that.
 	for _, sig := range []os.Signal{unix.SIGHUP, unix.SIGINT} {
@@ -89,73 +88,86 @@ func enterNamespaces(packages []string) (int, error) {
 		}
 	}
 	runtime.LockOSThread() // Pdeathsig is tied to the thread
-	cmd := again("init")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC, Pdeathsig: unix.SIGKILL}
+	cmd := stageCommand("init")
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
+		Pdeathsig:  unix.SIGKILL,
+	}
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return 0, err
 	}
 	return cmd.ProcessState.ExitCode(), nil
 }
 
-func again(stage string) *exec.Cmd {
+// installPrograms puts postern and the packages' programs into Binary's folder.
+func installPrograms(packages []string) error {
+	if !UnderRace() {
+		return build(append(packages, "github.com/postern/postern/cmd/postern"))
+	}
+	if output, err := exec.Command("install", "-D", raceBinary(), Binary()).CombinedOutput(); err != nil {
+		return fmt.Errorf("install: %w\n%s", err, output)
+	}
+	if len(packages) == 0 {
+		return nil
+	}
+	return build(packages)
+}
+
+func build(packages []string) error {
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", filepath.Dir(Binary())+"/")
+	cmd.Args = append(cmd.Args, packages...)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, output)
+	}
+	return nil
+}
+
+// stageCommand prepares the test binary to run again, as a later stage.
+func stageCommand(stage string) *exec.Cmd {
 	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
 	cmd.Env = append(os.Environ(), stageVariable+"="+stage)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	return cmd
 }
 
-// actAsInit collects orphans while the tests run.
+// actAsInit is the second stage. It collects orphans while the tests run.
 func actAsInit() (int, error) {
-	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""), unix.Mount("proc", "/proc", "proc", 0, "")); err != nil {
-		return 0, err
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return 0, fmt.Errorf("make the mounts private: %w", err)
 	}
-	tests := again("tests")
+	if err := unix.Mount("proc", "/proc", "proc", 0, ""); err != nil {
+		return 0, fmt.Errorf("mount /proc: %w", err)
+	}
+	tests := stageCommand("tests")
 	if err := tests.Start(); err != nil {
 		return 0, err
 	}
 	for {
 		var status unix.WaitStatus
-		if pid, _ := unix.Wait4(-1, &status, 0, nil); pid == tests.Process.Pid {
-			if !status.Exited() {
-				return 0, fmt.Errorf("the tests died of %v", status.Signal())
-			}
-			return status.ExitStatus(), nil
+		pid, _ := unix.Wait4(-1, &status, 0, nil)
+		if pid != tests.Process.Pid {
+			continue
 		}
+		if !status.Exited() {
+			return 0, fmt.Errorf("the tests died of %v", status.Signal())
+		}
+		return status.ExitStatus(), nil
 	}
 }
 
-// furnish points this mount namespace at the test network's resolver, CA and user.
-func furnish() error {
-	goRoot, err := exec.Command("go", "env", "GOROOT").Output()
-	if err != nil {
-		return fmt.Errorf("go env: %w", err)
+// runTests is the last stage.
+func runTests(run func() int) (int, error) {
+	if err := furnish(); err != nil {
+		return 0, err
 	}
-	if err := unix.Mount(strings.TrimSpace(string(goRoot)), GoRoot(), "", unix.MS_BIND, ""); err != nil {
-		return err
+	if !UnderRace() {
+		return run(), nil
 	}
-	if err := errors.Join(unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"), unix.Mount("tmpfs", "/dev/shm", "tmpfs", 0, "")); err != nil {
-		return err
+	if err := watchForRaces(); err != nil {
+		return 0, err
 	}
-	passwd, passwdErr := os.ReadFile("/etc/passwd")
-	group, groupErr := os.ReadFile("/etc/group")
-	return errors.Join(passwdErr, groupErr,
-		cover("/etc/resolv.conf", fmt.Appendf(nil, "nameserver %s\n", ResolverAddr)),
-		cover("/etc/hosts", []byte("127.0.0.1 localhost\n::1 localhost\n")),
-		cover("/etc/passwd", fmt.Appendf(passwd, "%s:*:%d:%d::%s:/bin/sh\n", User, UID, GID, Root())),
-		cover("/etc/group", fmt.Appendf(group, "%s:x:%d:\n", User, GID)),
-		cover(CAFile, CA().PEM),
-	)
-}
-
-func cover(path string, content []byte) error {
-	// With systemd-resolved, the path is a link into the /run that was just emptied.
-	if target, err := os.Readlink(path); err == nil && strings.Contains(target, "/run/") {
-		target = target[strings.Index(target, "/run/"):]
-		return errors.Join(os.MkdirAll(filepath.Dir(target), 0o755), os.WriteFile(target, content, 0o644))
-	}
-	source := filepath.Join(Root(), filepath.Base(path))
-	if err := os.WriteFile(source, content, 0o644); err != nil {
-		return err
-	}
-	return os.NewSyscallError("cover "+path, unix.Mount(source, path, "", unix.MS_BIND, ""))
+	status := run()
+	return status, racesFound()
 }

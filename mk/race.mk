@@ -1,0 +1,22 @@
+# The end-to-end tests again, on a binary with the race detector. A race in any
+# of Postern's processes fails them; e2e/testnet/race.go says how.
+
+RACE_BINARY := $(CURDIR)/.tools/postern-race
+
+# Two things are left out, and test-e2e has both:
+# - e2e/install, which tests the binaries that it builds itself;
+# - the peak memory of the tests that e2e/load/main_test.go lists.
+RACE_PACKAGES ?= $$($(GO) list ./e2e/... | grep -v /e2e/install)
+
+.PHONY: test-race race-binary
+
+test-race: needs race-binary
+	POSTERN_TEST_RACE_BINARY=$(RACE_BINARY) $(GO) test -count=1 -timeout 12m $(AS_ROOT) $(RACE_PACKAGES)
+
+# It is built once for all packages, from what test-unit has compiled already.
+# The hooks replace the detector's own because they are linked first. The binary
+# is static so that it runs in a container that holds nothing else. The linker
+# warns of getaddrinfo, which cmd/postern/race.go keeps from being called.
+race-binary:
+	CGO_ENABLED=1 $(GO) build -race -buildvcs=false -o $(RACE_BINARY) -ldflags "-linkmode=external \
+		-extld '$(CC) e2e/testnet/testdata/racehooks.c' -extldflags '-static -Wl,--allow-multiple-definition'" ./cmd/postern
