@@ -18,6 +18,13 @@ func TestMain(m *testing.M) { os.Exit(testnet.Main(m.Run)) }
 // Pages that need servers of their own are followed by their subject's tests.
 var plainPages = []string{"README.md", "docs/policy.md", "docs/record.md", "docs/daily.md"}
 
+var (
+	// relativeLink matches a link within the checkout, and captures its path and its anchor.
+	relativeLink = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading      = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInAnchor  = regexp.MustCompile(`[^\w -]`)
+)
+
 func TestPages(t *testing.T) {
 	for _, page := range plainPages {
 		t.Run(page, func(t *testing.T) {
@@ -29,36 +36,16 @@ func TestPages(t *testing.T) {
 	}
 }
 
-func find(t *testing.T, suffix string) (names []string, texts map[string]string) {
-	texts = make(map[string]string)
-	checkout := os.DirFS(testnet.Checkout(t))
-	testnet.Must(t, fs.WalkDir(checkout, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && name != "." && strings.HasPrefix(entry.Name(), ".") {
-			return fs.SkipDir
-		}
-		if err != nil || !strings.HasSuffix(name, suffix) {
-			return err
-		}
-		text, err := fs.ReadFile(checkout, name)
-		names, texts[name] = append(names, name), string(text)
-		return err
-	}))
-	return names, texts
-}
-
 func TestEveryExampleIsTested(t *testing.T) {
-	pages, _ := find(t, ".md")
-	_, tests := find(t, "_test.go")
-	for _, page := range pages {
-		followed := false
-		for _, source := range tests {
-			followed = followed || strings.Contains(source, `"`+page+`"`) && strings.Contains(source, "FollowPage(")
-		}
+	tests := readFiles(t, "_test.go")
+	for page := range readFiles(t, ".md") {
 		for _, block := range testnet.Blocks(t, page) {
-			if block.Language == "console" && !followed {
-				t.Errorf("no test follows the commands of %s", page)
-			}
-			if block.Language == "yaml" {
+			switch block.Language {
+			case "console":
+				if !isFollowed(page, tests) {
+					t.Errorf("no test follows the commands of %s", page)
+				}
+			case "yaml":
 				if _, err := policy.Parse(page, []byte(block.Text)); err != nil {
 					t.Errorf("%v\n%s", err, block.Text)
 				}
@@ -68,18 +55,73 @@ func TestEveryExampleIsTested(t *testing.T) {
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	link, notInAnchor := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`[^\w\n -]`)
-	pages, texts := find(t, ".md")
-	for _, page := range pages {
-		for _, match := range link.FindAllStringSubmatch(texts[page], -1) {
+	pages := readFiles(t, ".md")
+	for page, text := range pages {
+		for _, link := range relativeLink.FindAllStringSubmatch(text, -1) {
+			path, anchor := link[1], link[2]
 			target := page
-			if match[1] != "" {
-				target = filepath.Join(filepath.Dir(page), match[1])
+			if path != "" {
+				target = filepath.Join(filepath.Dir(page), path)
 			}
-			anchors := strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(texts[target]), ""), " ", "-")
-			if _, err := os.Stat(filepath.Join(testnet.Checkout(t), target)); err != nil || match[2] != "" && !strings.Contains(anchors, "\n-"+match[2]+"\n") {
-				t.Errorf("%s: the link %s leads nowhere", page, match[0][1:])
+			if _, err := os.Stat(filepath.Join(testnet.Checkout(t), target)); err != nil {
+				t.Errorf("%s links to %s, which does not exist", page, target)
+			} else if anchor != "" && !hasHeading(pages[target], anchor) {
+				t.Errorf("%s links to #%s, which is no heading of %s", page, anchor, target)
 			}
 		}
 	}
+}
+
+func TestReadmeListsEveryPage(t *testing.T) {
+	pages := readFiles(t, ".md")
+	_, table, _ := strings.Cut(pages["README.md"], "\n## Manual\n")
+	for page := range pages {
+		if filepath.Dir(page) == "docs" && !strings.Contains(table, "]("+page+") |") {
+			t.Errorf("the table in README.md lacks %s", page)
+		}
+	}
+}
+
+// readFiles returns the text of the checkout's files that end in suffix, by their paths from its root.
+// It leaves out hidden folders, which hold installed tools.
+func readFiles(t *testing.T, suffix string) map[string]string {
+	t.Helper()
+	texts := make(map[string]string)
+	checkout := os.DirFS(testnet.Checkout(t))
+	err := fs.WalkDir(checkout, ".", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && path != "." && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir
+		case !strings.HasSuffix(path, suffix):
+			return nil
+		}
+		text, err := fs.ReadFile(checkout, path)
+		texts[path] = string(text)
+		return err
+	})
+	testnet.Must(t, err)
+	return texts
+}
+
+// isFollowed reports whether one of the test files both names the page and calls FollowPage.
+func isFollowed(page string, tests map[string]string) bool {
+	for _, source := range tests {
+		if strings.Contains(source, `"`+page+`"`) && strings.Contains(source, "FollowPage(") {
+			return true
+		}
+	}
+	return false
+}
+
+// hasHeading reports whether a page has a heading to which GitHub would give this anchor.
+func hasHeading(text, anchor string) bool {
+	for _, match := range heading.FindAllStringSubmatch(text, -1) {
+		words := notInAnchor.ReplaceAllString(strings.ToLower(match[1]), "")
+		if strings.ReplaceAll(words, " ", "-") == anchor {
+			return true
+		}
+	}
+	return false
 }
