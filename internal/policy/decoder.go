@@ -100,12 +100,17 @@ func (d *decoder) list(n *yaml.Node, each func(*yaml.Node)) {
 
 // text returns a scalar as it was written, whatever type YAML would give it.
 func (d *decoder) text(n *yaml.Node) string {
-	switch n = d.visit(n); {
-	case n == nil:
+	n = d.visit(n)
+	if n == nil {
+		return ""
+	}
+	switch {
 	case n.Kind != yaml.ScalarNode:
 		d.fail(n, `a single value belongs here; put it in quotes if it holds ": " or starts with "[" or "{"`)
 	case isNull(n) && n.Value == "":
 		d.fail(n, `a value is missing here; write one, or "" for an empty one`)
+	case isNull(n) && n.Value != "~": // which is the home folder
+		d.fail(n, "null is no value here; remove it with its key, or put it in quotes if you mean the word")
 	case !strings.HasPrefix(n.Tag, "!!"):
 		d.fail(n, `YAML reads a leading "!" as a tag; put the value in quotes`)
 	default:

@@ -11,7 +11,7 @@ import (
 
 // Parse reads one policy file's content. A mistake is a *FileError that names file.
 func Parse(file string, data []byte) (Policy, error) {
-	root, err := parseYAML(file, data)
+	root, err := parseTree(file, data)
 	if root == nil {
 		return Policy{}, err
 	}

@@ -1,11 +1,13 @@
 package policy
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -57,21 +59,25 @@ func TestFormat1KeepsItsMeaning(t *testing.T) {
 
 const clean = "version: 1\nnetwork:\n  allow:\n    - example.com\n    - \"*.example.org\"\n  host_ports: [8080]\n"
 
+func inUTF16(tb testing.TB, order unicode.Endianness, mark unicode.BOMPolicy, text string) string {
+	encoded, err := unicode.UTF16(order, mark).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
+	must(tb, err)
+	return encoded
+}
+
 func typedForms(tb testing.TB) map[string]string {
-	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) string {
-		text, err := unicode.UTF16(order, mark).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
-		must(tb, err)
-		return text
-	}
+	const asJSON = `{"network": {"allow": ["https:\/\/example.com", "*.example.org"], "host_ports": [8080]}}`
 	with := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
 	return map[string]string{
 		"CRLF":             with("\n", "\r\n"),
 		"CR":               with("\n", "\r"),
 		"BOM":              "\ufeff" + clean,
-		"UTF-16LE":         utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":         utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16LE, no BOM": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"UTF-16BE, no BOM": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"UTF-16LE":         inUTF16(tb, unicode.LittleEndian, unicode.UseBOM, clean),
+		"UTF-16BE":         inUTF16(tb, unicode.BigEndian, unicode.UseBOM, clean),
+		"JSON, BOM":        "\ufeff" + asJSON,
+		"JSON, UTF-16":     inUTF16(tb, unicode.LittleEndian, unicode.UseBOM, asJSON),
+		"JSON, spread out": "\t" + strings.ReplaceAll(asJSON, `": `, "\"\n\t:\n\t") + "\n\t\n",
+		"JSON, nulls":      strings.Replace(asJSON, "{", `{"presets": null, "models": null, `, 1),
 		"JSON":             `{"$schema":"x","network":{"allow":["https:\/\/example.com","*.example.org"],"host_ports":[8080]}}`,
 		"JSON with tabs":   "{\n\t\"network\": {\n\t\t\"allow\": [\"example.com\", \"*.example.org\"],\n\t\t\"host_ports\": [8080]\n\t}\n}\n",
 		"upper case":       strings.ToUpper(clean),
@@ -96,6 +102,37 @@ func TestTypedFormsMeanTheSame(t *testing.T) {
 	if got := describe(flags); err != nil || got != want {
 		t.Errorf("flags: %v\n%s", err, got)
 	}
+}
+
+func TestUTF16NeedsItsByteOrderMark(t *testing.T) {
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		_, err := Parse("p.yaml", []byte(inUTF16(t, order, unicode.IgnoreBOM, clean)))
+		wantError(t, err, "p.yaml:1: this line has NUL bytes, as in UTF-16 without a byte order mark; save the file as UTF-8")
+	}
+}
+
+// Every string that JSON can hold is read as the JSON library reads it.
+func FuzzJSONString(f *testing.F) {
+	seeds := []string{
+		`a\/b`, `\\/`, `\ud83d\ude00`, `\uD83D\uDE00\\ud83d`, `\u0022\b\f\n\r\t`, `\uFFFD`, "null", " # a: b ",
+		"a\u0085 b\u2028 c", "\x7f\u0080\ufeff\ufffd\uffff",
+	}
+	for _, seed := range seeds {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, written string) {
+		var want string
+		if json.Unmarshal([]byte(`"`+written+`"`), &want) != nil {
+			return
+		}
+		p, err := Parse("p", []byte(`{"environment": {"set": {"A": "`+written+`"}}}`))
+		isBroken := !utf8.ValidString(written) || strings.Contains(want, "\ufffd") && !spellsReplacement([]byte(written))
+		if isBroken || strings.Contains(want, "\x00") {
+			wantError(t, err, "p:1: ")
+		} else if got := p.Environment.Set["A"]; err != nil || got != want {
+			t.Errorf("%s: got %q (%v), want %q", written, got, err, want)
+		}
+	})
 }
 
 const allowList = "network:\n  allow:\n    - example.com\n"
@@ -139,6 +176,12 @@ var mistakes = []struct {
 	{"presets: go, npm\n", 1, "an item of its own"},
 	{"filesystem:\n  hide: [“.env”]\n", 2, "typographic quotes"},
 	{"network:\n\u00a0\u00a0allow: []\n", 2, "no-break space"},
+	{"network:\n  upstream_proxy: null\n", 2, "null is no value"},
+	{"{\n\t\"network\": {\"allow\": [\n\t\t\"a.test\",\n\n\t\tnull]}}", 5, "null is no value"},
+	{"{\"$schema\": \"a\\/b\\n\",\r\n\"netwrk\"\r\n: {}}", 2, `did you mean "network"?`},
+	{"{\"presets\": [],\n\"presets\": []}", 2, "merge it into the one on line 1"},
+	{"{\"filesystem\":\n{\"hide\": \"\\udce9\"}}", 2, "half of a surrogate pair"},
+	{"{\"network\":\n[\n]}", 2, `needs "key: value"`},
 }
 
 func TestMistakesGetTheirLineAndFix(t *testing.T) {
