@@ -19,6 +19,18 @@ func compileSchema(t *testing.T) *jsonschema.Schema {
 	return schema
 }
 
+// asJSONDocument returns a YAML text in the form that the schema library validates.
+func asJSONDocument(t *testing.T, text string) any {
+	t.Helper()
+	var document any
+	must(t, yaml.Unmarshal([]byte(text), &document))
+	asJSON, err := json.Marshal(document)
+	must(t, err)
+	document, err = jsonschema.UnmarshalJSON(bytes.NewReader(asJSON))
+	must(t, err)
+	return document
+}
+
 // The parser lists a mapping's keys when it meets one that resembles none of them.
 func TestSchemaHasTheParsersKeys(t *testing.T) {
 	mappings := 0
@@ -48,7 +60,8 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 			walk(property, fmt.Sprintf(frame, "{"+key+": %s}"))
 		}
 	}
-	if walk(compileSchema(t), "%s"); mappings < 10 {
+	walk(compileSchema(t), "%s")
+	if mappings < 10 {
 		t.Errorf("only %d mappings were compared", mappings)
 	}
 }
@@ -85,14 +98,9 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 		"models: {egress: all}":                            false,
 		"models: {endpoints: [{host: a.test, api: soap}]}": false,
 	} {
-		var document any
-		must(t, yaml.Unmarshal([]byte(text), &document))
-		asJSON, err := json.Marshal(document)
-		must(t, err)
-		document, err = jsonschema.UnmarshalJSON(bytes.NewReader(asJSON))
-		must(t, err)
 		_, parseErr := Parse("p", []byte(text))
-		if schemaErr := schema.Validate(document); (parseErr == nil) != valid || (schemaErr == nil) != valid {
+		schemaErr := schema.Validate(asJSONDocument(t, text))
+		if (parseErr == nil) != valid || (schemaErr == nil) != valid {
 			t.Errorf("%s\nwant valid: %v\nparser: %v\nschema: %v", text, valid, parseErr, schemaErr)
 		}
 	}

@@ -1,11 +1,35 @@
 package suggest
 
 import (
+	"reflect"
 	"testing"
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/policy"
 )
+
+// A kept rule that lost one of its limits would grant more than it did.
+func TestAKeptRuleKeepsEveryKey(t *testing.T) {
+	const text = "network: {allow: {host: a.test, addresses: 10.0.0.0/8, methods: GET, paths: /a, inspect: on, upgrade: on}}"
+	ran, err := policy.Parse("ran", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for field, value := range reflect.ValueOf(ran.Network.Allow[0]).Fields() {
+		if value.IsZero() {
+			t.Errorf("this test's rule must set %s too", field.Name)
+		}
+	}
+	s, err := New(ran)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.Add(event.Event{Verdict: event.Allow, Host: "a.test", Rule: "a.test", Amounts: event.Amounts{Count: 1}})
+	suggested, err := policy.Parse("suggested", s.YAML("id", policy.Policy{}))
+	if err != nil || !reflect.DeepEqual(suggested.Network.Allow, ran.Network.Allow) {
+		t.Errorf("got %q (%v), want %q", suggested.Grants(), err, ran.Grants())
+	}
+}
 
 // Whatever the task puts in an event, the result parses and adds at most one rule, for one host.
 func FuzzTaskTextStaysText(f *testing.F) {
@@ -18,7 +42,10 @@ func FuzzTaskTextStaysText(f *testing.F) {
 			t.Fatal(err)
 		}
 		for _, name := range []string{host, "ok.test"} {
-			s.Add(event.Event{Verdict: event.Deny, Proto: event.TCP, Reason: event.NotAllowed, Host: name, Port: port, Process: event.Process{Exe: exe}, Amounts: event.Amounts{Count: 1}})
+			s.Add(event.Event{
+				Verdict: event.Deny, Proto: event.TCP, Reason: event.NotAllowed, Host: name, Port: port,
+				Process: event.Process{Exe: exe}, Amounts: event.Amounts{Count: 1},
+			})
 		}
 		text := s.YAML(exe, policy.Policy{})
 		p, err := policy.Parse("suggested", text)
