@@ -60,12 +60,14 @@ func (d *decoder) source(n *yaml.Node) Source {
 		"env":  many(d, &s.Env, parseEnvName),
 		"file": one(d, &s.File, parsePath),
 		"command": func(n *yaml.Node) {
-			if many(d, &s.Command, parseEnvValue)(n); n.Kind == yaml.ScalarNode && len(s.Command) == 1 {
+			many(d, &s.Command, parseEnvValue)(n)
+			if n.Kind == yaml.ScalarNode && len(s.Command) == 1 {
 				s.Command = []string{"sh", "-c", s.Command[0]}
 			}
 		},
 	})
-	if !s.IsSet() || len(n.Content) > 2 {
+	hasSeveralKeys := len(n.Content) > 2 // a key and its value are two nodes
+	if !s.IsSet() || hasSeveralKeys {
 		d.fail(n, "from takes exactly one of env, file and command")
 	}
 	return s
@@ -76,18 +78,24 @@ func mergeCredentials(earlier, later []Credential) []Credential {
 	for _, c := range later {
 		i := slices.IndexFunc(merged, func(m Credential) bool { return m.Env == c.Env })
 		if i < 0 {
-			i, merged = len(merged), append(merged, Credential{Env: c.Env})
+			i = len(merged)
+			merged = append(merged, Credential{Env: c.Env})
 		}
-		merged[i].Hosts = uniteBy(merged[i].Hosts, c.Hosts, ruleset.Pattern.String)
-		if c.SystemFiles != nil {
-			merged[i].SystemFiles = c.SystemFiles
-		}
-		if c.From.IsSet() {
-			merged[i].From, merged[i].Optional = c.From, c.Optional
-		}
+		merged[i].merge(c)
 	}
 	slices.SortFunc(merged, func(a, b Credential) int { return strings.Compare(a.Env, b.Env) })
 	return merged
+}
+
+func (c *Credential) merge(later Credential) {
+	c.Hosts = uniteBy(c.Hosts, later.Hosts, ruleset.Pattern.String)
+	if later.SystemFiles != nil {
+		c.SystemFiles = later.SystemFiles
+	}
+	if later.From.IsSet() {
+		c.From = later.From
+		c.Optional = later.Optional
+	}
 }
 
 func (p Policy) validateCredentials() error {
@@ -113,15 +121,22 @@ func (p Policy) validateCredentials() error {
 // checkCredentialHosts wants a rule or an endpoint for each host, since a credential allows nothing.
 func (p Policy) checkCredentialHosts(c Credential) error {
 	for _, host := range c.Hosts {
-		covers := func(rule ruleset.Pattern) bool {
-			named, _ := ruleset.ParseHost(host.Name())
-			ruled, _ := ruleset.ParseHost(rule.Name())
-			return rule.Name() != "" && rule.Name() == host.Name() || rule.MatchesHost(named) || host.MatchesHost(ruled) || rule.Range().Overlaps(host.Range())
-		}
-		if !slices.ContainsFunc(p.Network.Allow, func(r ruleset.Rule) bool { return covers(r.Pattern) }) &&
-			!slices.ContainsFunc(p.Models.Endpoints, func(e Endpoint) bool { return covers(e.Host) }) {
+		byRule := func(rule ruleset.Rule) bool { return shareAHost(rule.Pattern, host) }
+		byEndpoint := func(endpoint Endpoint) bool { return shareAHost(endpoint.Host, host) }
+		if !slices.ContainsFunc(p.Network.Allow, byRule) && !slices.ContainsFunc(p.Models.Endpoints, byEndpoint) {
 			return fmt.Errorf("its host %s is not allowed; add it to network.allow, or drop it", host)
 		}
 	}
 	return nil
+}
+
+// shareAHost reports whether some name or address matches both patterns, on whichever ports.
+func shareAHost(a, b ruleset.Pattern) bool {
+	if a.Name() != "" && a.Name() == b.Name() {
+		return true
+	}
+	// A range has no name, and the zero host that this gives matches nothing.
+	hostOfA, _ := ruleset.ParseHost(a.Name())
+	hostOfB, _ := ruleset.ParseHost(b.Name())
+	return a.MatchesHost(hostOfB) || b.MatchesHost(hostOfA) || a.Range().Overlaps(b.Range())
 }

@@ -34,7 +34,8 @@ func (d *decoder) visit(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	if d.budget -= 1 + len(n.Value); d.budget < 0 {
+	d.budget -= 1 + len(n.Value)
+	if d.budget < 0 {
 		d.fail(at, "aliases make this policy too large; write the lists out")
 	}
 	if d.err != nil {
@@ -46,12 +47,19 @@ func (d *decoder) visit(n *yaml.Node) *yaml.Node {
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
 
 func isMapping(n *yaml.Node) bool {
-	return n.Kind == yaml.MappingNode || n.Kind == yaml.AliasNode && n.Alias.Kind == yaml.MappingNode
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	return n.Kind == yaml.MappingNode
 }
 
-// pairs calls each for every entry of a mapping, and refuses a repeated key.
-func (d *decoder) pairs(n *yaml.Node, what string, normalise func(string) string, each func(name string, key, value *yaml.Node)) {
-	if n = d.visit(n); n == nil || isNull(n) {
+// entryFunc is given one entry of a mapping, with its key's normalised text as name.
+type entryFunc func(name string, key, value *yaml.Node)
+
+// pairs calls each for every entry of a mapping, and refuses a repeated key. Errors call the mapping what.
+func (d *decoder) pairs(n *yaml.Node, what string, normalise func(string) string, each entryFunc) {
+	n = d.visit(n)
+	if n == nil || isNull(n) {
 		return
 	}
 	if n.Kind != yaml.MappingNode {
@@ -78,13 +86,15 @@ func (d *decoder) mapping(n *yaml.Node, what string, known fields) {
 			read(value)
 			return
 		}
-		d.fail(key, fmt.Sprintf("unknown key %.60q in %s; %s", name, what, suggestKey(name, slices.Sorted(maps.Keys(known)))))
+		fix := suggestKey(name, slices.Sorted(maps.Keys(known)))
+		d.fail(key, fmt.Sprintf("unknown key %.60q in %s; %s", name, what, fix))
 	})
 }
 
 // list calls each for every item. A single value counts as a list of one.
 func (d *decoder) list(n *yaml.Node, each func(*yaml.Node)) {
-	if n = d.visit(n); n == nil || isNull(n) {
+	n = d.visit(n)
+	if n == nil || isNull(n) {
 		return
 	}
 	if n.Kind != yaml.SequenceNode {
@@ -144,7 +154,8 @@ func many[T any](d *decoder, dst *[]T, parse func(string) (T, error)) func(*yaml
 // atLeastOne is many for a list that narrows: empty, it would read as no limit at all.
 func atLeastOne[T any](d *decoder, dst *[]T, parse func(string) (T, error)) func(*yaml.Node) {
 	return func(n *yaml.Node) {
-		if many(d, dst, parse)(n); len(*dst) == 0 {
+		many(d, dst, parse)(n)
+		if len(*dst) == 0 {
 			d.fail(n, "this list is empty; give it an item, or remove the key to set no limit")
 		}
 	}

@@ -9,22 +9,27 @@ import (
 // knownModelHosts serve models to anyone with an account.
 var knownModelHosts = []string{
 	"**.anthropic.com", "**.claude.ai", "**.claude.com", "**.openai.com", "**.chatgpt.com",
-	"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "**.aiplatform.googleapis.com", "gemini.google.com", "aistudio.google.com",
-	"**.openai.azure.com", "**.services.ai.azure.com", "**.cognitiveservices.azure.com", "**.githubcopilot.com", "models.github.ai",
-	"**.mistral.ai", "**.cohere.com", "**.cohere.ai", "**.groq.com", "**.together.xyz", "**.together.ai", "**.fireworks.ai", "**.deepseek.com",
-	"**.x.ai", "**.perplexity.ai", "**.openrouter.ai", "**.cerebras.ai", "**.deepinfra.com", "**.replicate.com", "**.moonshot.ai", "**.z.ai",
-	"**.ollama.com", "**.cursor.sh", "router.huggingface.co", "api-inference.huggingface.co", "dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com",
+	"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "**.aiplatform.googleapis.com",
+	"gemini.google.com", "aistudio.google.com", "**.openai.azure.com", "**.services.ai.azure.com",
+	"**.cognitiveservices.azure.com", "**.githubcopilot.com", "models.github.ai", "**.mistral.ai",
+	"**.cohere.com", "**.cohere.ai", "**.groq.com", "**.together.xyz", "**.together.ai", "**.fireworks.ai",
+	"**.deepseek.com", "**.x.ai", "**.perplexity.ai", "**.openrouter.ai", "**.cerebras.ai",
+	"**.deepinfra.com", "**.replicate.com", "**.moonshot.ai", "**.z.ai", "**.ollama.com", "**.cursor.sh",
+	"router.huggingface.co", "api-inference.huggingface.co", "dashscope.aliyuncs.com",
+	"dashscope-intl.aliyuncs.com",
 }
 
 // Bedrock and Vertex have the region inside a name that no wildcard singles out.
 var (
 	awsRegions = []string{
-		"us-east-1", "us-east-2", "us-west-1", "us-west-2", "ca-central-1", "sa-east-1", "eu-central-1", "eu-central-2", "eu-north-1", "eu-south-1",
-		"eu-south-2", "eu-west-1", "eu-west-2", "eu-west-3", "ap-northeast-1", "ap-northeast-2", "ap-northeast-3", "ap-south-1", "ap-southeast-1", "ap-southeast-2",
+		"us-east-1", "us-east-2", "us-west-1", "us-west-2", "ca-central-1", "sa-east-1", "eu-central-1",
+		"eu-central-2", "eu-north-1", "eu-south-1", "eu-south-2", "eu-west-1", "eu-west-2", "eu-west-3",
+		"ap-northeast-1", "ap-northeast-2", "ap-northeast-3", "ap-south-1", "ap-southeast-1", "ap-southeast-2",
 	}
 	googleRegions = []string{
-		"us-central1", "us-east1", "us-east4", "us-east5", "us-south1", "us-west1", "us-west4", "europe-north1", "europe-west1", "europe-west2",
-		"europe-west3", "europe-west4", "europe-west9", "asia-east1", "asia-northeast1", "asia-south1", "asia-southeast1", "australia-southeast1",
+		"us-central1", "us-east1", "us-east4", "us-east5", "us-south1", "us-west1", "us-west4", "europe-north1",
+		"europe-west1", "europe-west2", "europe-west3", "europe-west4", "europe-west9", "asia-east1",
+		"asia-northeast1", "asia-south1", "asia-southeast1", "australia-southeast1",
 	}
 )
 
@@ -49,7 +54,10 @@ func (e Endpoint) IsLocal() bool { return e.Host.Name() == ruleset.HostName }
 
 // Permits reports whether models.egress leaves an endpoint open.
 func (m Models) Permits(e Endpoint) bool {
-	return m.Egress != EgressNone && (m.Egress != EgressLocal || e.IsLocal())
+	if m.Egress == EgressLocal {
+		return e.IsLocal()
+	}
+	return m.Egress != EgressNone
 }
 
 // addTo adds what the section allows and denies.

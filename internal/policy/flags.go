@@ -31,7 +31,8 @@ func (f Flags) Policy() (Policy, error) {
 			parseFlag(&err, "env", []string{name}, parseEnvName)
 			p.Environment.merge(Environment{Set: Variables{name: value}})
 		} else {
-			p.Environment.merge(Environment{Pass: parseFlag(&err, "env", splitCommas([]string{item}), parseEnvName)})
+			names := parseFlag(&err, "env", splitCommas([]string{item}), parseEnvName)
+			p.Environment.merge(Environment{Pass: names})
 		}
 	}
 	return p, err
@@ -70,7 +71,8 @@ func splitCommas(values []string) []string {
 	for _, value := range values {
 		before := len(items)
 		for item := range strings.SplitSeq(value, ",") {
-			if item = strings.TrimSpace(item); item != "" {
+			item = strings.TrimSpace(item)
+			if item != "" {
 				items = append(items, item)
 			}
 		}

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/postern/postern/ruleset"
 )
 
 // Grants lists all that a policy says, one line each, for a person to approve.
@@ -53,4 +56,47 @@ func (p Policy) Grants() []string {
 		add("model", e.String())
 	}
 	return lines
+}
+
+// DescribeRule returns a rule on one line, with everything that it sets.
+// Merge takes rules with the same description for the same rule.
+func DescribeRule(r ruleset.Rule) string {
+	parts := []string{r.Pattern.String()}
+	if len(r.Addresses) > 0 {
+		parts = append(parts, fmt.Sprint("addresses ", r.Addresses))
+	}
+	if len(r.Methods) > 0 {
+		parts = append(parts, fmt.Sprint("methods ", r.Methods))
+	}
+	if len(r.Paths) > 0 {
+		parts = append(parts, fmt.Sprint("paths ", r.Paths))
+	}
+	if r.Inspect {
+		parts = append(parts, "inspect")
+	}
+	if r.Upgrade {
+		parts = append(parts, "upgrade")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// String returns the endpoint on one line, with everything that it sets.
+func (e Endpoint) String() string {
+	text := fmt.Sprintf("%s, api %s", e.Host, e.API)
+	if len(e.Allow) > 0 {
+		text += fmt.Sprint(", models ", e.Allow)
+	}
+	if e.BasePath != "" {
+		text += ", under " + e.BasePath
+	}
+	if len(e.Routes) > 0 {
+		text += fmt.Sprintf(", unjudged routes %q", e.Routes)
+	}
+	if e.HostedTools != nil {
+		text += fmt.Sprint(", hosted tools ", *e.HostedTools)
+	}
+	if e.TokenBudget > 0 {
+		text += fmt.Sprint(", token budget ", e.TokenBudget)
+	}
+	return text
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
 
@@ -64,7 +65,9 @@ func Load(s Sources) (Policy, error) {
 		merged.Merge(preset)
 	}
 	merged.Merge(written)
-	merged.Network.SyntheticRange = cmp.Or(merged.Network.SyntheticRange, DefaultSyntheticRange)
+	if !merged.Network.SyntheticRange.IsValid() {
+		merged.Network.SyntheticRange = netip.MustParsePrefix(defaultSyntheticRange)
+	}
 	return merged, merged.validate()
 }
 
@@ -83,7 +86,8 @@ func (s Sources) Writable(p Policy) []string {
 
 func (s Sources) readFiles() ([]File, error) {
 	var files []File
-	for _, path := range []string{UserFile(s.Dirs), cmp.Or(s.File, filepath.Join(s.Workspace, ProjectFile))} {
+	projectFile := cmp.Or(s.File, filepath.Join(s.Workspace, ProjectFile))
+	for _, path := range []string{UserFile(s.Dirs), projectFile} {
 		// Lstat, so that a dangling link is an error and not an absent policy.
 		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && path != s.File {
 			if err := checkAbsent(path, s.Dirs); err != nil {

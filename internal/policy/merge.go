@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/postern/postern/ruleset"
 )
@@ -14,29 +13,41 @@ import (
 // holds, except where the model section wants the stricter one.
 func (p *Policy) Merge(later Policy) {
 	p.Presets = unite(p.Presets, later.Presets)
-
-	n, l := &p.Network, later.Network
-	n.Allow = uniteBy(n.Allow, l.Allow, ruleKey)
-	n.Deny = uniteBy(n.Deny, l.Deny, ruleset.Pattern.String)
-	n.HostPorts = unite(n.HostPorts, l.HostPorts)
-	n.Publish = uniteBy(n.Publish, l.Publish, func(p Publish) int { return int(p.Host)<<16 | int(p.Box) })
-	n.SyntheticRange = cmp.Or(l.SyntheticRange, n.SyntheticRange)
-	except := uniteBy(n.UpstreamProxy.Except, l.UpstreamProxy.Except, ruleset.Pattern.String)
-	if l.UpstreamProxy.Address != "" {
-		n.UpstreamProxy = l.UpstreamProxy
-	}
-	n.UpstreamProxy.Except = except
-
-	p.Filesystem.Read = unite(p.Filesystem.Read, later.Filesystem.Read)
-	p.Filesystem.Write = unite(p.Filesystem.Write, later.Filesystem.Write)
-	p.Filesystem.Hide = unite(p.Filesystem.Hide, later.Filesystem.Hide)
-	p.Filesystem.Keep = unite(p.Filesystem.Keep, later.Filesystem.Keep)
-	p.Filesystem.SSHAgent = p.Filesystem.SSHAgent || later.Filesystem.SSHAgent
-
+	p.Network.merge(later.Network)
+	p.Filesystem.merge(later.Filesystem)
 	p.Environment.merge(later.Environment)
 	p.Credentials = mergeCredentials(p.Credentials, later.Credentials)
 	p.Models.merge(later.Models)
 	p.HomeFiles = overlay(p.HomeFiles, later.HomeFiles)
+}
+
+func (n *Network) merge(later Network) {
+	n.Allow = uniteBy(n.Allow, later.Allow, DescribeRule)
+	n.Deny = uniteBy(n.Deny, later.Deny, ruleset.Pattern.String)
+	n.HostPorts = unite(n.HostPorts, later.HostPorts)
+	n.Publish = uniteBy(n.Publish, later.Publish, Publish.sortKey)
+	n.SyntheticRange = cmp.Or(later.SyntheticRange, n.SyntheticRange)
+	n.UpstreamProxy.merge(later.UpstreamProxy)
+}
+
+// sortKey orders by the host's port, and then by the box's.
+func (p Publish) sortKey() uint32 { return uint32(p.Host)<<16 | uint32(p.Box) }
+
+// merge never leaves one proxy's user and password with another's address.
+func (u *UpstreamProxy) merge(later UpstreamProxy) {
+	except := uniteBy(u.Except, later.Except, ruleset.Pattern.String)
+	if later.Address != "" {
+		*u = later
+	}
+	u.Except = except
+}
+
+func (f *Filesystem) merge(later Filesystem) {
+	f.Read = unite(f.Read, later.Read)
+	f.Write = unite(f.Write, later.Write)
+	f.Hide = unite(f.Hide, later.Hide)
+	f.Keep = unite(f.Keep, later.Keep)
+	f.SSHAgent = f.SSHAgent || later.SSHAgent
 }
 
 func (e *Environment) merge(later Environment) {
@@ -86,32 +97,4 @@ func uniteBy[T any, K cmp.Ordered](a, b []T, key func(T) K) []T {
 		united = append(united, all[first[k]])
 	}
 	return united
-}
-
-func ruleKey(r ruleset.Rule) string {
-	if !r.Inspects() && !r.Upgrade && len(r.Addresses) == 0 {
-		return r.Pattern.String()
-	}
-	return DescribeRule(r)
-}
-
-// DescribeRule returns a rule on one line, with everything that it sets.
-func DescribeRule(r ruleset.Rule) string {
-	parts := []string{r.Pattern.String()}
-	if len(r.Addresses) > 0 {
-		parts = append(parts, fmt.Sprint("addresses ", r.Addresses))
-	}
-	if len(r.Methods) > 0 {
-		parts = append(parts, fmt.Sprint("methods ", r.Methods))
-	}
-	if len(r.Paths) > 0 {
-		parts = append(parts, fmt.Sprint("paths ", r.Paths))
-	}
-	if r.Inspect {
-		parts = append(parts, "inspect")
-	}
-	if r.Upgrade {
-		parts = append(parts, "upgrade")
-	}
-	return strings.Join(parts, ", ")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,7 +36,9 @@ const (
 	Ollama API = "ollama"
 )
 
-var egressByStrictness = []Egress{"", EgressListed, EgressLocal, EgressNone}
+func (e Egress) strictness() int {
+	return slices.Index([]Egress{"", EgressListed, EgressLocal, EgressNone}, e)
+}
 
 // Models is the "models" section.
 type Models struct {
@@ -79,9 +82,11 @@ func (d *decoder) endpoint(n *yaml.Node) Endpoint {
 		"hosted_tools": func(n *yaml.Node) { e.HostedTools = new(value(d, n, parseBool)) },
 		"token_budget": one(d, &e.TokenBudget, parseBudget),
 	})
+	isHostPort := e.IsLocal() && e.Host.Port() != 0
+	asRule := ruleset.Rule{Pattern: e.Host}
 	if e.Host == (ruleset.Pattern{}) {
 		d.fail(n, "a model endpoint needs a host")
-	} else if err := (ruleset.Rule{Pattern: e.Host}).Validate(); err != nil && (!e.IsLocal() || e.Host.Port() == 0) {
+	} else if !isHostPort && asRule.Validate() != nil {
 		d.fail(n, "a model server on your localhost is written "+ruleset.HostName+":PORT")
 	}
 	return e
@@ -96,6 +101,21 @@ func oneOf[T ~string](choices ...T) func(string) (T, error) {
 	}
 }
 
+func parseBasePath(text string) (string, error) {
+	if !strings.HasPrefix(text, "/") || path.Clean(text) == "/" {
+		return "", errors.New("write the part of the path that stands for /v1, as in /api/v1")
+	}
+	return path.Clean(text), nil
+}
+
+func parseModelPattern(text string) (string, error) {
+	name, err := parseName(text)
+	if _, bad := path.Match(name, ""); bad != nil {
+		return "", errors.New(`write a model's name, with "*" for any text`)
+	}
+	return name, err
+}
+
 func parseBudget(text string) (uint64, error) {
 	budget, err := strconv.ParseUint(strings.ReplaceAll(text, "_", ""), 10, 63)
 	if err != nil || budget == 0 {
@@ -105,22 +125,25 @@ func parseBudget(text string) (uint64, error) {
 }
 
 func (m *Models) merge(later Models) {
-	if slices.Index(egressByStrictness, later.Egress) > slices.Index(egressByStrictness, m.Egress) {
+	if later.Egress.strictness() > m.Egress.strictness() {
 		m.Egress = later.Egress
 	}
 	for _, e := range later.Endpoints {
 		i := slices.IndexFunc(m.Endpoints, func(known Endpoint) bool { return known.Host == e.Host })
 		if i < 0 {
-			i, m.Endpoints = len(m.Endpoints), append(m.Endpoints, Endpoint{Host: e.Host})
+			i = len(m.Endpoints)
+			m.Endpoints = append(m.Endpoints, Endpoint{Host: e.Host})
 		}
 		m.Endpoints[i].merge(e)
 	}
 	slices.SortFunc(m.Endpoints, func(a, b Endpoint) int { return strings.Compare(a.Host.String(), b.Host.String()) })
 }
 
+// merge keeps the stricter of two settings for hosted tools, and the smaller budget.
 func (e *Endpoint) merge(later Endpoint) {
 	e.API = cmp.Or(later.API, e.API)
-	e.BasePath, e.Routes = cmp.Or(later.BasePath, e.BasePath), unite(e.Routes, later.Routes)
+	e.BasePath = cmp.Or(later.BasePath, e.BasePath)
+	e.Routes = unite(e.Routes, later.Routes)
 	e.Allow = unite(e.Allow, later.Allow)
 	if later.HostedTools != nil && (e.HostedTools == nil || *e.HostedTools) {
 		e.HostedTools = later.HostedTools
@@ -137,25 +160,4 @@ func (m Models) validate() error {
 		}
 	}
 	return nil
-}
-
-// String returns the endpoint on one line, with everything that it sets.
-func (e Endpoint) String() string {
-	text := fmt.Sprintf("%s, api %s", e.Host, e.API)
-	if len(e.Allow) > 0 {
-		text += fmt.Sprint(", models ", e.Allow)
-	}
-	if e.BasePath != "" {
-		text += ", under " + e.BasePath
-	}
-	if len(e.Routes) > 0 {
-		text += fmt.Sprintf(", unjudged routes %q", e.Routes)
-	}
-	if e.HostedTools != nil {
-		text += fmt.Sprint(", hosted tools ", *e.HostedTools)
-	}
-	if e.TokenBudget > 0 {
-		text += fmt.Sprint(", token budget ", e.TokenBudget)
-	}
-	return text
 }

@@ -42,7 +42,8 @@ func (d *decoder) checkVersion(root *yaml.Node) {
 			return
 		}
 		if version := strings.TrimSpace(d.text(n)); version != "1" && version != "1.0" {
-			d.fail(n, fmt.Sprintf("this Postern reads policy version %d, not %.20q; correct it, or upgrade Postern", Version, version))
+			const format = "this Postern reads policy version %d, not %.20q; correct it, or upgrade Postern"
+			d.fail(n, fmt.Sprintf(format, Version, version))
 		}
 	})
 }
@@ -76,7 +77,8 @@ func (d *decoder) rule(n *yaml.Node) ruleset.Rule {
 	if err := rule.Validate(); err != nil {
 		d.fail(n, err.Error())
 	}
-	rule.Methods, rule.Paths = unite(rule.Methods, nil), unite(rule.Paths, nil)
+	rule.Methods = unite(rule.Methods, nil)
+	rule.Paths = unite(rule.Paths, nil)
 	return rule
 }
 
@@ -84,8 +86,9 @@ func (d *decoder) upstreamProxy(n *yaml.Node) UpstreamProxy {
 	var proxy UpstreamProxy
 	readURL := func(n *yaml.Node) {
 		var err error
-		if proxy, err = parseProxyURL(d.text(n)); err != nil {
-			d.fail(n, err.Error())
+		proxy, err = parseProxyURL(d.text(n))
+		if err != nil {
+			d.fail(n, err.Error()) // not through value, which would quote the password
 		}
 	}
 	if !isMapping(n) {
@@ -115,8 +118,9 @@ func (d *decoder) environment(n *yaml.Node, env *Environment) {
 		"pass": many(d, &env.Pass, parseEnvName),
 		"set": func(n *yaml.Node) {
 			env.Set = make(Variables)
-			d.pairs(n, "set", strings.Clone, func(_ string, key, v *yaml.Node) {
-				env.Set[value(d, key, parseEnvName)] = value(d, v, parseEnvValue)
+			d.pairs(n, "set", strings.Clone, func(_ string, key, content *yaml.Node) {
+				name := value(d, key, parseEnvName)
+				env.Set[name] = value(d, content, parseEnvValue)
 			})
 		},
 	})

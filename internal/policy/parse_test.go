@@ -176,6 +176,7 @@ var mistakes = []struct {
 	{"presets: go, npm\n", 1, "an item of its own"},
 	{"filesystem:\n  hide: [“.env”]\n", 2, "typographic quotes"},
 	{"network:\n\u00a0\u00a0allow: []\n", 2, "no-break space"},
+	{"// a note\n{\n  \"version\": 1\n}\n", 1, `a comment starts with "#"`},
 	{"network:\n  upstream_proxy: null\n", 2, "null is no value"},
 	{"{\n\t\"network\": {\"allow\": [\n\t\t\"a.test\",\n\n\t\tnull]}}", 5, "null is no value"},
 	{"{\"$schema\": \"a\\/b\\n\",\r\n\"netwrk\"\r\n: {}}", 2, `did you mean "network"?`},

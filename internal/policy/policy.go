@@ -16,11 +16,14 @@ import (
 // Version is the newest policy format, and the one that a file without "version" has.
 const Version = 1
 
-// DefaultSyntheticRange is where the resolver takes its addresses from.
-var DefaultSyntheticRange = netip.MustParsePrefix("198.18.0.0/15")
+// defaultSyntheticRange is where the resolver takes its addresses from.
+const defaultSyntheticRange = "198.18.0.0/15"
 
 // Policy is one source, or several merged. Its JSON form goes into the record,
 // so fields that may hold a secret are left out or reduced there.
+//
+// A new key is a field here, or in one of the structs below, and a row in keys_test.go.
+// Those tests fail until Parse, Merge, Grants, the record and the schema all know it.
 type Policy struct {
 	Presets     []string     `json:"presets,omitempty"`
 	Network     Network      `json:"network"`
@@ -102,8 +105,11 @@ func (p Policy) Recorded() (json.RawMessage, string, error) {
 // Ruleset builds the network decisions, with what the model section allows and denies.
 func (p Policy) Ruleset(audit bool) (*ruleset.Set, error) {
 	config := ruleset.Config{
-		Allow: slices.Clip(p.Network.Allow), Deny: slices.Clip(p.Network.Deny), HostPorts: slices.Clip(p.Network.HostPorts),
-		Audit: audit, SyntheticRange: p.Network.SyntheticRange,
+		Allow:          slices.Clip(p.Network.Allow),
+		Deny:           slices.Clip(p.Network.Deny),
+		HostPorts:      slices.Clip(p.Network.HostPorts),
+		Audit:          audit,
+		SyntheticRange: p.Network.SyntheticRange,
 	}
 	p.Models.addTo(&config)
 	return ruleset.New(config)

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"errors"
-	"path"
 	"slices"
 	"strings"
 
@@ -18,7 +17,8 @@ func routeRules(route string) (*ruleset.Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ruleset.New(ruleset.Config{Allow: []ruleset.Rule{{Pattern: host, Methods: []string{method}, Paths: []string{pattern}}}})
+	rule := ruleset.Rule{Pattern: host, Methods: []string{method}, Paths: []string{pattern}}
+	return ruleset.New(ruleset.Config{Allow: []ruleset.Rule{rule}})
 }
 
 func parseRoute(text string) (string, error) {
@@ -28,7 +28,7 @@ func parseRoute(text string) (string, error) {
 	}
 	route := strings.ToUpper(words[0]) + " " + words[1]
 	_, err := routeRules(route)
-	return route, errors.Unwrap(err)
+	return route, errors.Unwrap(err) // without the name of the stand-in host
 }
 
 // Routes are an endpoint's own routes, ready to match.
@@ -51,19 +51,4 @@ func (r Routes) Allow(method, escapedPath string) bool {
 	return slices.ContainsFunc(r, func(rules *ruleset.Set) bool {
 		return rules.Request(target, ruleset.Request{Method: method, Path: escapedPath}).Allowed()
 	})
-}
-
-func parseBasePath(text string) (string, error) {
-	if !strings.HasPrefix(text, "/") || path.Clean(text) == "/" {
-		return "", errors.New("write the part of the path that stands for /v1, as in /api/v1")
-	}
-	return path.Clean(text), nil
-}
-
-func parseModelPattern(text string) (string, error) {
-	name, err := parseName(text)
-	if _, bad := path.Match(name, ""); bad != nil {
-		return "", errors.New(`write a model's name, with "*" for any text`)
-	}
-	return name, err
 }

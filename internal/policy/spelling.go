@@ -5,11 +5,17 @@ import (
 	"strings"
 )
 
-// sectionOf names the section of each key that people tend to put at the wrong level.
-var sectionOf = map[string]string{
-	"allow": "network", "deny": "network", "host_ports": "network", "publish": "network",
-	"read": "filesystem", "write": "filesystem", "hide": "filesystem", "keep": "filesystem",
-	"pass": "environment", "set": "environment",
+// sectionOf names the section of a key that people tend to put at the wrong level, or returns "".
+func sectionOf(key string) string {
+	switch key {
+	case "allow", "deny", "host_ports", "publish":
+		return "network"
+	case "read", "write", "hide", "keep":
+		return "filesystem"
+	case "pass", "set":
+		return "environment"
+	}
+	return ""
 }
 
 // suggestKey gives the fix for an unknown key.
@@ -17,10 +23,10 @@ func suggestKey(name string, known []string) string {
 	if strings.Contains(name, "\u00a0") {
 		return "replace the no-break spaces with plain ones"
 	}
-	if section, ok := sectionOf[name]; ok {
+	if section := sectionOf(name); section != "" {
 		return fmt.Sprintf("indent it under %q", section+":")
 	}
-	if section, key, _ := strings.Cut(name, "."); section != "" && sectionOf[key] == section {
+	if section, key, _ := strings.Cut(name, "."); section != "" && sectionOf(key) == section {
 		return fmt.Sprintf("indent %q under %q", key+":", section+":")
 	}
 	if strings.Contains(name, ".") && !strings.HasPrefix(name, "network.") {
@@ -38,15 +44,18 @@ func Closest(name string, known []string) string {
 	if len(name) > longestWord {
 		return ""
 	}
-	best, bestDistance := "", 3
+	best := ""
+	bestDistance := 3 // more than two slips make another word
 	for _, word := range known {
 		if distance := editDistance(name, word); distance < bestDistance {
-			best, bestDistance = word, distance
+			best = word
+			bestDistance = distance
 		}
 	}
 	return best
 }
 
+// editDistance is the Levenshtein distance, computed with one row of its table.
 func editDistance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {
@@ -59,7 +68,9 @@ func editDistance(a, b string) int {
 			if a[i] != b[j] {
 				diagonal++
 			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+			above := row[j+1]
+			row[j+1] = min(diagonal, row[j]+1, above+1)
+			diagonal = above
 		}
 	}
 	return row[len(b)]

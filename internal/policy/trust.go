@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -75,7 +76,8 @@ func (f File) CheckProjectKeys(dirs xdg.Dirs) error {
 	if key == "" {
 		return nil
 	}
-	return fmt.Errorf("%s lies where a task can write, so it cannot hold %s; move that to %s", f.Path, key, UserFile(dirs))
+	return fmt.Errorf("%s lies where a task can write, so it cannot hold %s; move that to %s",
+		f.Path, key, UserFile(dirs))
 }
 
 // Trust pins the content that was read, in place of any earlier pin for the path.
@@ -99,15 +101,10 @@ func (f File) checkTrust(dirs xdg.Dirs) error {
 }
 
 func (f File) checkPin(dirs xdg.Dirs) error {
-	data, err := os.ReadFile(f.pinPath(dirs))
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s is not trusted, and a task could have written it", f.Path)
-	}
-	var stored pin
-	if err == nil {
-		err = json.Unmarshal(data, &stored)
-	}
+	stored, err := f.readPin(dirs)
 	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%s is not trusted, and a task could have written it", f.Path)
 	case err != nil:
 		return fmt.Errorf("cannot read the trust pin of %s: %w", f.Path, err)
 	case stored.V != pinVersion:
@@ -118,22 +115,33 @@ func (f File) checkPin(dirs xdg.Dirs) error {
 	return nil
 }
 
+func (f File) readPin(dirs xdg.Dirs) (pin, error) {
+	var stored pin
+	data, err := os.ReadFile(f.pinPath(dirs))
+	if err == nil {
+		err = json.Unmarshal(data, &stored)
+	}
+	return stored, err
+}
+
+// restricts reports whether the policy takes something away, so that a run without it could do more.
 func (p Policy) restricts() bool {
-	return len(p.Network.Deny)+len(p.Filesystem.Hide)+len(p.Filesystem.Read)+len(p.Models.Endpoints) > 0 || p.Models.Egress != "" ||
-		slices.ContainsFunc(p.Network.Allow, ruleset.Rule.Inspects)
+	limitsNetwork := len(p.Network.Deny) > 0 || slices.ContainsFunc(p.Network.Allow, ruleset.Rule.Inspects)
+	limitsFiles := len(p.Filesystem.Hide) > 0 || len(p.Filesystem.Read) > 0
+	limitsModels := len(p.Models.Endpoints) > 0 || p.Models.Egress != ""
+	return limitsNetwork || limitsFiles || limitsModels
 }
 
 // checkAbsent keeps a task from lifting a trusted file's limits by deleting it.
 func checkAbsent(path string, dirs xdg.Dirs) error {
-	var stored pin
-	if data, err := os.ReadFile(File{Path: path}.pinPath(dirs)); err == nil && json.Unmarshal(data, &stored) == nil && stored.Restricts {
+	stored, err := File{Path: path}.readPin(dirs)
+	if err == nil && stored.Restricts {
 		return cure.With(fmt.Errorf("%s was trusted, with limits in it, and is gone", path),
 			"Restore it, or go on without it: postern trust --forget %s", safetext.ShellWord(path))
 	}
 	misnamed := strings.TrimSuffix(path, ".yaml") + ".yml"
 	if _, err := os.Lstat(misnamed); err == nil {
-		return cure.With(fmt.Errorf("%s would be ignored", misnamed),
-			"Rename it to %s", filepath.Base(path))
+		return cure.With(fmt.Errorf("%s would be ignored", misnamed), "Rename it to %s", filepath.Base(path))
 	}
 	return nil
 }
@@ -155,5 +163,6 @@ func pinnedPath(absolute string) string {
 }
 
 func (f File) pinPath(dirs xdg.Dirs) string {
-	return filepath.Join(dirs.State, "trust", strings.TrimPrefix(digest([]byte(f.Path)), "sha256:")+".json")
+	name := fmt.Sprintf("%x.json", sha256.Sum256([]byte(f.Path)))
+	return filepath.Join(dirs.State, "trust", name)
 }

@@ -22,18 +22,25 @@ func ParsePattern(text string) (ruleset.Pattern, error) {
 	}
 	host = strings.TrimSuffix(host, "/")
 	pattern, err := ruleset.ParsePattern(host)
+	// The slash of a range, such as 10.0.0.0/8, starts no path.
 	end := strings.IndexAny(host, "/?#")
+	hasPath := end >= 0
+	if hasPath && !isURL {
+		hasPath = err != nil && !isAddress(host[:end])
+	}
 	switch {
 	case isURL && !strings.EqualFold(scheme, "http") && !strings.EqualFold(scheme, "https"):
-		return ruleset.Pattern{}, errors.New("only an http or https URL stands for a host; write HOST:PORT, as in git.example.com:22")
+		return ruleset.Pattern{}, errors.New("only an http or https URL stands for a host; " +
+			"write HOST:PORT, as in git.example.com:22")
 	case strings.ContainsAny(host, "“”‘’„«»"):
 		return ruleset.Pattern{}, errors.New(`these are typographic quotes; write plain ones (")`)
 	case strings.HasPrefix(host, "-"):
 		return ruleset.Pattern{}, errors.New(`a host cannot start with "-"; in a list, put a space after the dash`)
 	case strings.Contains(host, "@"):
 		return ruleset.Pattern{}, errors.New(`a rule has no user name; drop everything up to "@"`)
-	case end >= 0 && (isURL || err != nil && !isAddress(host[:end])):
-		return ruleset.Pattern{}, fmt.Errorf("a rule is a host, not a URL with a path; write %q, and narrow it with `paths` in a policy file if you need to", host[:end])
+	case hasPath:
+		return ruleset.Pattern{}, fmt.Errorf("a rule is a host, not a URL with a path; write %q, "+
+			"and narrow it with `paths` in a policy file if you need to", host[:end])
 	case err != nil && strings.ContainsAny(host, ", "):
 		return ruleset.Pattern{}, errors.New("a host has no spaces or commas; give each host an item of its own")
 	}
@@ -64,8 +71,8 @@ func parsePort(text string) (uint16, error) {
 }
 
 func parsePublish(text string) (Publish, error) {
-	hostText, boxText, two := strings.Cut(text, ":")
-	if !two {
+	hostText, boxText, hasBoth := strings.Cut(text, ":")
+	if !hasBoth {
 		boxText = hostText
 	}
 	host, hostErr := parsePort(hostText)
@@ -138,10 +145,7 @@ func parseBool(text string) (bool, error) {
 }
 
 // reservedInBox are the ranges that the box uses itself or cannot route.
-var reservedInBox = []netip.Prefix{
-	netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("192.0.0.0/29"),
-	netip.MustParsePrefix("224.0.0.0/4"), netip.MustParsePrefix("255.255.255.255/32"),
-}
+var reservedInBox = []string{"0.0.0.0/8", "127.0.0.0/8", "192.0.0.0/29", "224.0.0.0/4", "255.255.255.255/32"}
 
 func parseSyntheticRange(text string) (netip.Prefix, error) {
 	prefix, err := ruleset.ParseRange(text)
@@ -152,7 +156,7 @@ func parseSyntheticRange(text string) (netip.Prefix, error) {
 		return prefix, errors.New("the synthetic range is an IPv4 range from /8 to /24")
 	}
 	for _, reserved := range reservedInBox {
-		if prefix.Overlaps(reserved) {
+		if prefix.Overlaps(netip.MustParsePrefix(reserved)) {
 			return prefix, fmt.Errorf("it overlaps %s, which the box needs; choose another range", reserved)
 		}
 	}
@@ -165,8 +169,9 @@ func parseProxyURL(text string) (UpstreamProxy, error) {
 		text = "http://" + text
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "http" || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
-		return UpstreamProxy{}, errors.New("write the proxy as http://[USER:PASSWORD@]HOST:PORT, with special characters percent-encoded")
+	if err != nil || u.Scheme != "http" || !namesOnlyAServer(u) {
+		return UpstreamProxy{}, errors.New("write the proxy as http://[USER:PASSWORD@]HOST:PORT, " +
+			"with special characters percent-encoded")
 	}
 	target, err := ruleset.ParseTarget(u.Host, 80)
 	if err != nil {
@@ -174,4 +179,8 @@ func parseProxyURL(text string) (UpstreamProxy, error) {
 	}
 	password, _ := u.User.Password()
 	return UpstreamProxy{Address: target.String(), User: u.User.Username(), Password: password}, nil
+}
+
+func namesOnlyAServer(u *url.URL) bool {
+	return strings.Trim(u.Path, "/") == "" && u.RawQuery == "" && u.Fragment == ""
 }

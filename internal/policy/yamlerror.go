@@ -15,7 +15,7 @@ func explainYAMLError(file, text string, cause error) error {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		if number < reported-1 {
+		if number < reported-2 {
 			continue
 		}
 		// Line 1 also stands for an error without a line, which may be anywhere.

@@ -6,10 +6,9 @@ import (
 	"github.com/postern/postern/internal/sys/hostpath"
 )
 
-const maxConfigSize = 1 << 20
-
 func findApt(u user, r *registries) error {
-	output, err := u.ask(u.environment("APT_CONFIG"), "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)")
+	output, err := u.ask(u.environment("APT_CONFIG"),
+		"apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)")
 	if err != nil {
 		return err
 	}

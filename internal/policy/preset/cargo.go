@@ -47,37 +47,24 @@ func findCargo(u user, r *registries) error {
 	if err != nil {
 		return err
 	}
-	inUse := make(map[string]bool) // by host name
-	allow := func(address string) string {
-		if parsed, err := url.Parse(address); err == nil {
-			inUse[parsed.Hostname()] = true
-		}
-		return r.allow(address)
-	}
-	for _, sources := range []map[string]cargoSource{config.Source, config.Registries} {
-		for name, source := range sources {
-			if source.ReplaceWith == "" {
-				source.Registry, source.Index = allow(source.Registry), allow(source.Index)
-			} else {
-				source.Registry = withoutUser(source.Registry)
-			}
-			if sources[name] = source; source == (cargoSource{}) {
-				delete(sources, name)
-			}
-		}
-	}
+	indexes := cargoIndexes{registries: r, inUse: make(map[string]bool)}
+	indexes.allowSources(config.Source)
+	indexes.allowSources(config.Registries)
 	for name, value := range env {
 		if strings.HasPrefix(name, "CARGO_REGISTRIES_") && strings.HasSuffix(name, "_INDEX") {
-			r.set(name, allow(value))
+			r.set(name, indexes.allow(value))
 		}
 	}
-	usesDefault, sawDefault := config.Source[cargoDefaultSource].ReplaceWith == "", false
+	// The cache tells where crates are downloaded from. A cached index that the
+	// configuration does not name is taken for the default one.
+	usesDefault := config.Source[cargoDefaultSource].ReplaceWith == ""
+	sawDefault := false
 	for host, downloads := range cachedCargoIndexes(u, home) {
-		if usesDefault && !inUse[host] {
+		if usesDefault && !indexes.inUse[host] {
 			sawDefault = true
 			r.allow("https://" + host)
 		}
-		if usesDefault || inUse[host] {
+		if usesDefault || indexes.inUse[host] {
 			r.allow(downloads)
 		}
 	}
@@ -86,6 +73,36 @@ func findCargo(u user, r *registries) error {
 	}
 	r.policy.HomeFiles[".cargo/config.toml"], err = toml.Marshal(config)
 	return err
+}
+
+// cargoIndexes allows the indexes that Cargo's configuration names, and notes their hosts.
+type cargoIndexes struct {
+	registries *registries
+	inUse      map[string]bool // by host name
+}
+
+func (c cargoIndexes) allow(address string) string {
+	if parsed, err := url.Parse(address); err == nil {
+		c.inUse[parsed.Hostname()] = true
+	}
+	return c.registries.allow(address)
+}
+
+// allowSources also rewrites the sources for use in the box.
+func (c cargoIndexes) allowSources(sources map[string]cargoSource) {
+	for name, source := range sources {
+		if source.ReplaceWith == "" {
+			source.Registry = c.allow(source.Registry)
+			source.Index = c.allow(source.Index)
+		} else {
+			source.Registry = withoutUser(source.Registry)
+		}
+		if source == (cargoSource{}) {
+			delete(sources, name)
+		} else {
+			sources[name] = source
+		}
+	}
 }
 
 func withoutUser(address string) string {
@@ -127,12 +144,15 @@ func cachedCargoIndexes(u user, home string) map[string]string {
 	entries, _ := os.ReadDir(dir) // without a cache there are none
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name(), "config.json")
-		hashAt := strings.LastIndexByte(entry.Name(), '-')
-		text, err := hostpath.ReadFile(path, maxConfigSize)
+		hashAt := strings.LastIndexByte(entry.Name(), '-') // the name is HOST-HASH
+		if hashAt <= 0 || u.controlled(path) {
+			continue
+		}
 		var index struct {
 			Downloads string `json:"dl"`
 		}
-		if hashAt > 0 && err == nil && !u.controlled(path) && json.Unmarshal(text, &index) == nil {
+		text, err := hostpath.ReadFile(path, maxConfigSize)
+		if err == nil && json.Unmarshal(text, &index) == nil {
 			indexes[entry.Name()[:hashAt]] = index.Downloads
 		}
 	}

@@ -31,15 +31,19 @@ func findGo(u user, r *registries) error {
 
 // allowGoProxies keeps the list's separators, which say when Go moves on to the next.
 func allowGoProxies(r *registries, list string) string {
-	proxy, rest := list, ""
 	if i := strings.IndexAny(list, ",|"); i >= 0 {
-		proxy, rest = list[:i], list[i:i+1]+allowGoProxies(r, list[i+1:])
+		return allowGoProxy(r, list[:i]) + list[i:i+1] + allowGoProxies(r, list[i+1:])
 	}
+	return allowGoProxy(r, list)
+}
+
+// allowGoProxy takes a bare host for HTTPS, as Go does.
+func allowGoProxy(r *registries, proxy string) string {
 	proxy = strings.TrimSpace(proxy)
 	if strings.ContainsAny(proxy, ".:/") && !strings.Contains(proxy, ":/") && !filepath.IsAbs(proxy) {
 		proxy = "https://" + proxy
 	}
-	return r.allow(proxy) + rest
+	return r.allow(proxy)
 }
 
 // allowGoSumDB reads "off" or "NAME[+KEY] [URL]".

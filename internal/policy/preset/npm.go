@@ -11,7 +11,8 @@ import (
 // findNpm gives the box a file and no variable: a variable would override the
 // project's own .npmrc, and send its private package names to another registry.
 func findNpm(u user, r *registries) error {
-	output, err := u.ask(u.environment("NPM_CONFIG_"), "npm", "config", "list", "--json", "--no-update-notifier", "--logs-max=0")
+	output, err := u.ask(u.environment("NPM_CONFIG_"),
+		"npm", "config", "list", "--json", "--no-update-notifier", "--logs-max=0")
 	if err != nil {
 		return err
 	}
@@ -28,7 +29,8 @@ func findNpm(u user, r *registries) error {
 	}
 	var npmrc []byte
 	for _, key := range slices.Sorted(maps.Keys(config)) {
-		if key == "registry" || strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry") {
+		isForAScope := strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry")
+		if key == "registry" || isForAScope {
 			npmrc = fmt.Appendf(npmrc, "%s=%s\n", key, r.allow(setting(key)))
 		}
 	}

@@ -29,7 +29,8 @@ type pipSettings struct {
 func findPip(u user, r *registries) error {
 	args := []string{"-c", pipScript}
 	// Python runs code from the user's site folder as it starts.
-	if slices.ContainsFunc(u.writable, func(dir string) bool { return strings.Contains(dir, "/.local/lib") }) || u.controlled(filepath.Join(u.home, ".local/lib")) {
+	isInSiteFolder := func(dir string) bool { return strings.Contains(dir, "/.local/lib") }
+	if slices.ContainsFunc(u.writable, isInSiteFolder) || u.controlled(filepath.Join(u.home, ".local/lib")) {
 		args = slices.Insert(args, 0, "-s")
 	}
 	output, err := u.ask(u.environment("PIP_"), "python3", args...)
@@ -46,9 +47,16 @@ func findPip(u user, r *registries) error {
 	if len(settings.Index) == 0 {
 		settings.Index = []string{settings.DefaultIndex}
 	}
-	for name, addresses := range map[string][]string{"PIP_INDEX_URL": settings.Index, "PIP_EXTRA_INDEX_URL": settings.ExtraIndexes, "PIP_FIND_LINKS": settings.Links} {
+	variables := map[string][]string{
+		"PIP_INDEX_URL":       settings.Index,
+		"PIP_EXTRA_INDEX_URL": settings.ExtraIndexes,
+		"PIP_FIND_LINKS":      settings.Links,
+	}
+	for name, addresses := range variables {
 		for i, address := range addresses {
-			if addresses[i] = r.allow(address); hostOf(address) == hostOf(settings.DefaultIndex) {
+			addresses[i] = r.allow(address)
+			// The default index serves its files from another host.
+			if hostOf(address) == hostOf(settings.DefaultIndex) {
 				r.allow("https://" + settings.DefaultFileHost)
 			}
 		}

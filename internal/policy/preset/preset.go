@@ -2,7 +2,7 @@
 //
 // A preset is a policy file in data/. Its first line is a comment that sums it
 // up, and the comment lines that follow explain it. A package preset also has
-// an entry in finders, which adds the registries that the user's own tool uses.
+// a finder, which adds the registries that the user's own tool uses.
 package preset
 
 import (
@@ -18,8 +18,24 @@ import (
 //go:embed data/*.yaml
 var data embed.FS
 
-var finders = map[string]func(user, *registries) error{
-	"apt": findApt, "cargo": findCargo, "go": findGo, "npm": findNpm, "pip": findPip,
+// finder adds the registries that one of the user's tools is set to use.
+type finder func(user, *registries) error
+
+// finderFor returns nil for a preset that is not a package tool's.
+func finderFor(tool string) finder {
+	switch tool {
+	case "apt":
+		return findApt
+	case "cargo":
+		return findCargo
+	case "go":
+		return findGo
+	case "npm":
+		return findNpm
+	case "pip":
+		return findPip
+	}
+	return nil
 }
 
 // Names lists the presets, sorted.
@@ -64,7 +80,7 @@ func Load(name string, writable []string) (policy.Policy, error) {
 		configureCodex(&p)
 	}
 	tool, downloadOnly := strings.CutSuffix(name, downloadSuffix)
-	find := finders[tool]
+	find := finderFor(tool)
 	if err != nil || find == nil {
 		return p, err
 	}

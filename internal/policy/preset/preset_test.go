@@ -18,7 +18,7 @@ func TestEveryPresetIsExplainedAndNarrow(t *testing.T) {
 			t.Error(err)
 		}
 		for _, rule := range p.Network.Allow {
-			if rule.Pattern.IsWildcard() || finders[name] != nil {
+			if rule.Pattern.IsWildcard() || finderFor(name) != nil {
 				t.Errorf("%s holds %s", name, rule.Pattern)
 			}
 		}
@@ -34,7 +34,8 @@ func TestGoProxyList(t *testing.T) {
 	if network := r.policy.Network; len(network.Allow) != 2 || len(network.HostPorts) != 1 {
 		t.Errorf("granted %q", r.policy.Grants())
 	}
-	if r.allow("https://me:secret/@a.test"); r.err == nil || strings.Contains(r.err.Error(), "secret") {
+	r.allow("https://me:secret/@a.test")
+	if r.err == nil || strings.Contains(r.err.Error(), "secret") {
 		t.Errorf("a malformed URL gave %v", r.err)
 	}
 }

@@ -14,24 +14,35 @@ import (
 
 // companyRanges are where a company's mirror may be. Link-local addresses,
 // where clouds keep their metadata services, are not among them.
-var companyRanges = []netip.Prefix{
-	netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("172.16.0.0/12"),
-	netip.MustParsePrefix("192.168.0.0/16"), netip.MustParsePrefix("fc00::/7"),
+func companyRanges() []netip.Prefix {
+	return []netip.Prefix{
+		netip.MustParsePrefix("10.0.0.0/8"),
+		netip.MustParsePrefix("100.64.0.0/10"),
+		netip.MustParsePrefix("172.16.0.0/12"),
+		netip.MustParsePrefix("192.168.0.0/16"),
+		netip.MustParsePrefix("fc00::/7"),
+	}
 }
 
-// defaultPorts has the schemes that lead to a server.
-var defaultPorts = map[string]uint16{"http": 80, "https": 443, "ssh": 22, "git": 9418}
+// defaultPort returns 0 for a scheme that leads to no server.
+func defaultPort(scheme string) uint16 {
+	return map[string]uint16{"http": 80, "https": 443, "ssh": 22, "git": 9418}[scheme]
+}
 
-// registries collects the policy for a tool's registries, and the first mistake.
+// registries collects the policy for a tool's registries, and any mistake in them.
 type registries struct {
 	policy policy.Policy
 	err    error
 }
 
-func (r *registries) fill(find func(user, *registries) error, u user) error {
-	r.policy.Environment.Set, r.policy.HomeFiles = make(policy.Variables), make(map[string][]byte)
-	if err := cmp.Or(find(u, r), r.err); err != nil {
+func (r *registries) fill(find finder, u user) error {
+	r.policy.Environment.Set = make(policy.Variables)
+	r.policy.HomeFiles = make(map[string][]byte)
+	if err := find(u, r); err != nil {
 		return err
+	}
+	if r.err != nil {
+		return r.err
 	}
 	if network := r.policy.Network; len(network.Allow)+len(network.HostPorts) == 0 {
 		return errors.New("the tool's configuration names no server")
@@ -45,7 +56,7 @@ func (r *registries) fill(find func(user, *registries) error, u user) error {
 func (r *registries) allow(address string) string {
 	scheme, _, _ := strings.Cut(address, "://")
 	scheme = strings.ToLower(scheme[strings.LastIndexByte(scheme, '+')+1:]) // as in sparse+https
-	if defaultPorts[scheme] == 0 {
+	if defaultPort(scheme) == 0 {
 		return address
 	}
 	u, err := url.Parse(address)
@@ -53,7 +64,7 @@ func (r *registries) allow(address string) string {
 		r.err = errors.New("a registry's URL is malformed; percent-encode special characters in its password")
 		return ""
 	}
-	target, err := ruleset.ParseTarget(u.Host, defaultPorts[scheme])
+	target, err := ruleset.ParseTarget(u.Host, defaultPort(scheme))
 	if err != nil {
 		r.err = fmt.Errorf("a registry's host: %w", err)
 		return ""
@@ -64,7 +75,8 @@ func (r *registries) allow(address string) string {
 	} else {
 		r.allowTarget(target)
 	}
-	u.RawQuery, u.Fragment = "", ""
+	u.RawQuery = ""
+	u.Fragment = ""
 	if scheme != "ssh" { // there the user is an account's name, and no secret
 		u.User = nil
 	}
@@ -78,9 +90,10 @@ func (r *registries) allowTarget(target ruleset.Target) {
 	}
 	rule, err := policy.ParseRule(text)
 	if target.Host.Name() != "" {
-		rule.Addresses = companyRanges
+		rule.Addresses = companyRanges()
 	}
-	r.policy.Network.Allow, r.err = append(r.policy.Network.Allow, rule), cmp.Or(r.err, err)
+	r.policy.Network.Allow = append(r.policy.Network.Allow, rule)
+	r.err = cmp.Or(r.err, err)
 }
 
 // set gives the box a variable, unless its value is empty.

@@ -15,6 +15,9 @@ import (
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
+// maxConfigSize bounds a tool's configuration file.
+const maxConfigSize = 1 << 20
+
 // toolTimeout only keeps a hung tool from hanging the run.
 const toolTimeout = time.Minute
 
@@ -54,9 +57,12 @@ func (u user) environment(prefix string) []string {
 	env := []string{"PATH=" + strings.Join(path, ":")}
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
-		wanted := strings.HasPrefix(strings.ToUpper(name), prefix) ||
-			slices.ContainsFunc(toolVariables, func(start string) bool { return strings.HasPrefix(entry, start) })
-		if wanted && (name == "HOME" || !slices.ContainsFunc(filepath.SplitList(value), u.controlled)) {
+		isForTheTool := strings.HasPrefix(strings.ToUpper(name), prefix)
+		isGeneral := slices.ContainsFunc(toolVariables, func(start string) bool { return strings.HasPrefix(entry, start) })
+		if !isForTheTool && !isGeneral {
+			continue
+		}
+		if name == "HOME" || !slices.ContainsFunc(filepath.SplitList(value), u.controlled) {
 			env = append(env, entry)
 		}
 	}
@@ -73,7 +79,10 @@ func (u user) ask(env []string, tool string, args ...string) ([]byte, error) {
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = "/", env, &stderr, time.Second
+	cmd.Dir = "/"
+	cmd.Env = env
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = time.Second
 	output, err := cmd.Output()
 	if err != nil {
 		lines := strings.Split(strings.TrimSpace(stderr.String()), "\n")

@@ -51,7 +51,8 @@ func Write(project fs.FS, try func(preset string) error, tracked func(name strin
 		if file == "" {
 			continue
 		}
-		switch err := try(s.preset); {
+		err := try(s.preset)
+		switch {
 		case err == nil && s.optional:
 			fmt.Fprintf(&out, "  # - %s  # for %s, if the task needs it\n", s.preset, file)
 		case err == nil:
@@ -76,7 +77,9 @@ func findAny(project fs.FS, names []string) string {
 	folders := []string{""}
 	entries, _ := fs.ReadDir(project, ".") // what cannot be listed shows nothing
 	for _, entry := range entries {
-		if name := entry.Name(); entry.IsDir() && name[0] != '.' && name != "node_modules" && name != "vendor" {
+		name := entry.Name()
+		holdsDependencies := name == "node_modules" || name == "vendor"
+		if entry.IsDir() && name[0] != '.' && !holdsDependencies {
 			folders = append(folders, name+"/")
 		}
 	}

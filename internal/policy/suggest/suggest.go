@@ -20,6 +20,9 @@ const (
 	maxLeftOut  = 50
 )
 
+// maxRemembered bounds the names that are kept to match lookups with connections.
+const maxRemembered = 10 * maxNewRules
+
 // Suggestion collects a run's events.
 type Suggestion struct {
 	ran policy.Policy
@@ -40,10 +43,17 @@ type Suggestion struct {
 
 // New starts a suggestion for a run that had this policy.
 func New(ran policy.Policy) (*Suggestion, error) {
-	open, err := ruleset.New(ruleset.Config{Deny: ran.Network.Deny, Audit: true, SyntheticRange: ran.Network.SyntheticRange})
+	config := ruleset.Config{Deny: ran.Network.Deny, Audit: true, SyntheticRange: ran.Network.SyntheticRange}
+	open, err := ruleset.New(config)
 	return &Suggestion{
-		ran: ran, open: open, used: make(map[string]bool), hostPorts: make(map[uint16]bool), wanted: make(map[string]event.Event),
-		lookups: make(map[string]event.Event), reached: make(map[string]bool), leftOut: make(map[string]string),
+		ran:       ran,
+		open:      open,
+		used:      make(map[string]bool),
+		hostPorts: make(map[uint16]bool),
+		wanted:    make(map[string]event.Event),
+		lookups:   make(map[string]event.Event),
+		reached:   make(map[string]bool),
+		leftOut:   make(map[string]string),
 	}, err
 }
 
@@ -60,7 +70,7 @@ func (s *Suggestion) Add(e event.Event) {
 		s.used[e.Rule] = true
 	}
 	if e.Proto != event.DNS && e.Host != "" {
-		put(s, s.reached, e.Host, true, 10*maxNewRules)
+		put(s, s.reached, e.Host, true, maxRemembered)
 	}
 	switch e.Reason {
 	case "":
@@ -80,12 +90,14 @@ func (s *Suggestion) addUnlisted(e event.Event) {
 	case err != nil:
 		s.leaveOut(e, "no rule can name it")
 	case e.Verdict == event.Audit && e.Proto == event.DNS:
-		put(s, s.lookups, e.Host, e, 10*maxNewRules)
+		put(s, s.lookups, e.Host, e, maxRemembered)
 	case e.Verdict == event.Error && e.Detail == "no such host":
 		s.leaveOut(e, "there is no such host")
 	default:
 		if refusal := s.judge(rule.Pattern, e.Port); !refusal.Allowed() {
-			e.Reason, e.Rule, e.Detail = refusal.Reason, refusal.Rule.String(), ""
+			e.Reason = refusal.Reason
+			e.Rule = refusal.Rule.String()
+			e.Detail = ""
 			s.leaveOut(e, notice.Why(e))
 			return
 		}
@@ -130,7 +142,8 @@ func (s *Suggestion) kept(presets policy.Policy) []ruleset.Rule {
 	}
 	return slices.DeleteFunc(slices.Clone(s.ran.Network.Allow), func(rule ruleset.Rule) bool {
 		// A narrower rule on the same host is kept too, or the rule that was used would grant more than it did.
-		return !s.used[rule.Pattern.String()] && !s.narrowsUsed(rule) || brought[policy.DescribeRule(rule)]
+		isNeeded := s.used[rule.Pattern.String()] || s.narrowsUsed(rule)
+		return !isNeeded || brought[policy.DescribeRule(rule)]
 	})
 }
 
@@ -144,6 +157,7 @@ func (s *Suggestion) narrowsUsed(rule ruleset.Rule) bool {
 		host = ruleset.AddrHost(rule.Pattern.Range().Addr())
 	}
 	return slices.ContainsFunc(s.ran.Network.Allow, func(other ruleset.Rule) bool {
-		return s.used[other.Pattern.String()] && (other.Pattern.MatchesHost(host) || other.Pattern.Name() == rule.Pattern.Name())
+		covers := other.Pattern.MatchesHost(host) || other.Pattern.Name() == rule.Pattern.Name()
+		return covers && s.used[other.Pattern.String()]
 	})
 }

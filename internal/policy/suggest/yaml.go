@@ -29,7 +29,9 @@ func (s *Suggestion) YAML(runID string, presets policy.Policy) []byte {
 	if deny := s.ran.Network.Deny; len(deny) > 0 {
 		fmt.Fprintf(&out, "  deny: %s\n", list(deny))
 	}
-	ports := slices.DeleteFunc(slices.Sorted(maps.Keys(s.hostPorts)), func(port uint16) bool { return slices.Contains(presets.Network.HostPorts, port) })
+	ports := slices.DeleteFunc(slices.Sorted(maps.Keys(s.hostPorts)), func(port uint16) bool {
+		return slices.Contains(presets.Network.HostPorts, port)
+	})
 	if len(ports) > 0 {
 		fmt.Fprintf(&out, "  host_ports: %s\n", strings.ReplaceAll(fmt.Sprint(ports), " ", ", "))
 	}
@@ -118,7 +120,9 @@ func show(text string) string { return safetext.Escape(safetext.Clip(text, 200))
 // scalar quotes all but a dotted name, which YAML can only read as that text.
 func scalar(text string) string {
 	const letters = "abcdefghijklmnopqrstuvwxyz"
-	if strings.IndexAny(text, letters) == 0 && strings.Contains(text, ".") && strings.Trim(text, letters+"0123456789.:-_") == "" {
+	startsWithLetter := strings.IndexAny(text, letters) == 0
+	isPlain := strings.Trim(text, letters+"0123456789.:-_") == ""
+	if startsWithLetter && isPlain && strings.Contains(text, ".") {
 		return text
 	}
 	return strconv.QuoteToASCII(text)
