@@ -31,8 +31,8 @@ The task chose those hosts, so read them before you trust the file.
 			if err != nil {
 				return err
 			}
-			var ran policy.Policy
-			if err := json.Unmarshal(rec.Policy, &ran); err != nil {
+			ran, err := finalPolicy(rec)
+			if err != nil {
 				return fmt.Errorf("the policy in the record %s is damaged: %w", rec.Dir, err)
 			}
 			suggestion, err := suggest.New(ran)
@@ -55,6 +55,22 @@ The task chose those hosts, so read them before you trust the file.
 	}
 }
 
+// finalPolicy returns the policy that a run started with, and the rules that were added to it.
+func finalPolicy(rec record.Record) (policy.Policy, error) {
+	var ran policy.Policy
+	if err := json.Unmarshal(rec.Policy, &ran); err != nil {
+		return ran, err
+	}
+	for _, amendment := range rec.Amendments {
+		rule, err := policy.ParseRule(amendment.Allow)
+		if err != nil {
+			return ran, err
+		}
+		ran.Network.Allow = append(ran.Network.Allow, rule)
+	}
+	return ran, nil
+}
+
 // presetsOf returns what a run's presets grant now. The rules of one that
 // fails here are missing from that, and so are suggested one by one.
 func presetsOf(rec record.Record, ran policy.Policy) (policy.Policy, error) {
@@ -63,7 +79,8 @@ func presetsOf(rec record.Record, ran policy.Policy) (policy.Policy, error) {
 		return policy.Policy{}, err
 	}
 	writable := here.Writable(policy.Policy{})
-	if there := here; rec.Workspace != "" {
+	if rec.Workspace != "" {
+		there := here
 		there.Workspace = rec.Workspace
 		writable = append(writable, there.Writable(ran)...)
 	}
