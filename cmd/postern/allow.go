@@ -71,7 +71,8 @@ func findLiveRecord(args []string) (record.Record, error) {
 			continue
 		}
 		if rec, err := record.Open(dir); err == nil && rec.State == record.Running {
-			live, lines = append(live, rec), append(lines, rec.ID+"  "+safetext.Command(rec.Command))
+			live = append(live, rec)
+			lines = append(lines, rec.ID+"  "+safetext.Command(rec.Command))
 			if rec.Workspace == workspace {
 				here = append(here, rec)
 			}

@@ -42,7 +42,8 @@ The exit status is 1 if the checkout has changed in a conflicting way.`,
 		}
 		defer changes.Close()
 		if !cmd.Flags().Changed("to") {
-			target, err = rec.Workspace, checkTarget(rec, cmd.Flags().NArg() > 0)
+			target = rec.Workspace
+			err = checkTarget(rec, cmd.Flags().NArg() > 0)
 		}
 		if err := errors.Join(err, rejectEmpty(cmd, "to")); err != nil {
 			return err
@@ -53,7 +54,8 @@ The exit status is 1 if the checkout has changed in a conflicting way.`,
 		if conflicts, ok := errors.AsType[patch.Conflicts](err); ok {
 			cmd.PrintErrf("postern: %s\n%s\n", conflicts, conflictCure(changes, cmd.Flags().Args(), ignored))
 			return exitStatus(1)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		verb := "changed"

@@ -17,10 +17,6 @@ import (
 	"github.com/postern/postern/internal/tier/attach"
 )
 
-func containerCommands() []*cobra.Command {
-	return []*cobra.Command{newAttachCommand(), newDetachCommand(), newSidecarCommand()}
-}
-
 func newAttachCommand() *cobra.Command {
 	var flags containerFlags
 	var choice containerChoice

@@ -56,7 +56,8 @@ func printStat(out io.Writer, changes *workspace.Changes) error {
 		if err != nil {
 			return err
 		}
-		added, removed = added+file.Added, removed+file.Removed
+		added += file.Added
+		removed += file.Removed
 		summary := file.Summary()
 		if why := report.RunsLater(file); why != "" {
 			summary += "  (runs later: " + why + ")"
@@ -72,7 +73,8 @@ func printStat(out io.Writer, changes *workspace.Changes) error {
 
 // printEscaped keeps only tabs and line breaks as they are.
 func printEscaped(out io.Writer, text io.Reader) error {
-	lines, buffered := bufio.NewReader(text), bufio.NewWriter(out)
+	lines := bufio.NewReader(text)
+	buffered := bufio.NewWriter(out)
 	for {
 		line, err := lines.ReadString('\n')
 		cells := strings.Split(line, "\t")

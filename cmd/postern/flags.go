@@ -98,6 +98,8 @@ func (s *sessionFlags) register(cmd *cobra.Command) {
 
 func (s *sessionFlags) load(cmd *cobra.Command) (session.Options, error) {
 	options, err := s.policyFlags.load(cmd)
-	options.RecordDir, options.Quiet, options.FailOnDeny = s.record, s.quiet, s.failOnDeny
+	options.RecordDir = s.record
+	options.Quiet = s.quiet
+	options.FailOnDeny = s.failOnDeny
 	return options, err
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/postern/postern/internal/policy/starter"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
-	"github.com/postern/postern/internal/sys/safetext"
 )
 
 func newInitCommand() *cobra.Command {
@@ -36,15 +35,17 @@ call for. An existing file is never replaced.`,
 				return cure.With(fmt.Errorf("no run starts in %s, which holds your whole home", sources.Workspace),
 					"Change to a project's folder; rules for every project go in %s", policy.UserFile(sources.Dirs))
 			}
-			draft := starter.Write(os.DirFS(sources.Workspace), func(name string) error {
+			tryPreset := func(name string) error {
 				_, err := sources.Preset(name, sources.Writable(policy.Policy{}))
 				return err
-			}, func(name string) bool { return gitguard.Tracks(sources.Dirs, sources.Workspace, name) })
+			}
+			isTracked := func(name string) bool { return gitguard.Tracks(sources.Dirs, sources.Workspace, name) }
+			draft := starter.Write(os.DirFS(sources.Workspace), tryPreset, isTracked)
 			if err := createFile(policy.ProjectFile, draft.YAML); err != nil {
 				return err
 			}
 			for _, err := range draft.Unusable {
-				fmt.Fprintln(cmd.ErrOrStderr(), "postern:", safetext.EscapeLines(cure.Explain(err)))
+				printError(cmd.ErrOrStderr(), err)
 			}
 			out := cmd.OutOrStdout()
 			fmt.Fprintf(out, "Wrote %s (presets: %s; hidden: %s).\n", policy.ProjectFile, listOrNone(draft.Presets), listOrNone(draft.Hidden))
@@ -54,18 +55,17 @@ call for. An existing file is never replaced.`,
 	}
 }
 
-// createFile makes a new file whole or not at all, and follows no link.
+// createFile makes a file of the user's own, with the mode that their umask gives. It follows no link.
 func createFile(path string, content []byte) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
-		return cure.With(fmt.Errorf("%s exists already", path),
-			"Edit it, or remove it to start again")
+		return cure.With(fmt.Errorf("%s exists already", path), "Edit it, or remove it to start again")
 	}
 	if err != nil {
 		return err
 	}
 	_, err = file.Write(content)
-	if err = errors.Join(err, file.Close()); err != nil {
+	if err := errors.Join(err, file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil

@@ -24,21 +24,30 @@ func printSummary(cmd *cobra.Command, dirs []string, flags logFlags) error {
 	var sum summary.Summary
 	var damage error
 	for _, dir := range dirs {
-		_, problem := record.ReadRun(dir)
-		if errors.Is(problem, fs.ErrNotExist) { // it is just starting, or was just pruned
-			continue
-		}
-		if problem == nil {
-			for e, err := range record.Events(dir) {
-				if problem = cmp.Or(problem, err); err == nil && flags.shows(e) {
-					sum.Add(dir, e)
-				}
-			}
-		}
-		damage = errors.Join(damage, problem)
+		damage = errors.Join(damage, addToSummary(&sum, dir, flags))
 	}
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	return errors.Join(printGroups(out, sum.Groups(), flags.asJSON), out.Flush(), damage)
+}
+
+// addToSummary adds the readable events of one record, and returns the first problem with it.
+func addToSummary(sum *summary.Summary, dir string, flags logFlags) error {
+	_, err := record.ReadRun(dir)
+	if errors.Is(err, fs.ErrNotExist) { // it is just starting, or was just pruned
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	var problem error
+	for e, err := range record.Events(dir) {
+		if err != nil {
+			problem = cmp.Or(problem, err)
+		} else if flags.shows(e) {
+			sum.Add(dir, e)
+		}
+	}
+	return problem
 }
 
 func printGroups(out io.Writer, groups []*summary.Group, asJSON bool) error {

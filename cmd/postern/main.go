@@ -6,6 +6,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -38,11 +39,19 @@ func execute(root *cobra.Command) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	fmt.Fprintln(os.Stderr, "postern:", strings.ReplaceAll(safetext.EscapeLines(strings.TrimSpace(cure.Explain(err))), "\n", "\n         "))
+	printError(os.Stderr, err)
 	if status, err := strconv.Atoi(cmd.Annotations[failureAnnotation]); err == nil {
 		return status
 	}
 	return statusBadInput
+}
+
+// printError shows an error, with its cures below it.
+func printError(out io.Writer, err error) {
+	const prefix = "postern: "
+	text := safetext.EscapeLines(strings.TrimSpace(cure.Explain(err)))
+	indent := strings.Repeat(" ", len(prefix))
+	fmt.Fprintln(out, prefix+strings.ReplaceAll(text, "\n", "\n"+indent))
 }
 
 const failureAnnotation = "failure-status"
@@ -52,7 +61,7 @@ func failsWith(status int) map[string]string {
 	return map[string]string{failureAnnotation: strconv.Itoa(status)}
 }
 
-// outcome turns a supervisor's result into a command's.
+// outcome turns a tier's result into a command's.
 func outcome(status int, err error) error {
 	if err == nil && status != 0 {
 		return exitStatus(status)

@@ -21,10 +21,6 @@ import (
 	"github.com/postern/postern/internal/version"
 )
 
-func monitoringCommands() []*cobra.Command {
-	return []*cobra.Command{newMonitorCommand(), newPruneCommand()}
-}
-
 func newMonitorCommand() *cobra.Command {
 	var listen, stateFile string
 	cmd := &cobra.Command{

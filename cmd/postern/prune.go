@@ -57,7 +57,8 @@ Each FOLDER holds records; without any, the state folder's runs.`,
 
 func pruneFolder(cmd *cobra.Command, folder string, cutoff time.Time, dryRun bool) error {
 	dirs, failures := record.List(folder)
-	verb, removed := "removed", 0
+	removed := 0
+	verb := "removed"
 	if dryRun {
 		verb = "would remove"
 	}

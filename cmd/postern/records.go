@@ -32,8 +32,7 @@ func findRecord(args []string) (record.Record, error) {
 		return record.Find(dirs.Runs(), "")
 	}
 	if args[0] == "" {
-		return record.Record{}, cure.With(errors.New("RUN is empty"),
-			"%s", runHelp)
+		return record.Record{}, cure.With(errors.New("RUN is empty"), "%s", runHelp)
 	}
 	return record.Find(dirs.Runs(), args[0])
 }
@@ -72,9 +71,11 @@ func printJSON[T any](out io.Writer, value T) error {
 	return err
 }
 
-// warn reports a problem that the command carries on after.
+// warn reports a problem that the command carries on after. The message stays on
+// one line, whatever a record has put into it.
 func warn(cmd *cobra.Command, err error) {
-	fmt.Fprintln(cmd.ErrOrStderr(), "postern:", safetext.Escape(cure.Explain(err)))
+	lines := append([]string{safetext.Escape(err.Error())}, cure.Of(err)...)
+	printError(cmd.ErrOrStderr(), errors.New(strings.Join(lines, "\n")))
 }
 
 // describeState returns "running", "exit 0" and the like.

@@ -10,14 +10,11 @@ import (
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
-func reviewCommands() []*cobra.Command {
-	return []*cobra.Command{newDiffCommand(), newApplyCommand(), newDiscardCommand(), newReportCommand(), newVerifyCommand()}
-}
-
 // onRecord completes a command whose one optional argument is RUN.
 func onRecord(cmd *cobra.Command, run func(record.Record) error) *cobra.Command {
 	cmd.Long += "\n\n" + runHelp
-	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), completeRun
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.ValidArgsFunction = completeRun
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		rec, err := findRecord(args)
 		if err != nil {

@@ -3,8 +3,6 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/sys/cure"
@@ -15,7 +13,8 @@ func newRootCommand() *cobra.Command {
 		Use:   "postern",
 		Short: "Run a task so that it reaches only the hosts you name",
 		Long: `Postern runs a task in a box whose only way out is Postern's own proxy and
-resolver. They enforce a host allowlist and record every refusal.
+resolver. They enforce a host allowlist, and record each connection or lookup
+that they refuse.
 
   postern run --allow api.example.com -- make test`,
 		Version:       describeBuild(),
@@ -26,21 +25,20 @@ resolver. They enforce a host allowlist and record every refusal.
 		return cure.With(err, "See `%s --help`", cmd.CommandPath())
 	})
 	cobra.EnableCommandSorting = false
-	for _, group := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Confine:", slices.Concat([]*cobra.Command{newRunCommand()}, containerCommands())},
-		{"Policy:", slices.Concat([]*cobra.Command{newCheckCommand(), newTrustCommand(), newAllowCommand()}, authoringCommands())},
-		{"Records:", slices.Concat([]*cobra.Command{newLogCommand(), newRunsCommand(), newStatusCommand()}, monitoringCommands())},
-		{"Review:", reviewCommands()},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, cmd := range group.commands {
-			cmd.GroupID = group.title
-			root.AddCommand(cmd)
-		}
-	}
+	addGroup(root, "Confine:", newRunCommand(), newAttachCommand(), newDetachCommand(), newSidecarCommand())
+	addGroup(root, "Policy:", newCheckCommand(), newTrustCommand(), newAllowCommand(),
+		newInitCommand(), newSuggestCommand(), newPresetsCommand(), newDoctorCommand())
+	addGroup(root, "Records:", newLogCommand(), newRunsCommand(), newStatusCommand(), newMonitorCommand(), newPruneCommand())
+	addGroup(root, "Review:", newDiffCommand(), newApplyCommand(), newDiscardCommand(), newReportCommand(), newVerifyCommand())
 	root.AddCommand(newVersionCommand(), newManCommand())
 	return root
+}
+
+// addGroup adds commands under one heading of the help.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
 }

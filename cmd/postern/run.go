@@ -21,9 +21,10 @@ func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] [--] COMMAND [ARG...]",
 		Short: "Run a command in a box",
-		Long: `Run a command so that its whole process tree reaches only the allowed hosts,
-and can write only to the current folder. Policy flags may be repeated and
-add to the policy files. Flags end at the first word of the command.
+		Long: `Run a command so that its whole process tree reaches only the allowed hosts.
+It can change the current folder with its git repository, the project's own
+caches and kept folders, and what you grant with --write. Policy flags may be
+repeated and add to the policy files. Flags end at the first word of the command.
 
 The exit status is the command's, or 128 plus the signal that ended it; 125 if
 Postern failed; 126 or 127 if the command could not be run or found; and 123

@@ -19,7 +19,7 @@ func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "status [RUN]",
 		Short:             "Show what was enforced on a run",
-		Long:              "Show each layer of a run as it was observed from inside, before the task started.\n\n" + runHelp,
+		Long:              "Show each layer of a run, as it was observed before the task started, with the\nrules that were added since.\n\n" + runHelp,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeRun,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -51,13 +51,16 @@ and 3 if the run is still going or was interrupted, and so has no digests.
 				digest = fmt.Sprintf("sha256:%x", sum)
 			}
 			rec, err := findRecord(args)
-			if errors.Is(err, record.ErrDamaged) || err != nil && len(args) > 0 && lacksRunFile(args[0]) {
-				if !errors.Is(err, record.ErrDamaged) {
-					err = errors.New(record.RunFile + " is missing")
-				}
-				fmt.Fprintln(cmd.OutOrStdout(), "NOT INTACT:", safetext.Escape(cure.Explain(err)))
+			damaged := errors.Is(err, record.ErrDamaged)
+			if !damaged && err != nil && len(args) > 0 && lacksRunFile(args[0]) {
+				damaged = true
+				err = errors.New(record.RunFile + " is missing")
+			}
+			if damaged {
+				fmt.Fprintln(cmd.OutOrStdout(), "NOT INTACT:", safetext.Escape(err.Error()))
 				return statusDamaged
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			return printVerdict(cmd.OutOrStdout(), rec, digest)
@@ -87,11 +90,13 @@ func printVerdict(out io.Writer, rec record.Record, digest string) error {
 		fmt.Fprintf(out, "%s: run %s has not finished, so it has no digests and its record may be incomplete\n", rec.State, id)
 		return statusUnfinished
 	}
-	table, intact := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0), true
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	intact := true
 	for _, check := range record.Verify(rec) {
 		state := "ok"
 		if check.Problem != "" {
-			state, intact = check.Problem, false
+			state = check.Problem
+			intact = false
 		}
 		fmt.Fprintf(table, "%s\t%s\n", safetext.Escape(check.File), safetext.Escape(state))
 	}

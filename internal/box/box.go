@@ -89,18 +89,29 @@ func (b *Box) build(config Config) error {
 	if b.Network, err = netns.Connect(b.helper.network); err != nil {
 		return err
 	}
+	b.layout = config.Layout
+	return b.placeGuards()
+}
+
+// placeGuards waits for init's hello, and has the helper mount the guards in init's namespace.
+func (b *Box) placeGuards() error {
 	_, files, err := b.expect(boxinit.Hello, 3)
 	if err != nil {
 		return err
 	}
-	b.Proc, b.layout = files[0], config.Layout
-	defer wire.CloseAll(files[1:])
-	if err := b.helperConn.Send(helperRequest{Guards: toWire(b.layout.Guards)}, int(files[1].Fd()), int(files[2].Fd())); err != nil {
+	b.Proc = files[0]
+	namespace, mountTable := files[1], files[2]
+	defer namespace.Close()
+	defer mountTable.Close()
+	request := helperRequest{Guards: toWire(b.layout.Guards)}
+	if err := b.helperConn.Send(request, int(namespace.Fd()), int(mountTable.Fd())); err != nil {
 		return err
 	}
-	_, _, err = b.helperConn.Receive()
-	b.guarded = err == nil
-	return err
+	if _, _, err := b.helperConn.Receive(); err != nil {
+		return err
+	}
+	b.guarded = true
+	return nil
 }
 
 // Observe returns the box as its init finds it, and checks that a connection

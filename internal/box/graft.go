@@ -26,7 +26,9 @@ func canGraft(m layout.Mount, all []layout.Mount) bool {
 		return false // init starts before the grafts, and needs its loader and libraries
 	}
 	nested := func(other layout.Mount) bool {
-		return other != m && (hostpath.Within(other.Path, m.Path) || other.Kind != layout.Empty && hostpath.Within(m.Path, other.Path))
+		below := hostpath.Within(other.Path, m.Path)
+		above := other.Kind != layout.Empty && hostpath.Within(m.Path, other.Path)
+		return other != m && (below || above)
 	}
 	info, err := os.Stat(m.Source)
 	return err == nil && info.IsDir() && m.Path != layout.OwnDir && !slices.ContainsFunc(all, nested)
@@ -73,7 +75,8 @@ func (g graft) attach(tree int) error {
 
 // openWithoutLinks opens the path's last element itself, even if that is a link.
 func openWithoutLinks(path string) (int, error) {
-	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	return unix.Openat2(unix.AT_FDCWD, path, how)
 }
 
 // cloneTree copies the mounts at path, or at dir if path is "". The copy is

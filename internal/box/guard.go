@@ -35,7 +35,7 @@ func toWire(guards []layout.Guard) []guard {
 }
 
 // keepGuards runs in the box's mount namespace, until the supervisor has had enough.
-func keepGuards(supervisor *helperConn, guards []guard, mountinfo *os.File) error {
+func keepGuards(supervisor *helperConn, guards []guard, mountTable *os.File) error {
 	for _, g := range guards {
 		if err := g.mount(); err != nil {
 			return err
@@ -44,8 +44,9 @@ func keepGuards(supervisor *helperConn, guards []guard, mountinfo *os.File) erro
 	if err := supervisor.Send(helperReport{}); err != nil {
 		return err
 	}
-	changes, ending := make(chan struct{}, 1), make(chan struct{})
-	go watchMounts(mountinfo, changes)
+	changes := make(chan struct{}, 1)
+	ending := make(chan struct{})
+	go watchMounts(mountTable, changes)
 	go func() {
 		_, _, _ = supervisor.Receive() // the request to end, or the supervisor's own end
 		close(ending)
@@ -63,9 +64,10 @@ func keepGuards(supervisor *helperConn, guards []guard, mountinfo *os.File) erro
 	return supervisor.Close() // sooner than the process's end would
 }
 
-func watchMounts(mountinfo *os.File, changes chan<- struct{}) {
+func watchMounts(mountTable *os.File, changes chan<- struct{}) {
+	changed := []unix.PollFd{{Fd: int32(mountTable.Fd()), Events: unix.POLLPRI}}
 	for {
-		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(mountinfo.Fd()), Events: unix.POLLPRI}}, recheckMillis) // a needless look is harmless
+		_, _ = unix.Poll(changed, recheckMillis) // a needless look is harmless
 		changes <- struct{}{}
 	}
 }
@@ -75,9 +77,11 @@ func restoreGuards(supervisor *helperConn, guards []guard) error {
 		if !g.isExposed() {
 			continue
 		}
-		if err := g.mount(); errors.Is(err, unix.ENOENT) {
-			continue // replaced once more; the next round has it
-		} else if err != nil {
+		err := g.mount()
+		if errors.Is(err, unix.ENOENT) {
+			continue // it was replaced once more, and the next round has it
+		}
+		if err != nil {
 			return err
 		}
 		if err := supervisor.Send(helperReport{Replaced: i}); err != nil {

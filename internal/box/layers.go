@@ -56,71 +56,77 @@ func namespaceLayer(o boxinit.Observation, outside map[string]string) record.Lay
 func seccompLayer(o boxinit.Observation) record.Layer {
 	layer := allTrue("seccomp", o.Refused, "refuses ", "does not refuse ")
 	if o.Status["Seccomp"] != "2" {
-		layer.Enforced, layer.Detail = false, "no filter"
+		return record.Layer{Name: layer.Name, Detail: "no filter"}
 	}
 	return layer
 }
 
 func allTrue(name string, checks map[string]bool, good, bad string) record.Layer {
 	all := slices.Sorted(maps.Keys(checks))
-	if failed := slices.DeleteFunc(slices.Clone(all), func(check string) bool { return checks[check] }); len(failed) > 0 {
+	failed := slices.DeleteFunc(slices.Clone(all), func(check string) bool { return checks[check] })
+	if len(failed) > 0 {
 		return record.Layer{Name: name, Detail: bad + strings.Join(failed, ", ")}
 	}
 	return record.Layer{Name: name, Enforced: true, Detail: good + strings.Join(all, ", ")}
 }
 
 func capabilityLayer(o boxinit.Observation) record.Layer {
-	layer := record.Layer{Name: "capabilities"}
+	const name = "capabilities"
 	for _, set := range []string{"CapEff", "CapPrm", "CapInh", "CapAmb"} {
 		if value := o.Status[set]; value == "" || strings.Trim(value, "0") != "" {
-			layer.Detail = set + " is " + value
-			return layer
+			return record.Layer{Name: name, Detail: set + " is " + value}
 		}
 	}
-	if layer.Enforced = o.Status["NoNewPrivs"] == "1"; layer.Enforced {
-		layer.Detail = "none, and none to gain (no_new_privs)"
-	} else {
-		layer.Detail = "no_new_privs is not set"
+	if o.Status["NoNewPrivs"] != "1" {
+		return record.Layer{Name: name, Detail: "no_new_privs is not set"}
 	}
-	return layer
+	return record.Layer{Name: name, Enforced: true, Detail: "none, and none to gain (no_new_privs)"}
 }
 
+// mountLayer holds if init saw a read-only mount wherever the layout has one.
 func mountLayer(o boxinit.Observation, l *layout.Layout) record.Layer {
 	layer := record.Layer{Name: "mounts"}
-	hidden, unseen := make(map[string]bool), map[string]bool{"/": true}
-	// Reports are JSON, which replaces bytes that are not UTF-8.
-	asReported := func(path string) string { return string([]rune(path)) }
-	for _, m := range l.Mounts {
-		if m.Kind == layout.System || m.Kind == layout.ReadOnly {
-			unseen[asReported(m.Path)] = true
-		}
-	}
+	hidden := make(map[string]bool)
 	for _, g := range l.Guards {
-		path := asReported(g.Path)
-		hidden[path] = g.Kind == layout.Hide
-		if g.Kind != layout.Pin {
-			unseen[path] = true
-		}
+		hidden[asReported(g.Path)] = g.Kind == layout.Hide
 	}
+	unseen := readOnlyPaths(l)
 	counts := make(map[string]int)
 	for _, m := range o.Mounts {
 		access := "writable"
-		switch {
-		case hidden[m.Path]:
-			access = "hidden"
-		case !m.Writable:
-			access = "read-only"
-		}
 		if !m.Writable {
+			access = "read-only"
 			delete(unseen, m.Path)
+		}
+		if hidden[m.Path] {
+			access = "hidden"
 		}
 		counts[access]++
 		layer.Items = append(layer.Items, fmt.Sprintf("%-9s  %s (%s)", access, m.Path, m.Type))
 	}
-	if layer.Enforced = len(unseen) == 0; layer.Enforced {
-		layer.Detail = fmt.Sprintf("%d read-only, %d writable, %d hidden", counts["read-only"], counts["writable"], counts["hidden"])
-	} else {
+	if len(unseen) > 0 {
 		layer.Detail = "not read-only: " + strings.Join(slices.Sorted(maps.Keys(unseen)), ", ")
+		return layer
 	}
+	layer.Enforced = true
+	layer.Detail = fmt.Sprintf("%d read-only, %d writable, %d hidden", counts["read-only"], counts["writable"], counts["hidden"])
 	return layer
 }
+
+func readOnlyPaths(l *layout.Layout) map[string]bool {
+	paths := map[string]bool{"/": true}
+	for _, m := range l.Mounts {
+		if m.Kind == layout.System || m.Kind == layout.ReadOnly {
+			paths[asReported(m.Path)] = true
+		}
+	}
+	for _, g := range l.Guards {
+		if g.Kind != layout.Pin {
+			paths[asReported(g.Path)] = true
+		}
+	}
+	return paths
+}
+
+// asReported spells a path as init's report does. That is JSON, which replaces bytes that are not UTF-8.
+func asReported(path string) string { return string([]rune(path)) }

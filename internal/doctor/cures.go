@@ -24,7 +24,11 @@ type family struct {
 
 // families are keyed by the ID and ID_LIKE words of os-release.
 var families = map[string]family{
-	"ubuntu": {bwrap: "sudo apt install bubblewrap", modules: "sudo apt install linux-modules-extra-$(uname -r)", kernel: "sudo apt install linux-generic-hwe-$(lsb_release -rs)"},
+	"ubuntu": {
+		bwrap:   "sudo apt install bubblewrap",
+		modules: "sudo apt install linux-modules-extra-$(uname -r)",
+		kernel:  "sudo apt install linux-generic-hwe-$(lsb_release -rs)",
+	},
 	"debian": {bwrap: "sudo apt install bubblewrap"},
 	"fedora": {bwrap: "sudo dnf install bubblewrap", modules: "sudo dnf install kernel-modules kernel-modules-extra"},
 	"arch":   {bwrap: "sudo pacman -S bubblewrap"},

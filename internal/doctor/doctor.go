@@ -2,25 +2,14 @@
 package doctor
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"iter"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/postern/postern/internal/policy"
-	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/internal/sys/cure"
-	"github.com/postern/postern/internal/sys/hostpath"
 )
 
 // State is how a check ended.
@@ -51,13 +40,22 @@ type check struct {
 
 // Examine checks each need in turn. sources are those of the current folder.
 func Examine(ctx context.Context, sources policy.Sources) iter.Seq[Finding] {
-	h := thisHost()
-	checks := append(hostChecks(ctx, h, sources),
-		check{need: "box", after: []string{"kernel", "bwrap", "seccomp", "user namespaces", "nftables"}, run: func() (string, error) { return checkBox(ctx, sources) }},
-		check{need: "records", run: func() (string, error) { return checkWritable(sources.Dirs.Runs()) }, cure: say("Set XDG_STATE_HOME to a folder that you can write to")},
-		check{need: "caches", run: func() (string, error) { return checkWritable(sources.Dirs.Cache) }, cure: say("Set XDG_CACHE_HOME to a folder that you can write to")},
-		check{need: "policy", run: func() (string, error) { return checkPolicy(sources) }},
-	)
+	checks := append(hostChecks(ctx, thisHost(), sources), check{
+		need:  "box",
+		after: []string{"kernel", "bwrap", "seccomp", "user namespaces", "nftables"},
+		run:   func() (string, error) { return checkBox(ctx, sources) },
+	}, check{
+		need: "records",
+		run:  func() (string, error) { return checkWritable(sources.Dirs.Runs()) },
+		cure: say("Set XDG_STATE_HOME to a folder that you can write to"),
+	}, check{
+		need: "caches",
+		run:  func() (string, error) { return checkWritable(sources.Dirs.Cache) },
+		cure: say("Set XDG_CACHE_HOME to a folder that you can write to"),
+	}, check{
+		need: "policy",
+		run:  func() (string, error) { return checkPolicy(sources) },
+	})
 	return runChecks(checks)
 }
 
@@ -65,8 +63,7 @@ func Examine(ctx context.Context, sources policy.Sources) iter.Seq[Finding] {
 func Demo(ctx context.Context, sources policy.Sources, out io.Writer) error {
 	for f := range runChecks(hostChecks(ctx, thisHost(), sources)) {
 		if f.State != OK {
-			return cure.With(fmt.Errorf("%s: %s", f.Need, f.Detail),
-				"%s", f.Cure)
+			return cure.With(fmt.Errorf("%s: %s", f.Need, f.Detail), "%s", f.Cure)
 		}
 	}
 	return runTrial(ctx, sources, out)
@@ -89,93 +86,31 @@ func runChecks(checks []check) iter.Seq[Finding] {
 	return func(yield func(Finding) bool) {
 		met := make(map[string]bool)
 		for _, c := range checks {
-			f := Finding{Need: c.need, State: OK}
-			var err error
-			if i := slices.IndexFunc(c.after, func(need string) bool { return !met[need] }); i >= 0 {
-				f.State, f.Detail = NotTried, "it needs "+c.after[i]
-			} else if f.Detail, err = c.run(); err != nil {
-				f.State, f.Detail = Failed, cure.Explain(err)
-			}
-			if f.State == Failed && c.cure != nil {
-				f.Cure = c.cure()
-			}
-			if met[c.need] = f.State == OK; !yield(f) {
+			finding := c.try(met)
+			met[c.need] = finding.State == OK
+			if !yield(finding) {
 				return
 			}
 		}
 	}
 }
 
+// try runs the check, if the needs that it depends on are met.
+func (c check) try(met map[string]bool) Finding {
+	for _, need := range c.after {
+		if !met[need] {
+			return Finding{Need: c.need, State: NotTried, Detail: "it needs " + need}
+		}
+	}
+	seen, err := c.run()
+	if err == nil {
+		return Finding{Need: c.need, State: OK, Detail: seen}
+	}
+	cures := cure.Of(err)
+	if c.cure != nil {
+		cures = append(cures, c.cure())
+	}
+	return Finding{Need: c.need, State: Failed, Detail: err.Error(), Cure: strings.Join(cures, "\n")}
+}
+
 func say(cure string) func() string { return func() string { return cure } }
-
-// atLeast compares the start of a version, such as "6.1.0-18-amd64", with MAJOR.MINOR.
-func atLeast(version string, major, minor int) bool {
-	found := make([]int, 2)
-	_, err := fmt.Sscanf(version, "%d.%d", &found[0], &found[1])
-	return err == nil && slices.Compare(found, []int{major, minor}) >= 0
-}
-
-func checkKernel() (string, error) {
-	var name unix.Utsname
-	if err := unix.Uname(&name); err != nil {
-		return "", err
-	}
-	release := unix.ByteSliceToString(name.Release[:])
-	if !atLeast(release, 5, 12) {
-		return "", fmt.Errorf("this is Linux %s, and Postern needs 5.12 or later", release)
-	}
-	return "Linux " + release, nil
-}
-
-func findBwrap(sources policy.Sources) (string, error) {
-	return hostpath.LookPath("bwrap", sources.Writable(policy.Policy{}))
-}
-
-func checkBwrap(ctx context.Context, sources policy.Sources) (string, error) {
-	path, err := findBwrap(sources)
-	if err != nil {
-		return "", err
-	}
-	output, err := exec.CommandContext(ctx, path, "--version").Output()
-	if err != nil {
-		return "", fmt.Errorf("%s does not run: %w", path, err)
-	}
-	version := strings.TrimPrefix(strings.TrimSpace(string(output)), "bubblewrap ")
-	if !atLeast(version, 0, 8) {
-		return "", fmt.Errorf("%s is version %.40s, and Postern needs 0.8 or later", path, version)
-	}
-	return path + " " + version, nil
-}
-
-// checkSeccomp offers no filter at all, which a kernel with filters calls a bad address.
-func checkSeccomp() (string, error) {
-	if err := unix.Prctl(unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, 0, 0, 0); !errors.Is(err, unix.EFAULT) {
-		return "", fmt.Errorf("the kernel takes no filter: %w", err)
-	}
-	return "the kernel takes filters", nil
-}
-
-func checkBox(ctx context.Context, sources policy.Sources) (string, error) {
-	var output bytes.Buffer
-	if err := runTrial(ctx, sources, &output); err != nil {
-		return "", errors.Join(err, errors.New(output.String()))
-	}
-	return "one request passed; a name, an address and UDP were refused and recorded", nil
-}
-
-// checkWritable asks about the nearest folder that exists, and makes none.
-func checkWritable(dir string) (string, error) {
-	existing := dir
-	for _, err := os.Stat(existing); errors.Is(err, fs.ErrNotExist); _, err = os.Stat(existing) {
-		existing = filepath.Dir(existing)
-	}
-	if err := unix.Access(existing+"/.", unix.W_OK|unix.X_OK); err != nil {
-		return "", fmt.Errorf("cannot write to %s: %w", existing, err)
-	}
-	return dir, nil
-}
-
-func checkPolicy(sources policy.Sources) (string, error) {
-	p, err := policy.Load(sources)
-	return notice.Count(uint64(len(p.Network.Allow)), "allow rule") + " in this folder", err
-}

@@ -3,6 +3,8 @@ package boxinit
 import (
 	"errors"
 	"fmt"
+	"math"
+	"net/netip"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -27,7 +29,7 @@ func Main() error {
 	if err != nil {
 		return err
 	}
-	if err := unix.CloseRange(ControlFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+	if err := unix.CloseRange(ControlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return fmt.Errorf("close_range: %w", err)
 	}
 	supervisor := wire.New[Report, Request](socket)
@@ -63,10 +65,7 @@ func serve(supervisor *conn) error {
 		}
 		switch {
 		case request.Observe != nil:
-			var observation Observation
-			if observation, err = observe(request.Observe); err == nil {
-				err = supervisor.Send(Report{Kind: Observed, Observation: observation})
-			}
+			err = sendObservation(supervisor, request.Observe)
 		case request.Start != nil:
 			task, err = start(supervisor, *request.Start, files)
 		case task != nil:
@@ -76,6 +75,14 @@ func serve(supervisor *conn) error {
 			return err
 		}
 	}
+}
+
+func sendObservation(supervisor *conn, probes []netip.AddrPort) error {
+	observation, err := observe(probes)
+	if err != nil {
+		return err
+	}
+	return supervisor.Send(Report{Kind: Observed, Observation: observation})
 }
 
 // reap waits for the task, then ends and collects every other process.
@@ -92,13 +99,19 @@ func (p *process) reap(supervisor *conn) {
 		case status.Stopped():
 			_ = supervisor.Send(Report{Kind: Stopped}) // serve notices a lost supervisor
 		default:
-			if report.Status = status.ExitStatus(); status.Signaled() {
-				report.Status = 128 + int(status.Signal())
-			}
+			report.Status = shellStatus(status)
 			_ = unix.Kill(-1, unix.SIGKILL) // fails if there is no other process
 		}
 	}
 	p.terminal.Close()
 	_ = supervisor.Send(report)
 	supervisor.Close() // which ends serve
+}
+
+// shellStatus returns a process's status as a shell reports it.
+func shellStatus(status unix.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
 }

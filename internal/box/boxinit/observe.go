@@ -2,12 +2,18 @@ package boxinit
 
 import (
 	"errors"
+	"fmt"
+	"net"
 	"net/netip"
 	"os"
 	"strings"
+	"time"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
+
+const probeTimeout = 5 * time.Second
 
 // Observation is the box as a process in it finds it.
 type Observation struct {
@@ -42,32 +48,55 @@ func Namespaces() (map[string]string, error) {
 	return namespaces, nil
 }
 
-func observe(probes []netip.AddrPort) (o Observation, err error) {
-	if o.Namespaces, err = Namespaces(); err != nil {
-		return o, err
+// observe looks at the box, and then connects to each of the probes.
+func observe(probes []netip.AddrPort) (Observation, error) {
+	namespaces, err := Namespaces()
+	if err != nil {
+		return Observation{}, err
 	}
+	leader, _ := unix.Getsid(0) // a process always has a session
+	o := Observation{Namespaces: namespaces, OwnSession: leader == os.Getpid(), Refused: probeSeccomp()}
 	if err := errors.Join(o.readLinks(), o.readAddresses(), o.readStatus(), o.readMounts()); err != nil {
 		return o, err
 	}
-	session, _ := unix.Getsid(0)
-	o.OwnSession = session == os.Getpid()
-	o.Refused = probeSeccomp()
 	if len(o.Links) != 1 {
-		return o, nil // not a closed namespace: send nothing
+		return o, nil // this namespace is not closed, so nothing may be sent
 	}
 	for _, target := range probes {
-		if err := probe(target); err != nil {
-			return o, err
+		conn, err := net.DialTimeout("tcp", target.String(), probeTimeout)
+		if err != nil {
+			return o, fmt.Errorf("a probe to %s did not connect: %w", target, err)
 		}
+		conn.Close()
 	}
 	return o, nil
+}
+
+func (o *Observation) readLinks() error {
+	links, err := net.Interfaces()
+	for _, link := range links {
+		// Loading a tunnel module puts a device, which is down, in every namespace.
+		if link.Flags&net.FlagUp != 0 {
+			o.Links = append(o.Links, link.Name)
+		}
+	}
+	return err
+}
+
+func (o *Observation) readAddresses() error {
+	addresses, err := net.InterfaceAddrs()
+	for _, address := range addresses {
+		o.Addresses = append(o.Addresses, address.String())
+	}
+	return err
 }
 
 func (o *Observation) readStatus() error {
 	status, err := os.ReadFile("/proc/self/status")
 	o.Status = make(map[string]string)
 	for line := range strings.Lines(string(status)) {
-		if name, value, _ := strings.Cut(line, ":"); strings.HasPrefix(name, "Cap") || name == "NoNewPrivs" || name == "Seccomp" {
+		name, value, _ := strings.Cut(line, ":")
+		if strings.HasPrefix(name, "Cap") || name == "NoNewPrivs" || name == "Seccomp" {
 			o.Status[name] = strings.TrimSpace(value)
 		}
 	}
@@ -75,23 +104,26 @@ func (o *Observation) readStatus() error {
 }
 
 func (o *Observation) readMounts() error {
-	table, err := os.ReadFile("/proc/self/mounts")
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-	at := make(map[string]int)
-	for line := range strings.Lines(string(table)) {
-		fields := strings.Split(line, " ")
-		if len(fields) < 4 {
-			continue
-		}
-		m := Mount{Path: unescape.Replace(fields[1]), Type: fields[2], Writable: strings.HasPrefix(fields[3], "rw")}
-		if i, covered := at[m.Path]; covered {
-			o.Mounts[i] = m
-			continue
-		}
-		at[m.Path] = len(o.Mounts)
-		o.Mounts = append(o.Mounts, m)
-	}
+	table, err := mountinfo.GetMounts(nil)
+	o.Mounts = visibleMounts(table)
 	return err
+}
+
+// visibleMounts keeps the last mount at each path, which covers those before it.
+func visibleMounts(table []*mountinfo.Info) []Mount {
+	var mounts []Mount
+	position := make(map[string]int)
+	for _, info := range table {
+		writable := strings.HasPrefix(info.Options, "rw") && strings.HasPrefix(info.VFSOptions, "rw")
+		mount := Mount{Path: info.Mountpoint, Type: info.FSType, Writable: writable}
+		if i, covers := position[mount.Path]; covers {
+			mounts[i] = mount
+			continue
+		}
+		position[mount.Path] = len(mounts)
+		mounts = append(mounts, mount)
+	}
+	return mounts
 }
 
 // probeSeccomp makes each call with arguments that the kernel itself would

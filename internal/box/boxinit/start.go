@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
@@ -42,32 +43,47 @@ func start(supervisor *conn, task Task, inherited []*os.File) (*process, error) 
 			return nil, fmt.Errorf("open a terminal: %w", err)
 		}
 		defer unix.Close(fd)
-		master, p.terminal = []int{fd}, terminal
-		attributes.Sys.Foreground, attributes.Sys.Ctty = true, int(terminal.Fd())
+		master = []int{fd}
+		p.terminal = terminal
+		attributes.Sys.Foreground = true
+		attributes.Sys.Ctty = int(terminal.Fd())
 	}
-	for stream, rest := 0, inherited; stream < 3; stream++ {
-		file := p.terminal
-		if task.Terminal == nil || !task.Terminal.Streams[stream] {
-			file, rest = rest[0], rest[1:]
-		}
-		attributes.Files = append(attributes.Files, file.Fd())
-	}
+	attributes.Files = p.streams(task.Terminal, inherited)
 
 	command := wire.Convert[string](task.Command)
 	var err error
-	if p.pid, err = execute(command, attributes); err != nil {
-		report := Report{Kind: Exited, Status: statusNotExecutable, Error: fmt.Sprintf("%s: cannot run it: %v", command[0], err)}
-		if errors.Is(err, fs.ErrNotExist) {
-			report.Status = statusNotFound
-			report.Error = command[0] + ": command not found in the box\nIf it, or the interpreter that it needs, lies outside the system folders and the workspace, grant its folder with --read"
-		}
-		return nil, supervisor.Send(report)
+	p.pid, err = execute(command, attributes)
+	if err != nil {
+		return nil, supervisor.Send(notStarted(command[0], err))
 	}
 	if err := supervisor.Send(Report{Kind: Started}, master...); err != nil {
 		return nil, err
 	}
 	go p.reap(supervisor)
 	return p, nil
+}
+
+// streams returns the task's standard streams. Each is on the terminal, or else the next of the inherited files.
+func (p *process) streams(terminal *Terminal, inherited []*os.File) []uintptr {
+	fds := make([]uintptr, 3)
+	for stream := range fds {
+		if terminal != nil && terminal.Streams[stream] {
+			fds[stream] = p.terminal.Fd()
+			continue
+		}
+		fds[stream] = inherited[0].Fd()
+		inherited = inherited[1:]
+	}
+	return fds
+}
+
+func notStarted(program string, cause error) Report {
+	if !errors.Is(cause, fs.ErrNotExist) {
+		return Report{Kind: Exited, Status: statusNotExecutable, Error: fmt.Sprintf("%s: cannot run it: %v", program, cause)}
+	}
+	missing := cure.With(fmt.Errorf("%s: command not found in the box", program),
+		"If it, or the interpreter that it needs, lies outside the system folders and the workspace, grant its folder with --read")
+	return Report{Kind: Exited, Status: statusNotFound, Error: cure.Explain(missing)}
 }
 
 func prepare(task Task) error {

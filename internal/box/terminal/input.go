@@ -70,7 +70,7 @@ func (t *Terminal) syncMode() (forward bool) {
 	}
 	// At a pipeline's end the task may prompt on /dev/tty. A neighbour that wants keys or a password changes the mode.
 	const plain = unix.ICANON | unix.ECHO
-	return (t.request.Streams[0] || t.request.Streams[1]) && mode.Lflag&plain == plain
+	return (t.request.Streams[unix.Stdin] || t.request.Streams[unix.Stdout]) && mode.Lflag&plain == plain
 }
 
 // takeTypeAhead passes on the lines typed so far. Read raw, a Ctrl-D among them would be a NUL.
@@ -106,6 +106,7 @@ func rawMode(mode unix.Termios) *unix.Termios {
 	mode.Iflag &^= unix.IGNBRK | unix.BRKINT | unix.PARMRK | unix.ISTRIP | unix.INLCR | unix.IGNCR | unix.ICRNL | unix.IXON
 	mode.Oflag &^= unix.OPOST
 	mode.Lflag &^= unix.ECHO | unix.ECHONL | unix.ICANON | unix.ISIG | unix.IEXTEN
-	mode.Cc[unix.VMIN], mode.Cc[unix.VTIME] = 1, 0
+	mode.Cc[unix.VMIN] = 1
+	mode.Cc[unix.VTIME] = 0
 	return &mode
 }

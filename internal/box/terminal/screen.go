@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // screen follows the terminal modes that the task switches, so that those it
@@ -21,7 +22,7 @@ const (
 )
 
 var (
-	modeSequence   = regexp.MustCompile(`\x1b\[\?([0-9;]+)([hl])`)
+	modeSequence   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[\?([0-9;]+)([hl])`) })
 	alternateModes = []string{"47", "1047", "1049"}
 	// Cursor keys, the cursor, mouse reports, focus reports and bracketed paste.
 	trackedModes = append([]string{"1", cursorMode, "1000", "1002", "1003", "1004", "1006", "2004"}, alternateModes...)
@@ -31,20 +32,27 @@ func (s *screen) watch(output []byte) {
 	if len(s.partial) > 0 {
 		output = append(s.partial, output...)
 	}
-	for _, match := range modeSequence.FindAllSubmatch(output, -1) {
+	for _, match := range modeSequence().FindAllSubmatch(output, -1) {
+		on := match[2][0] == 'h'
 		for mode := range strings.SplitSeq(string(match[1]), ";") {
-			if slices.Contains(trackedModes, mode) {
-				if s.changed == nil {
-					s.changed = make(map[string]bool)
-				}
-				s.changed[mode] = (match[2][0] == 'h') != (mode == cursorMode)
-			}
+			s.set(mode, on)
 		}
 	}
 	s.partial = nil
 	if start := bytes.LastIndexByte(output, 0x1b); start >= 0 && len(output)-start < longestSequence {
 		s.partial = bytes.Clone(output[start:]) // seeing a whole one again does no harm
 	}
+}
+
+func (s *screen) set(mode string, on bool) {
+	if !slices.Contains(trackedModes, mode) {
+		return
+	}
+	if s.changed == nil {
+		s.changed = make(map[string]bool)
+	}
+	onByDefault := mode == cursorMode
+	s.changed[mode] = on != onByDefault
 }
 
 func (s *screen) isAlternate() bool {

@@ -46,7 +46,8 @@ func Detect() *Terminal {
 		}
 		t.request.Streams[fd] = true
 		if t.in < 0 {
-			t.in, t.request.Mode = fd, *mode
+			t.in = fd
+			t.request.Mode = *mode
 		}
 		if t.out == nil || t.out == os.Stdin {
 			t.out = file
@@ -61,7 +62,7 @@ func Detect() *Terminal {
 		mode.Lflag |= unix.ICANON | unix.ECHO | unix.ISIG
 		mode.Iflag |= unix.ICRNL
 	}
-	if t.request.Streams[0] && !t.interactive() {
+	if t.request.Streams[unix.Stdin] && !t.interactive() {
 		mode.Lflag &^= unix.ECHO // the user's terminal stays cooked, and echoes
 	}
 	if size, err := unix.IoctlGetWinsize(t.in, unix.TIOCGWINSZ); err == nil {
@@ -71,7 +72,9 @@ func Detect() *Terminal {
 }
 
 // interactive is false in a pipeline, where other programs share the terminal.
-func (t *Terminal) interactive() bool { return t.request.Streams[0] && t.request.Streams[1] }
+func (t *Terminal) interactive() bool {
+	return t.request.Streams[unix.Stdin] && t.request.Streams[unix.Stdout]
+}
 
 // Request describes the terminal that the box should make.
 func (t *Terminal) Request() *boxinit.Terminal { return &t.request }
@@ -79,7 +82,8 @@ func (t *Terminal) Request() *boxinit.Terminal { return &t.request }
 // Attach starts relaying to and from the box's terminal, whose master it takes over.
 func (t *Terminal) Attach(master *os.File) {
 	signal.Ignore(unix.SIGTTIN, unix.SIGTTOU)
-	t.master, t.outputDone = master, make(chan struct{})
+	t.master = master
+	t.outputDone = make(chan struct{})
 	t.syncMode()
 	go t.relayOutput()
 	go t.relayInput()
@@ -118,15 +122,22 @@ func (t *Terminal) control(call func(fd int)) {
 func (t *Terminal) Print(message string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// A shell's prompt reads key by key too, but leaves signals on and the cursor shown.
-	if t.request.Streams[2] && (t.screen.isAlternate() || t.screen.changed[cursorMode] || t.innerFlags()&(unix.ICANON|unix.ISIG) == 0) {
+	onTerminal := t.request.Streams[unix.Stderr]
+	if onTerminal && t.isDrawing() {
 		return false
 	}
-	if t.request.Streams[2] && t.cooked != nil {
+	if onTerminal && t.cooked != nil {
 		message = strings.ReplaceAll(message, "\n", "\r\n")
 	}
 	_, _ = io.WriteString(os.Stderr, message)
 	return true
+}
+
+// isDrawing reports whether a full-screen program has the terminal. A shell's
+// prompt reads key by key too, but leaves signals on and the cursor shown.
+func (t *Terminal) isDrawing() bool {
+	takesEveryKey := t.innerFlags()&(unix.ICANON|unix.ISIG) == 0
+	return takesEveryKey || t.screen.isAlternate() || t.screen.changed[cursorMode]
 }
 
 // Interrupted reports whether the user's last key was a Ctrl-C that only the task got.

@@ -22,22 +22,33 @@ func Caches(dirs xdg.Dirs, workspace string, writable []string) (map[string]stri
 	home := hostpath.Real(dirs.Home)
 	caches := make(map[string]string)
 	for _, folder := range cacheFolders {
-		trace, err := hostpath.Resolve(filepath.Join(project, strings.ReplaceAll(strings.TrimPrefix(folder, "."), "/", "-")))
-		if link := trace.LinkWithin(writable); err == nil && link != "" {
-			err = fmt.Errorf("%s is a symlink that a task could have made", link)
-		}
-		if err == nil && !trace.Exists {
-			err = os.MkdirAll(trace.Real, 0o700)
-		}
+		name := strings.ReplaceAll(strings.TrimPrefix(folder, "."), "/", "-")
+		source, err := makeCache(filepath.Join(project, name), writable)
 		if err != nil {
 			return nil, cure.With(fmt.Errorf("cannot make this project's cache: %w", err),
 				"Set XDG_CACHE_HOME to a folder that you can write to")
 		}
-		caches[filepath.Join(home, folder)] = trace.Real
+		caches[filepath.Join(home, folder)] = source
 	}
 	return caches, nil
 }
 
+// makeCache returns the real path of a cache folder, which it makes if need be.
+func makeCache(path string, writable []string) (string, error) {
+	trace, err := hostpath.Resolve(path)
+	if err != nil {
+		return "", err
+	}
+	if link := trace.LinkWithin(writable); link != "" {
+		return "", fmt.Errorf("%s is a symlink that a task could have made", link)
+	}
+	if trace.Exists {
+		return trace.Real, nil
+	}
+	return trace.Real, os.MkdirAll(trace.Real, 0o700)
+}
+
+// projectName is part of what users have stored, so it must not change.
 func projectName(workspace string) string {
 	return fmt.Sprintf("%.40s-%.8x", filepath.Base(workspace), sha256.Sum256([]byte(workspace)))
 }

@@ -23,15 +23,20 @@ type Account struct {
 // CurrentAccount reads /etc/passwd, and falls back on the environment.
 func CurrentAccount(home string) Account {
 	uid := strconv.Itoa(os.Geteuid())
-	name, fullName, shell := os.Getenv("USER"), "", "/bin/sh"
+	name := os.Getenv("USER")
+	fullName := ""
+	shell := "/bin/sh"
 	var others strings.Builder
 	passwd, _ := os.ReadFile("/etc/passwd") // without it there are no other accounts
 	for line := range strings.Lines(string(passwd)) {
-		if fields := strings.Split(strings.TrimSuffix(line, "\n"), ":"); len(fields) == 7 && fields[2] == uid {
-			name, fullName, shell = fields[0], fields[4], fields[6]
-		} else {
+		fields := strings.Split(strings.TrimSuffix(line, "\n"), ":")
+		if len(fields) != 7 || fields[2] != uid {
 			others.WriteString(line)
+			continue
 		}
+		name = fields[0]
+		fullName = fields[4]
+		shell = fields[6]
 	}
 	if name == "" || strings.ContainsAny(name, ":\n") {
 		name = "user"

@@ -85,41 +85,64 @@ func (f *Filter) judge(x *proxy.Exchange, r route, body []byte) error {
 			return refuse(event.Malformed, "the query has a parameter that could change the request")
 		}
 	}
-	x.Model = r.model
-	refused, hosted, background := "", "", false
-	if r.model != "" && !f.allowsModel(r.model) {
-		refused = r.model
-	}
-	err := walk(body, r.dialect.opaque, func(m member) {
-		// "fallbacks": "default" leaves the choice of a model to the provider.
-		if m.endsIn("model") || m.endsIn("models") || m.endsIn("fallbacks") || r.byName && m.endsIn("name") {
-			name := strings.TrimPrefix(m.text, "models/")
-			if x.Model == "" && !m.endsIn("fallbacks") && (len(m.path) == 1 || r.dialect == gemini) {
-				x.Model = name
-			}
-			if name != "" && !f.allowsModel(name) {
-				refused = name
-			}
-		}
-		background = background || len(m.path) == 1 && m.endsIn("background")
-		if hosted == "" {
-			hosted = r.dialect.hosted(m)
-		}
-	})
+	asked := &wishes{filter: f, route: r}
+	asked.noteModel(r.model, true)
+	err := walk(body, r.dialect.opaque, asked.note)
+	x.Model = asked.model
 	switch {
 	case err != nil:
 		return refuse(event.Malformed, err.Error())
-	case refused != "":
-		x.Model = refused
+	case asked.refusedModel != "":
+		x.Model = asked.refusedModel
 		return refuse(event.Model, "")
-	case x.Model == "":
+	case asked.model == "":
 		return refuse(event.Model, "the request names no model")
-	case hosted != "" && (f.HostedTools == nil || !*f.HostedTools):
-		return refuse(event.HostedTool, hosted)
-	case background && f.TokenBudget > 0:
+	case asked.hosted != "" && (f.HostedTools == nil || !*f.HostedTools):
+		return refuse(event.HostedTool, asked.hosted)
+	case asked.background && f.TokenBudget > 0:
 		return refuse(event.Budget, "a background request's use cannot be counted")
 	}
 	return nil
+}
+
+// wishes are what a request's path and body ask of the provider.
+type wishes struct {
+	filter *Filter
+	route  route
+
+	// model is the one that answers. refusedModel is any that the rules do not allow.
+	model, refusedModel string
+	// hosted names the first thing that would make the provider reach out.
+	hosted     string
+	background bool
+}
+
+// note takes one member of the body into account.
+func (w *wishes) note(m member) {
+	topLevel := len(m.path) == 1
+	name := strings.TrimPrefix(m.text, "models/")
+	switch {
+	case m.endsIn("fallbacks"):
+		// "fallbacks": "default" leaves the choice of a model to the provider.
+		w.noteModel(name, false)
+	case m.endsIn("model"), m.endsIn("models"), w.route.byName && m.endsIn("name"):
+		w.noteModel(name, topLevel || w.route.dialect == gemini)
+	case topLevel && m.endsIn("background"):
+		w.background = true
+	}
+	if w.hosted == "" {
+		w.hosted = w.route.dialect.hosted(m)
+	}
+}
+
+// noteModel checks a model's name. If it is the first that answers, it becomes the request's model.
+func (w *wishes) noteModel(name string, answers bool) {
+	if w.model == "" && answers {
+		w.model = name
+	}
+	if name != "" && !w.filter.allowsModel(name) {
+		w.refusedModel = name
+	}
 }
 
 func (f *Filter) allowsModel(name string) bool {
@@ -154,6 +177,7 @@ func (f *Filter) metered(x *proxy.Exchange, requestSize int, next func() (*http.
 		m.charge(m.estimate())
 		return nil, &proxy.Refusal{Detail: "the reply was withheld, as its token use cannot be read: " + err.Error()}
 	}
-	m.ReadCloser, reply.Body = reply.Body, m
+	m.ReadCloser = reply.Body
+	reply.Body = m
 	return reply, nil
 }

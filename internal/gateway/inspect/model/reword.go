@@ -16,12 +16,7 @@ func (f *Filter) Reword(x *proxy.Exchange, status int, text string) (int, []byte
 	if status == http.StatusForbidden && x.Request.Header.Get("Originator") != "" {
 		status = http.StatusBadRequest
 	}
-	kind, code := "invalid_request_error", "INVALID_ARGUMENT"
-	if status == http.StatusForbidden {
-		kind, code = "permission_error", "PERMISSION_DENIED"
-	} else if status >= http.StatusInternalServerError {
-		kind, code = "api_error", "UNAVAILABLE"
-	}
+	kind, code := errorNames(status)
 	message, _ := json.Marshal(strings.Join(strings.Fields(text), " ")) // a string always encodes
 	switch {
 	case f.API == policy.Gemini:
@@ -32,4 +27,15 @@ func (f *Filter) Reword(x *proxy.Exchange, status int, text string) (int, []byte
 		return status, fmt.Appendf(nil, `{"type":"error","error":{"type":%q,"message":%s}}`, kind, message)
 	}
 	return status, fmt.Appendf(nil, `{"error":{"message":%s,"type":%q,"param":null,"code":"refused_by_postern"}}`, message, kind)
+}
+
+// errorNames returns what Anthropic and OpenAI call an error with this status, and what Google does.
+func errorNames(status int) (kind, code string) {
+	switch {
+	case status == http.StatusForbidden:
+		return "permission_error", "PERMISSION_DENIED"
+	case status >= http.StatusInternalServerError:
+		return "api_error", "UNAVAILABLE"
+	}
+	return "invalid_request_error", "INVALID_ARGUMENT"
 }

@@ -22,17 +22,33 @@ type route struct {
 }
 
 var (
-	anthropicRoutes = map[string]route{"/messages": {dialect: anthropic, generates: true}, "/messages/count_tokens": {dialect: anthropic}}
-	openAIRoutes    = map[string]route{
-		"/chat/completions": {dialect: openAI, generates: true}, "/completions": {dialect: openAI, generates: true}, "/embeddings": {dialect: openAI, generates: true},
-		"/responses": {dialect: openAI, generates: true}, "/responses/compact": {dialect: openAI, generates: true}, "/responses/input_tokens": {dialect: openAI},
+	anthropicRoutes = map[string]route{
+		"/messages":              {dialect: anthropic, generates: true},
+		"/messages/count_tokens": {dialect: anthropic},
+	}
+	openAIRoutes = map[string]route{
+		"/chat/completions":       {dialect: openAI, generates: true},
+		"/completions":            {dialect: openAI, generates: true},
+		"/embeddings":             {dialect: openAI, generates: true},
+		"/responses":              {dialect: openAI, generates: true},
+		"/responses/compact":      {dialect: openAI, generates: true},
+		"/responses/input_tokens": {dialect: openAI},
 	}
 	ollamaRoutes = map[string]route{
-		"/api/chat": {dialect: openAI, generates: true}, "/api/generate": {dialect: openAI, generates: true},
-		"/api/embed": {dialect: openAI, generates: true}, "/api/embeddings": {dialect: openAI, generates: true},
-		"/api/show": {dialect: openAI, byName: true},
+		"/api/chat":       {dialect: openAI, generates: true},
+		"/api/generate":   {dialect: openAI, generates: true},
+		"/api/embed":      {dialect: openAI, generates: true},
+		"/api/embeddings": {dialect: openAI, generates: true},
+		"/api/show":       {dialect: openAI, byName: true},
 	}
-	geminiVerbs = map[string]bool{"generateContent": true, "streamGenerateContent": true, "embedContent": true, "batchEmbedContents": true, "countTokens": false}
+	// geminiVerbs says of each verb whether it generates.
+	geminiVerbs = map[string]bool{
+		"generateContent":       true,
+		"streamGenerateContent": true,
+		"embedContent":          true,
+		"batchEmbedContents":    true,
+		"countTokens":           false,
+	}
 )
 
 // findRoute matches a path exactly as it was sent, so no other spelling finds a way round.
@@ -42,8 +58,11 @@ func findRoute(e policy.Endpoint, method, path string) (route, bool) {
 		return route{}, false
 	}
 	if e.API == policy.Ollama {
-		if r, ok := ollamaRoutes[path]; ok || slices.Contains([]string{"/", "/api/tags", "/api/version", "/api/ps"}, path) {
-			return r, ok != reads
+		if r, ok := ollamaRoutes[path]; ok {
+			return r, !reads
+		}
+		if slices.Contains([]string{"/", "/api/tags", "/api/version", "/api/ps"}, path) {
+			return route{}, reads
 		}
 	}
 	bases := []string{cmp.Or(e.BasePath, "/v1")}

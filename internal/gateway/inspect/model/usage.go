@@ -2,59 +2,9 @@ package model
 
 import (
 	"encoding/json"
-	"io"
 
 	"github.com/postern/postern/event"
-	"github.com/postern/postern/proxy"
 )
-
-// meter charges a reply's tokens to the budget before the client has its last byte.
-type meter struct {
-	io.ReadCloser
-	filter      *Filter
-	exchange    *proxy.Exchange
-	requestSize int
-	scanner     usageScanner
-	charged     uint64
-	complete    bool
-}
-
-func (m *meter) Read(p []byte) (int, error) {
-	n, err := m.ReadCloser.Read(p)
-	m.scanner.scan(p[:n])
-	m.exchange.Tokens, m.complete = m.scanner.tokens, err == io.EOF
-	m.charge(total(m.scanner.tokens))
-	if err != nil {
-		m.settle()
-	}
-	return n, err
-}
-
-func (m *meter) Close() error {
-	m.settle()
-	return m.ReadCloser.Close()
-}
-
-// settle charges an estimate for a reply that gave no usage, or was dropped
-// before it could. Otherwise hanging up early would make tokens free.
-func (m *meter) settle() {
-	if tokens := m.scanner.tokens; total(tokens) == 0 || !m.complete && tokens.Output <= 1 {
-		m.charge(m.estimate())
-	}
-}
-
-// estimate takes four bytes of request, and each two lines of a stream, for a token.
-func (m *meter) estimate() uint64 { return uint64(m.requestSize/4) + m.scanner.lines/2 }
-
-// charge raises what this exchange has cost to at least tokens.
-func (m *meter) charge(tokens uint64) {
-	if tokens > m.charged {
-		m.filter.spent.Add(tokens - m.charged)
-		m.charged = tokens
-	}
-}
-
-func total(t event.Tokens) uint64 { return t.Input + t.Output + t.CacheRead + t.CacheWrite }
 
 // usageScanner finds usage in JSON, server-sent events or JSON lines, in
 // constant memory. Streams repeat running totals, so the highest of each kind
@@ -82,19 +32,23 @@ func (s *usageScanner) scan(data []byte) {
 		}
 		switch {
 		case c == '\n': // never part of a string, so a stray quote in a comment line ends here
-			s.inString, s.escaped = false, false
+			s.inString = false
+			s.escaped = false
 			s.lines++
 		case s.inString:
-			if s.inString = s.escaped || c != '"'; s.inString && len(s.word) < longestKey {
+			s.inString = s.escaped || c != '"'
+			if s.inString && len(s.word) < longestKey {
 				s.word = append(s.word, c)
 			}
 			s.escaped = !s.escaped && c == '\\'
 		case c == '"':
-			s.inString, s.word = true, s.word[:0]
+			s.inString = true
+			s.word = s.word[:0]
 		case c == ':' && s.value == nil:
 			switch string(s.word) {
 			case "usage", "usageMetadata", "prompt_eval_count", "eval_count":
-				s.value, s.depth = []byte(`{"`+string(s.word)+`":`), 0
+				s.value = []byte(`{"` + string(s.word) + `":`)
+				s.depth = 0
 			}
 			s.word = s.word[:0]
 		}
@@ -152,7 +106,8 @@ type cached struct {
 func (s *usageScanner) take(value []byte) {
 	var r report
 	_ = json.Unmarshal(value, &r) // what can be read counts
-	u, g := r.Usage, r.UsageMetadata
+	u := r.Usage
+	g := r.UsageMetadata
 	var all event.Tokens
 	for _, step := range u.Iterations {
 		all.Input += uint64(step.Input)

@@ -92,7 +92,8 @@ func (w *walker) members(path []string, depth int) error {
 		if seen[key] || len(seen) == maxKeys {
 			return errors.New("a key in the body is repeated, or there are too many")
 		}
-		if seen[key] = true; slices.Contains(w.opaque, key) {
+		seen[key] = true
+		if slices.Contains(w.opaque, key) {
 			err = w.decoder.Decode(new(skipped))
 		} else {
 			err = w.value(append(path, key), depth+1)
