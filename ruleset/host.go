@@ -1,5 +1,3 @@
-// Package ruleset parses hosts and rules and decides what a task may reach.
-// It does no I/O. Every zero value denies.
 package ruleset
 
 import (
@@ -119,6 +117,12 @@ func toASCII(s string) (string, error) {
 	return ascii, nil
 }
 
+func isNameRune(c rune) bool {
+	letter := 'a' <= c && c <= 'z'
+	digit := '0' <= c && c <= '9'
+	return letter || digit || c == '-' || c == '_'
+}
+
 func checkName(name string) error {
 	if name == "" {
 		return errors.New("the host is empty")
@@ -131,7 +135,7 @@ func checkName(name string) error {
 			return fmt.Errorf("each part between dots needs 1 to %d characters", maxLabelLength)
 		}
 		for _, c := range label {
-			if (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '-' && c != '_' {
+			if !isNameRune(c) {
 				return fmt.Errorf("a name cannot contain %q", c)
 			}
 		}

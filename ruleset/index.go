@@ -76,12 +76,20 @@ func (x *index) walk(h Host, yield func([]Rule) bool) {
 		}
 		return
 	}
-	if entry := x.names[h.name]; entry != nil && (!yield(entry.exact) || !yield(entry.apex)) {
-		return
+	if entry := x.names[h.name]; entry != nil {
+		if !yield(entry.exact) || !yield(entry.apex) {
+			return
+		}
 	}
-	for _, parent, more := strings.Cut(h.name, "."); more; _, parent, more = strings.Cut(parent, ".") {
+	name := h.name
+	for {
+		_, parent, found := strings.Cut(name, ".")
+		if !found {
+			return
+		}
 		if entry := x.names[parent]; entry != nil && !yield(entry.children) {
 			return
 		}
+		name = parent
 	}
 }

@@ -50,9 +50,11 @@ func parseHostPattern(s string) (Pattern, error) {
 	}
 	kind := exactName
 	if rest, ok := strings.CutPrefix(s, "**."); ok {
-		kind, s = apexAndSubdomains, rest
+		kind = apexAndSubdomains
+		s = rest
 	} else if rest, ok := strings.CutPrefix(s, "*."); ok {
-		kind, s = subdomains, rest
+		kind = subdomains
+		s = rest
 	}
 	if strings.Contains(s, "*") {
 		return Pattern{}, errors.New(`a wildcard stands only in front of a domain, as in "*.example.com"`)
@@ -86,14 +88,15 @@ func ParseRange(s string) (netip.Prefix, error) {
 	}
 	length, err := strconv.ParseUint(bitsText, 10, 8)
 	bits := int(length)
-	if host.addr.Is4() && strings.Contains(addrText, ":") {
+	writtenAsIPv6 := strings.Contains(addrText, ":")
+	if host.addr.Is4() && writtenAsIPv6 {
 		bits -= 96 // written as an IPv4-mapped range
 	}
 	prefix := netip.PrefixFrom(host.addr, bits)
 	switch {
 	case err != nil || !prefix.IsValid():
 		return netip.Prefix{}, fmt.Errorf("%.20q is not a prefix length for this address", bitsText)
-	case !strings.Contains(addrText, ":") && strings.Count(addrText, ".") != 3:
+	case !writtenAsIPv6 && strings.Count(addrText, ".") != 3:
 		return netip.Prefix{}, errors.New("a range needs all four parts of its address, as in 10.0.0.0/8")
 	case prefix != prefix.Masked():
 		return netip.Prefix{}, fmt.Errorf("bits are set beyond the prefix length; write %s or %s", prefix.Masked(), host.addr)
@@ -127,17 +130,22 @@ func (p Pattern) IsWildcard() bool { return p.kind == subdomains || p.kind == ap
 
 // MatchesHost reports whether the pattern covers h, whatever the port.
 func (p Pattern) MatchesHost(h Host) bool {
-	if p.kind == addressRange {
+	switch p.kind {
+	case addressRange:
 		return p.prefix.Contains(h.addr)
+	case exactName:
+		return h.name == p.name
+	case subdomains:
+		return isSubdomain(h.name, p.name)
+	case apexAndSubdomains:
+		return h.name == p.name || isSubdomain(h.name, p.name)
 	}
-	if p.kind == 0 {
-		return false
-	}
-	rest, ok := strings.CutSuffix(h.name, p.name)
-	if rest == "" {
-		return ok && p.kind != subdomains
-	}
-	return ok && p.kind != exactName && strings.HasSuffix(rest, ".")
+	return false
+}
+
+func isSubdomain(name, domain string) bool {
+	labels, ok := strings.CutSuffix(name, domain)
+	return ok && strings.HasSuffix(labels, ".")
 }
 
 // Covers reports whether the pattern covers t as a deny rule would: on every port unless it names one.

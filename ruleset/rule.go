@@ -25,17 +25,18 @@ type Rule struct {
 // Inspects reports whether the rule needs to see inside TLS.
 func (r Rule) Inspects() bool { return r.Inspect || r.narrows() }
 
+// narrows reports whether the rule allows only some requests.
 func (r Rule) narrows() bool { return len(r.Methods) > 0 || len(r.Paths) > 0 }
 
 // Validate reports a rule that could never have the effect that it states.
 func (r Rule) Validate() error {
 	p := r.Pattern
-	host := Host{name: p.name, addr: p.prefix.Addr()}
 	switch {
 	case p.kind == 0:
 		return errors.New("the rule has no host")
-	case p.name == HostName || p.name == "" && isLoopbackRange(p.prefix) || p.name != "" && host.IsLocalhost():
-		return fmt.Errorf("no rule grants localhost: the task has its own, and a port of the host's is opened with --host-port PORT (network.host_ports) and reached as %s", HostName)
+	case p.namesLocalhost():
+		return fmt.Errorf("no rule grants localhost: the task has its own, and a port of the host's "+
+			"is opened with --host-port PORT (network.host_ports) and reached as %s", HostName)
 	case p.name == ProxyName:
 		return errors.New("the explicit proxy needs no rule")
 	case p.kind == addressRange && len(r.Addresses) > 0:
@@ -57,6 +58,13 @@ func (r Rule) Validate() error {
 		}
 	}
 	return nil
+}
+
+func (p Pattern) namesLocalhost() bool {
+	if p.kind == addressRange {
+		return isLoopbackRange(p.prefix)
+	}
+	return p.name == HostName || Host{name: p.name}.IsLocalhost()
 }
 
 // isLoopbackRange is false for a wider range that merely includes loopback:

@@ -45,8 +45,11 @@ func New(c Config) (*Set, error) {
 		deny[i].Pattern = pattern
 	}
 	return &Set{
-		allow: newIndex(c.Allow), deny: newIndex(deny),
-		hostPorts: slices.Clone(c.HostPorts), audit: c.Audit, synthetic: c.SyntheticRange,
+		allow:     newIndex(c.Allow),
+		deny:      newIndex(deny),
+		hostPorts: slices.Clone(c.HostPorts),
+		audit:     c.Audit,
+		synthetic: c.SyntheticRange,
 	}, nil
 }
 
@@ -142,9 +145,10 @@ func (s *Set) Dial(t Target, addr netip.Addr, own func(netip.Addr) bool) Decisio
 	if !addr.IsValid() || reachesLoopback(addr) || t.Host.name == HostName {
 		return Refuse(event.PrivateAddress)
 	}
-	if inner := embedded(addr); isPublic(addr) && !s.synthetic.Contains(inner) && !own(addr) && !own(inner) {
+	if s.needsNoGrant(addr, own) {
 		return d
 	}
+	// Any other address needs `addresses` on the name's rule, or a rule of its own.
 	for _, rule := range rules {
 		if rule.Pattern.allowsPort(t.Port) && anyContains(rule.Addresses, addr) {
 			return d
@@ -154,6 +158,15 @@ func (s *Set) Dial(t Target, addr netip.Addr, own func(netip.Addr) bool) Decisio
 		return d
 	}
 	return Refuse(event.PrivateAddress)
+}
+
+// needsNoGrant is true for a public address that does not lead back to this machine.
+func (s *Set) needsNoGrant(addr netip.Addr, own func(netip.Addr) bool) bool {
+	inner := embedded(addr)
+	if !isPublic(addr) || s.synthetic.Contains(inner) {
+		return false
+	}
+	return !own(addr) && !own(inner)
 }
 
 // Inspects reports whether any rule that covers h needs to see inside TLS.
