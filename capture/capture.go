@@ -1,13 +1,13 @@
-// Package capture turns the packets that the kernel refused into events and a
-// pcapng file. It only observes: the refusal never waits for it.
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/gopacket/gopacket"
@@ -42,66 +42,105 @@ type Config struct {
 
 type capturer struct {
 	Config
+	socket   syscall.RawConn // of Log
 	file     *pcapgo.NgWriter
 	buffer   []byte
 	written  int
 	reported map[event.Proto]uint64 // by counter
+	panics   event.PanicLog
 }
 
 // Run records refused packets until ctx ends, and then those still queued.
 // After an error the record is incomplete, and the run should stop.
 func Run(ctx context.Context, config Config) error {
-	file, err := pcapgo.NewNgWriterInterface(config.File,
-		pcapgo.NgInterface{Name: "refused", LinkType: layers.LinkTypeRaw, SnapLength: snapLength, TimestampResolution: 9},
-		pcapgo.NgWriterOptions{SectionInfo: pcapgo.NgSectionInfo{Application: "postern"}})
+	c, err := newCapturer(config)
 	if err != nil {
 		return err
 	}
-	c := &capturer{Config: config, file: file, buffer: make([]byte, 16<<10), reported: make(map[event.Proto]uint64)}
-	if err := c.flush(); err != nil {
-		return err
-	}
-	defer context.AfterFunc(ctx, func() { _ = c.Log.SetReadDeadline(time.Now()) })()
-	for ctx.Err() == nil {
-		// Idle, this sleeps. From a packet on, it reads for a while and then settles.
-		if err := c.read(ctx, time.Time{}, true); err != nil {
+	unwatch := context.AfterFunc(ctx, func() { _ = c.Log.SetReadDeadline(time.Now()) })
+	defer unwatch()
+	for {
+		if err := c.readBurst(ctx); err != nil {
 			return err
 		}
-		if err := c.read(ctx, time.Now().Add(settleDelay), false); err != nil {
+		last := ctx.Err() != nil
+		if err := c.settle(); err != nil || last {
 			return err
 		}
-		if ctx.Err() == nil {
-			if err := c.settle(); err != nil {
-				return err
-			}
-		}
 	}
-	return c.settle()
 }
 
-// read records packets until the deadline, the end of ctx or, with once, the first of them.
-func (c *capturer) read(ctx context.Context, deadline time.Time, once bool) error {
-	raw, err := c.Log.SyscallConn()
+// newCapturer writes the file's header, so that the file opens even if it gets no packet.
+func newCapturer(config Config) (*capturer, error) {
+	socket, err := config.Log.SyscallConn()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := c.Log.SetReadDeadline(deadline); err != nil {
-		return err
+	link := pcapgo.NgInterface{Name: "refused", LinkType: layers.LinkTypeRaw, SnapLength: snapLength, TimestampResolution: 9}
+	options := pcapgo.NgWriterOptions{SectionInfo: pcapgo.NgSectionInfo{Application: "postern"}}
+	file, err := pcapgo.NewNgWriterInterface(config.File, link, options)
+	if err != nil {
+		return nil, err
 	}
-	for ctx.Err() == nil {
-		var receiveErr error
-		err := raw.Read(func(fd uintptr) bool {
-			receiveErr = c.receive(fd)
-			return !errors.Is(receiveErr, unix.EAGAIN)
-		})
+	c := &capturer{
+		Config:   config,
+		socket:   socket,
+		file:     file,
+		buffer:   make([]byte, 16<<10),
+		reported: make(map[event.Proto]uint64),
+	}
+	return c, c.flush()
+}
+
+// readBurst sleeps until a packet comes, and then records packets for
+// settleDelay. It returns early when ctx ends.
+func (c *capturer) readBurst(ctx context.Context) error {
+	var deadline time.Time
+	for {
+		if err := c.Log.SetReadDeadline(deadline); err != nil {
+			return err
+		}
+		// This check comes second, because the end of ctx sets a deadline too.
+		if ctx.Err() != nil {
+			return nil
+		}
+		err := c.awaitDatagram()
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return nil
 		}
-		if err = errors.Join(err, receiveErr); err != nil || once {
+		if err != nil {
 			return err
 		}
+		if deadline.IsZero() {
+			deadline = time.Now().Add(settleDelay)
+		}
 	}
-	return nil
+}
+
+// awaitDatagram waits for one datagram and records it.
+func (c *capturer) awaitDatagram() error {
+	var receiveErr error
+	err := c.socket.Read(func(fd uintptr) bool {
+		receiveErr = c.receive(fd)
+		return !errors.Is(receiveErr, unix.EAGAIN)
+	})
+	return cmp.Or(err, receiveErr)
+}
+
+// drain records the datagrams that are queued, and waits for no more.
+func (c *capturer) drain() error {
+	// More than the socket can queue, so that a flood cannot keep this loop going.
+	const maxQueued = 2 * receiveBuffer / 256
+	var receiveErr error
+	err := c.socket.Control(func(fd uintptr) {
+		for i := 0; i < maxQueued && receiveErr == nil; i++ {
+			receiveErr = c.receive(fd)
+		}
+	})
+	if errors.Is(receiveErr, unix.EAGAIN) {
+		return nil
+	}
+	return cmp.Or(err, receiveErr)
 }
 
 // receive records one datagram, or returns unix.EAGAIN.
@@ -113,21 +152,35 @@ func (c *capturer) receive(fd uintptr) error {
 	if err != nil {
 		return err
 	}
-	eachLogged(c.buffer[:n], func(counter event.Proto, data []byte) {
-		p, ok := decode(data)
-		if !ok {
-			return // the counters make up for it
-		}
-		c.reported[counter]++
-		e := p.event()
-		e.Process = c.Processes.Find(p.flow)
-		c.Events.Emit(e)
-		if c.written++; c.written <= maxPackets {
-			// The writer is buffered and keeps its error for flush.
-			_ = c.file.WritePacket(gopacket.CaptureInfo{Timestamp: time.Now(), CaptureLength: len(p.headers), Length: p.length}, p.headers)
-		}
-	})
+	defer c.survivePanic()
+	eachLogged(c.buffer[:n], c.record)
 	return nil
+}
+
+// record makes an event of one packet, and writes its headers to the file.
+func (c *capturer) record(counter event.Proto, data []byte) {
+	p, ok := decode(data)
+	if !ok {
+		return // the counters make up for it
+	}
+	e := p.event()
+	e.Process = c.Processes.Find(p.flow)
+	c.Events.Emit(e)
+	c.reported[counter]++
+	if c.written == maxPackets {
+		return
+	}
+	c.written++
+	info := gopacket.CaptureInfo{Timestamp: time.Now(), CaptureLength: len(p.headers), Length: p.length}
+	_ = c.file.WritePacket(info, p.headers) // the writer is buffered, and keeps its error for flush
+}
+
+// survivePanic must be deferred directly. The kernel has refused the packets at
+// hand already, and the counters make up for their events.
+func (c *capturer) survivePanic() {
+	if cause := recover(); cause != nil {
+		c.panics.Report(cause, event.Event{Proto: event.IP}, c.Events, c.Stderr)
+	}
 }
 
 // settle reports what was counted but never logged. The counters are read
@@ -137,19 +190,7 @@ func (c *capturer) settle() error {
 	if err != nil {
 		return fmt.Errorf("read the packet counters: %w", err)
 	}
-	raw, err := c.Log.SyscallConn()
-	if err != nil {
-		return err
-	}
-	// More than the socket can queue, so that a flood cannot keep this loop going.
-	const maxQueued = 2 * receiveBuffer / 256
-	var receiveErr error
-	err = raw.Control(func(fd uintptr) {
-		for i := 0; i < maxQueued && receiveErr == nil; i++ {
-			receiveErr = c.receive(fd)
-		}
-	})
-	if err = errors.Join(err, receiveErr); err != nil && !errors.Is(err, unix.EAGAIN) {
+	if err := c.drain(); err != nil {
 		return err
 	}
 	for counter, count := range refused {

@@ -6,8 +6,10 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"io"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gopacket/gopacket/pcapgo"
@@ -30,16 +32,64 @@ func logged() ([]byte, error) {
 	return message, err
 }
 
+func TestPanicIsAnErrorAndThePacketStillCounts(t *testing.T) {
+	message, err := logged()
+	if err != nil {
+		t.Fatal(err)
+	}
+	log, kernel := socketPair(t)
+	for range 2 {
+		if _, err := kernel.Write(message); err != nil {
+			t.Fatal(err)
+		}
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	stop()
+	var stderr strings.Builder
+	counts := make(map[event.Verdict]uint64)
+	err = Run(ctx, Config{
+		Log:       log,
+		File:      io.Discard,
+		Stderr:    &stderr,
+		Refused:   func() (map[event.Proto]uint64, error) { return map[event.Proto]uint64{event.UDP: 2}, nil },
+		Processes: func(event.Flow) event.Process { panic("boom") },
+		Events: event.SinkFunc(func(e event.Event) {
+			counts[e.Verdict] += e.Count
+			if e.Verdict == event.Error && !strings.Contains(e.Detail, "boom") {
+				t.Errorf("%+v names no cause", e)
+			}
+		}),
+	})
+	if err != nil || counts[event.Error] != 2 || counts[event.Deny] != 2 {
+		t.Errorf("counted %v, %v", counts, err)
+	}
+	if strings.Count(stderr.String(), "(*capturer).record(") != 1 {
+		t.Errorf("want one stack, got %s", &stderr)
+	}
+}
+
+// socketPair stands in for an NFLOG socket and the kernel behind it.
+func socketPair(t *testing.T) (log, kernel *os.File) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	log = os.NewFile(uintptr(fds[0]), "log")
+	kernel = os.NewFile(uintptr(fds[1]), "kernel")
+	t.Cleanup(func() {
+		log.Close()
+		kernel.Close()
+	})
+	return log, kernel
+}
+
 func TestTheFileIsBoundedAndTheCountIsNot(t *testing.T) {
 	const batch, sent, counted, kept = 100, 50_100, 60_000, 50_000
 	message, err := logged()
-	fds, pairErr := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
-	if err := errors.Join(err, pairErr); err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
-	log, kernel := os.NewFile(uintptr(fds[0]), "log"), os.NewFile(uintptr(fds[1]), "kernel")
-	defer log.Close()
-	defer kernel.Close()
+	log, kernel := socketPair(t)
 	ctx, stop := context.WithCancel(t.Context())
 	go func() {
 		defer stop()

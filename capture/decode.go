@@ -11,6 +11,9 @@ import (
 	"github.com/postern/postern/event"
 )
 
+// transportHeaderSize covers a UDP header, and an ICMP one up to the echo sequence.
+const transportHeaderSize = 8
+
 // packet is what the headers of a refused packet say.
 type packet struct {
 	flow   event.Flow // Proto is UDP, ICMP or IP
@@ -22,60 +25,102 @@ type packet struct {
 
 // decode reads the IP and transport headers and nothing above them, which
 // keeps payloads out of the capture and gopacket's other decoders out of reach.
-func decode(data []byte) (p packet, ok bool) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			p, ok = packet{}, false
-		}
-	}()
-	var source, destination netip.Addr
-	var transport []byte
-	switch {
-	case len(data) > 0 && data[0]>>4 == 4:
-		var ip layers.IPv4
-		if ip.DecodeFromBytes(data, gopacket.NilDecodeFeedback) != nil {
-			return p, false
-		}
-		source, destination = netip.AddrFrom4([4]byte(ip.SrcIP)), netip.AddrFrom4([4]byte(ip.DstIP))
-		p.number, p.length, p.headers = ip.Protocol, int(ip.Length), ip.Contents
-		if ip.FragOffset == 0 {
-			transport = ip.Payload
-		}
-	case len(data) > 0 && data[0]>>4 == 6:
-		var ip layers.IPv6
-		if ip.DecodeFromBytes(data, gopacket.NilDecodeFeedback) != nil {
-			return p, false
-		}
-		source, destination = netip.AddrFrom16([16]byte(ip.SrcIP)), netip.AddrFrom16([16]byte(ip.DstIP))
-		p.number, p.length, p.headers = ip.NextHeader, len(ip.Contents)+int(ip.Length), ip.Contents
-		transport = data[len(ip.Contents):]
-	default:
-		return p, false
+func decode(data []byte) (packet, bool) {
+	ip, ok := decodeIP(data)
+	if !ok {
+		return packet{}, false
 	}
+	proto, sourcePort, destinationPort := decodeTransport(ip.protocol, ip.transport)
+	kept := ip.headerSize
+	if proto != event.IP {
+		kept += transportHeaderSize
+	}
+	return packet{
+		flow: event.Flow{
+			Proto:       proto,
+			Source:      netip.AddrPortFrom(ip.source, sourcePort),
+			Destination: netip.AddrPortFrom(ip.destination, destinationPort),
+		},
+		number:  ip.protocol,
+		headers: data[:kept],
+		length:  max(ip.length, kept),
+	}, true
+}
 
-	const transportHeader = 8 // of UDP, and of ICMP up to the echo sequence
-	var sourcePort, port uint16
-	p.flow.Proto = event.IP
-	if len(transport) >= transportHeader {
-		switch p.number {
-		case layers.IPProtocolUDP:
-			p.flow.Proto, sourcePort, port = event.UDP, binary.BigEndian.Uint16(transport), binary.BigEndian.Uint16(transport[2:])
-		case layers.IPProtocolICMPv4, layers.IPProtocolICMPv6:
-			// A ping socket's "port" is its echo identifier.
-			p.flow.Proto, sourcePort = event.ICMP, binary.BigEndian.Uint16(transport[4:])
-		}
+// ipHeader is what IPv4 and IPv6 have in common.
+type ipHeader struct {
+	source, destination netip.Addr
+	protocol            layers.IPProtocol
+	headerSize          int
+	length              int    // of the whole packet
+	transport           []byte // what follows the header; nil in a later fragment
+}
+
+func decodeIP(data []byte) (ipHeader, bool) {
+	if len(data) == 0 {
+		return ipHeader{}, false
 	}
-	if p.flow.Proto != event.IP {
-		p.headers = data[:len(p.headers)+transportHeader]
+	switch version := data[0] >> 4; version {
+	case 4:
+		return decodeIPv4(data)
+	case 6:
+		return decodeIPv6(data)
 	}
-	p.flow.Source, p.flow.Destination = netip.AddrPortFrom(source, sourcePort), netip.AddrPortFrom(destination, port)
-	p.length = max(p.length, len(p.headers))
-	return p, true
+	return ipHeader{}, false
+}
+
+func decodeIPv4(data []byte) (ipHeader, bool) {
+	var ip layers.IPv4
+	if ip.DecodeFromBytes(data, gopacket.NilDecodeFeedback) != nil {
+		return ipHeader{}, false
+	}
+	header := ipHeader{
+		source:      netip.AddrFrom4([4]byte(ip.SrcIP)),
+		destination: netip.AddrFrom4([4]byte(ip.DstIP)),
+		protocol:    ip.Protocol,
+		headerSize:  len(ip.Contents),
+		length:      int(ip.Length),
+	}
+	if ip.FragOffset == 0 {
+		header.transport = ip.Payload
+	}
+	return header, true
+}
+
+func decodeIPv6(data []byte) (ipHeader, bool) {
+	var ip layers.IPv6
+	if ip.DecodeFromBytes(data, gopacket.NilDecodeFeedback) != nil {
+		return ipHeader{}, false
+	}
+	return ipHeader{
+		source:      netip.AddrFrom16([16]byte(ip.SrcIP)),
+		destination: netip.AddrFrom16([16]byte(ip.DstIP)),
+		protocol:    ip.NextHeader,
+		headerSize:  len(ip.Contents),
+		length:      len(ip.Contents) + int(ip.Length),
+		transport:   data[len(ip.Contents):],
+	}, true
+}
+
+// decodeTransport returns event.IP for anything but a whole UDP or ICMP header.
+func decodeTransport(protocol layers.IPProtocol, data []byte) (proto event.Proto, sourcePort, destinationPort uint16) {
+	if len(data) < transportHeaderSize {
+		return event.IP, 0, 0
+	}
+	switch protocol {
+	case layers.IPProtocolUDP:
+		return event.UDP, binary.BigEndian.Uint16(data), binary.BigEndian.Uint16(data[2:])
+	case layers.IPProtocolICMPv4, layers.IPProtocolICMPv6:
+		// A ping socket's "port" is its echo identifier.
+		return event.ICMP, binary.BigEndian.Uint16(data[4:]), 0
+	}
+	return event.IP, 0, 0
 }
 
 func (p packet) event() event.Event {
 	e := refusal(p.flow.Proto, 1)
-	e.IP, e.Port = p.flow.Destination.Addr(), p.flow.Destination.Port()
+	e.IP = p.flow.Destination.Addr()
+	e.Port = p.flow.Destination.Port()
 	if p.flow.Proto == event.IP {
 		e.Detail = fmt.Sprintf("IP protocol %d", uint8(p.number))
 	}

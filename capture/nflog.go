@@ -40,17 +40,20 @@ func Subscribe(conn *netlink.Conn, group uint16) error {
 	attributes := netlink.NewAttributeEncoder()
 	attributes.ByteOrder = binary.BigEndian
 	attributes.Uint8(configCommand, commandBind)
-	attributes.Bytes(configMode, append(binary.BigEndian.AppendUint32(nil, snapLength), modeCopyPacket, 0))
+	mode := binary.BigEndian.AppendUint32(nil, snapLength)
+	mode = append(mode, modeCopyPacket, 0)
+	attributes.Bytes(configMode, mode)
 	attributes.Uint32(configThreshold, 1) // the default holds packets back for a second
 	encoded, err := attributes.Encode()
 	if err != nil {
 		return err
 	}
 	header := binary.BigEndian.AppendUint16([]byte{unix.AF_UNSPEC, unix.NFNETLINK_V0}, group)
-	if _, err := conn.Execute(netlink.Message{
+	request := netlink.Message{
 		Header: netlink.Header{Type: msgConfig, Flags: netlink.Request | netlink.Acknowledge},
 		Data:   append(header, encoded...),
-	}); err != nil {
+	}
+	if _, err := conn.Execute(request); err != nil {
 		return fmt.Errorf("bind NFLOG group %d: %w", group, err)
 	}
 	return conn.SetReadBuffer(receiveBuffer)

@@ -1,9 +1,6 @@
-// Package dnsguard is the task's resolver. It is authoritative for every name
-// and never forwards, so a query carries nothing out of the box.
 package dnsguard
 
 import (
-	"io"
 	"net"
 	"slices"
 	"strings"
@@ -19,53 +16,34 @@ const (
 	// SOA and are not, which lets a rule added later take effect at once.
 	addressTTL = 60
 	ednsSize   = 1232
+	headerSize = 12
 	// The reply to a query up to this size fits in 512 bytes without the cost of compression.
 	shortQuery = 100
-
-	detailPanic = "the resolver could not handle this message"
 )
-
-// Guard answers queries. Rules, Pool and Events are required.
-type Guard struct {
-	// Rules returns the policy in force; it is asked for every query.
-	Rules     func() *ruleset.Set
-	Pool      *Pool
-	Events    event.Sink
-	Processes event.ProcessFinder
-	// Hostname is the box's own name, which resolves to its loopback.
-	Hostname string
-	// Aliases are more such names.
-	Aliases []string
-	// Search is the task's search list; see SearchDomains.
-	Search []string
-	// Stderr takes the stack of a panic that was recovered. Nil means os.Stderr.
-	Stderr io.Writer
-}
 
 // respond returns the packed reply to one message, or nil if it deserves none.
 // It may use buffer for the reply.
-func (g *Guard) respond(message, buffer []byte, flow event.Flow) (packed []byte) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			g.record(malformed(detailPanic), flow)
-			packed = nil
-		}
-	}()
+func (g *Guard) respond(message, buffer []byte, flow event.Flow) []byte {
 	var query, reply dns.Msg
 	err := query.Unpack(message)
+	if len(message) < headerSize || query.Response { // answering a response could start a loop
+		g.record(denial(event.Malformed, "not a DNS query"), flow)
+		return nil
+	}
 	reply.SetReply(&query)
-	reply.Authoritative, reply.RecursionAvailable = true, true
+	reply.Authoritative = true
+	reply.RecursionAvailable = true
 	reply.Compress = len(message) > shortQuery
 
 	var e event.Event
 	switch {
-	case len(message) < 12 || query.Response: // answering a response could start a loop
-		g.record(malformed("not a DNS query"), flow)
-		return nil
 	case err != nil || len(query.Question) != 1:
-		e, reply.Rcode, reply.Question = malformed("not a DNS query with one question"), dns.RcodeFormatError, nil
+		e = denial(event.Malformed, "not a DNS query with one question")
+		reply.Rcode = dns.RcodeFormatError
+		reply.Question = nil
 	case query.Opcode != dns.OpcodeQuery:
-		e, reply.Rcode = malformed("not a standard query"), dns.RcodeNotImplemented
+		e = denial(event.Malformed, "not a standard query")
+		reply.Rcode = dns.RcodeNotImplemented
 	default:
 		e = g.answer(query.Question[0], &reply)
 	}
@@ -73,14 +51,23 @@ func (g *Guard) respond(message, buffer []byte, flow event.Flow) (packed []byte)
 		g.record(e, flow)
 	}
 	if query.IsEdns0() != nil {
-		reply.SetEdns0(ednsSize, false)
-		if e.Verdict == event.Deny {
-			opt := reply.IsEdns0()
-			opt.Option = append(opt.Option, &dns.EDNS0_EDE{InfoCode: dns.ExtendedErrorCodeBlocked, ExtraText: "refused by Postern: " + string(e.Reason)})
-		}
+		addEDNS(&reply, e)
 	}
-	packed, _ = reply.PackBuffer(buffer) // nil if the question cannot be packed again
+	packed, _ := reply.PackBuffer(buffer) // nil if the question cannot be packed again
 	return packed
+}
+
+// addEDNS gives the reason for a refusal as an extended error, which dig shows.
+func addEDNS(reply *dns.Msg, e event.Event) {
+	reply.SetEdns0(ednsSize, false)
+	if e.Verdict != event.Deny {
+		return
+	}
+	opt := reply.IsEdns0()
+	opt.Option = append(opt.Option, &dns.EDNS0_EDE{
+		InfoCode:  dns.ExtendedErrorCodeBlocked,
+		ExtraText: "refused by Postern: " + string(e.Reason),
+	})
 }
 
 // answer fills in the reply and returns the event, which is zero for a
@@ -95,7 +82,7 @@ func (g *Guard) answer(q dns.Question, reply *dns.Msg) event.Event {
 	host, err := ruleset.ParseHost(name)
 	if err != nil || host.Name() == "" {
 		reply.Rcode = dns.RcodeNameError
-		e := malformed("not a host name")
+		e := denial(event.Malformed, "not a host name")
 		e.Host = q.Name
 		return e
 	}
@@ -103,7 +90,11 @@ func (g *Guard) answer(q dns.Question, reply *dns.Msg) event.Event {
 		addAddress(reply, q, net.IPv4(127, 0, 0, 1), net.IPv6loopback)
 		return event.Event{}
 	}
+	return g.answerByRules(q, host, reply)
+}
 
+// answerByRules is answer for a valid name outside the box.
+func (g *Guard) answerByRules(q dns.Question, host ruleset.Host, reply *dns.Msg) event.Event {
 	rules := g.Rules()
 	decision := rules.Lookup(host)
 	if decision.Reason == event.NotAllowed && isServiceOfAllowed(rules, host) {
@@ -122,7 +113,9 @@ func (g *Guard) answer(q dns.Question, reply *dns.Msg) event.Event {
 		addr, err := g.Pool.address(host, decision.Rule)
 		if err != nil {
 			reply.Rcode = dns.RcodeServerFailure
-			e.Verdict, e.Reason, e.Detail = event.Deny, event.Limit, err.Error()
+			e.Verdict = event.Deny
+			e.Reason = event.Limit
+			e.Detail = err.Error()
 			return e
 		}
 		addAddress(reply, q, addr.AsSlice(), nil)
@@ -133,13 +126,15 @@ func (g *Guard) answer(q dns.Question, reply *dns.Msg) event.Event {
 	return e
 }
 
+// isOwn reports whether host is a name of the box itself.
 func (g *Guard) isOwn(host ruleset.Host) bool {
 	is := func(name string) bool { return strings.EqualFold(host.Name(), name) }
 	return host.IsLocalhost() || is(g.Hostname) || slices.ContainsFunc(g.Aliases, is)
 }
 
 // isServiceOfAllowed is true for _http._tcp.NAME and the like, which apt and
-// others ask for before they look up an allowed NAME.
+// others ask for before they look up an allowed NAME. A NAME that only audit
+// lets through does not count, or the query would be missing from the record.
 func isServiceOfAllowed(rules *ruleset.Set, host ruleset.Host) bool {
 	base := host.Name()
 	for strings.HasPrefix(base, "_") {
@@ -149,7 +144,7 @@ func isServiceOfAllowed(rules *ruleset.Set, host ruleset.Host) bool {
 		return false
 	}
 	parent, err := ruleset.ParseHost(base)
-	return err == nil && rules.Lookup(parent).Allowed()
+	return err == nil && rules.Lookup(parent).Verdict == event.Allow
 }
 
 func addAddress(reply *dns.Msg, q dns.Question, v4, v6 net.IP) {
@@ -164,18 +159,4 @@ func addAddress(reply *dns.Msg, q dns.Question, v4, v6 net.IP) {
 
 func header(q dns.Question, recordType uint16) dns.RR_Header {
 	return dns.RR_Header{Name: q.Name, Rrtype: recordType, Class: dns.ClassINET, Ttl: addressTTL}
-}
-
-func malformed(detail string) event.Event {
-	e := ruleset.Refuse(event.Malformed).Event(event.DNS, ruleset.Target{})
-	e.Detail = detail
-	return e
-}
-
-// record runs before the reply is sent, while the asking process still waits.
-func (g *Guard) record(e event.Event, flow event.Flow) {
-	if e.Verdict != event.Allow {
-		e.Process = g.Processes.Find(flow)
-	}
-	g.Events.Emit(e)
 }

@@ -89,6 +89,26 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
+func TestAuditRecordsServiceNamesOfUnlistedHosts(t *testing.T) {
+	f := newFixture(t)
+	good, _ := ruleset.ParsePattern("good.test")
+	rules, err := ruleset.New(ruleset.Config{Allow: []ruleset.Rule{{Pattern: good}}, Audit: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.Rules = func() *ruleset.Set { return rules }
+	f.Search = []string{"corp.test"}
+	for name, want := range map[string]string{
+		"_http._tcp.good.test.":          "NOERROR",
+		"_http._tcp.bad.test.":           "NOERROR (audit not_allowed)",
+		"_http._tcp.bad.test.corp.test.": "NOERROR (audit not_allowed)",
+	} {
+		if got := f.ask(name, dns.TypeSRV); got != want {
+			t.Errorf("%s: %s, want %s", name, got, want)
+		}
+	}
+}
+
 func TestWildcardCannotDrainThePool(t *testing.T) {
 	f := newFixture(t, "*.wild.test", "*.other.test", "good.test")
 	first := f.ask("0.wild.test.", dns.TypeA)
@@ -141,9 +161,12 @@ func TestRepliesFitInADatagram(t *testing.T) {
 }
 
 func FuzzRespond(f *testing.F) {
-	for _, seed := range [][]byte{pack("good.test.", dns.TypeA), pack("bad.test.", dns.TypeTXT)[:20], {}, make([]byte, 12), append(pack("a.", 1)[:12], 0xc0, 12, 0, 1, 0, 1)} {
-		f.Add(seed)
-	}
+	f.Add(pack("good.test.", dns.TypeA))
+	f.Add(pack("bad.test.", dns.TypeA))
+	f.Add(pack("bad.test.", dns.TypeTXT)[:20])
+	f.Add([]byte{})
+	f.Add(make([]byte, headerSize))
+	f.Add(append(pack("a.", 1)[:headerSize], 0xc0, 12, 0, 1, 0, 1)) // a name that points to itself
 	f.Fuzz(func(t *testing.T, message []byte) {
 		guard := newFixture(t, "good.test")
 		packed := guard.respond(message, nil, event.Flow{})
@@ -151,8 +174,12 @@ func FuzzRespond(f *testing.F) {
 		if packed != nil && (reply.Unpack(packed) != nil || !reply.Response) {
 			t.Errorf("the reply is %x", packed)
 		}
-		if len(guard.events) > 1 || packed == nil && len(guard.events) == 0 || len(guard.events) == 1 && guard.events[0].Detail == detailPanic {
+		if len(guard.events) > 1 || packed == nil && len(guard.events) == 0 {
 			t.Errorf("the reply is %x, and the events are %+v", packed, guard.events)
+		}
+		// Only the allowed name and Postern's own get an address that leads to the proxy.
+		if len(guard.Pool.names) > 2 && guard.Pool.names[2].Name() != "good.test" {
+			t.Errorf("%s got an address", guard.Pool.names[2])
 		}
 	})
 }

@@ -54,7 +54,7 @@ func (p *Pool) Remember(file *os.File) error {
 		}
 	}
 	p.journal = &journal{file: file, size: int64(len(header) + len(lines))}
-	if err := file.Truncate(int64(len(header) + len(lines))); err != nil {
+	if err := file.Truncate(p.journal.size); err != nil {
 		return err
 	}
 	_, err = file.WriteAt([]byte(header), 0)
@@ -69,7 +69,8 @@ func (p *Pool) replay(line string) error {
 	}
 	var rule ruleset.Pattern
 	if ruleText != "" {
-		if rule, err = ruleset.ParsePattern(ruleText); err != nil {
+		rule, err = ruleset.ParsePattern(ruleText)
+		if err != nil {
 			return err
 		}
 	}

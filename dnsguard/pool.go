@@ -63,16 +63,13 @@ func (p *Pool) Name(addr netip.Addr) (ruleset.Host, bool) {
 	return p.names[i], true
 }
 
-// address returns the name's address, assigning one on first use. A wildcard,
-// or audit with no rule, admits endless names: each such rule gets an eighth
-// of the pool and all of them seven eighths, so that other names still fit.
+// address returns the name's address, assigning one on first use.
 func (p *Pool) address(name ruleset.Host, rule ruleset.Pattern) (netip.Addr, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	i, known := p.index[name]
 	if !known {
-		share := p.capacity / 8
-		if len(p.names) >= p.capacity || isOpenEnded(rule) && (p.byRule[rule] >= share || p.openEnded >= 7*share) {
+		if !p.hasRoom(rule) {
 			return netip.Addr{}, errPoolFull
 		}
 		if err := p.journal.append(name, rule); err != nil {
@@ -83,6 +80,20 @@ func (p *Pool) address(name ruleset.Host, rule ruleset.Pattern) (netip.Addr, err
 	var octets [4]byte
 	binary.BigEndian.PutUint32(octets[:], p.base+1+uint32(i))
 	return netip.AddrFrom4(octets), nil
+}
+
+// hasRoom reports whether rule may admit one more name. A wildcard, or audit
+// with no rule, admits endless names. Each such rule gets an eighth of the pool
+// and all of them together seven eighths, so that other names still fit.
+func (p *Pool) hasRoom(rule ruleset.Pattern) bool {
+	if len(p.names) >= p.capacity {
+		return false
+	}
+	if !isOpenEnded(rule) {
+		return true
+	}
+	share := p.capacity / 8
+	return p.byRule[rule] < share && p.openEnded < 7*share
 }
 
 func isOpenEnded(rule ruleset.Pattern) bool { return rule.IsWildcard() || rule == ruleset.Pattern{} }

@@ -18,7 +18,8 @@ func reverseAddress(name string) (netip.Addr, bool) {
 	}
 	if rest, ok := strings.CutSuffix(name, ".ip6.arpa"); ok {
 		nibbles := reversedLabels(rest)
-		if octets, err := hex.DecodeString(strings.Join(nibbles, "")); err == nil && len(nibbles) == 32 && len(octets) == 16 {
+		octets, err := hex.DecodeString(strings.Join(nibbles, ""))
+		if err == nil && len(nibbles) == 32 && len(octets) == 16 {
 			return netip.AddrFromSlice(octets)
 		}
 	}

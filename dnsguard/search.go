@@ -19,7 +19,8 @@ func SearchDomains(resolvConf io.Reader) []string {
 	}
 	var domains []string
 	for _, text := range config.Search {
-		if host, err := ruleset.ParseHost(text); err == nil && host.Name() != "" && len(domains) < maxDomains {
+		host, err := ruleset.ParseHost(text)
+		if err == nil && host.Name() != "" && len(domains) < maxDomains {
 			domains = append(domains, host.Name())
 		}
 	}
@@ -35,7 +36,10 @@ func (g *Guard) isSearchForAllowed(rules *ruleset.Set, host ruleset.Host) bool {
 			continue
 		}
 		base, err := ruleset.ParseHost(short)
-		if err == nil && (g.isOwn(base) || rules.Lookup(base).Verdict == event.Allow || isServiceOfAllowed(rules, base)) {
+		if err != nil {
+			continue
+		}
+		if g.isOwn(base) || rules.Lookup(base).Verdict == event.Allow || isServiceOfAllowed(rules, base) {
 			return true
 		}
 	}

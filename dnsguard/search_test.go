@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/miekg/dns"
+
+	"github.com/postern/postern/ruleset"
 )
 
 func TestSearchForAnAllowedNameIsNoDenial(t *testing.T) {
@@ -36,8 +38,14 @@ func FuzzSearchDomains(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if domains := SearchDomains(strings.NewReader(text)); len(domains) > 32 || slices.Contains(domains, "") {
+		domains := SearchDomains(strings.NewReader(text))
+		if len(domains) > 32 || slices.Contains(domains, "") {
 			t.Errorf("got %q", domains)
+		}
+		for _, domain := range domains {
+			if host, err := ruleset.ParseHost(domain); err != nil || host.Name() != domain {
+				t.Errorf("%q is not a name in canonical form", domain)
+			}
 		}
 	})
 }

@@ -37,59 +37,76 @@ type PacketConn interface {
 
 // ServePackets answers one query at a time until conn is closed. Several calls may share a conn.
 func (g *Guard) ServePackets(conn PacketConn) {
-	message, buffer := make([]byte, dns.MaxMsgSize), make([]byte, ednsSize)
+	message := make([]byte, dns.MaxMsgSize)
+	buffer := make([]byte, ednsSize)
 	for {
-		n, flow, err := conn.ReadQuery(message)
-		if errors.Is(err, net.ErrClosed) {
+		if closed := g.servePacket(conn, message, buffer); closed {
 			return
 		}
-		if err != nil {
-			time.Sleep(retryDelay)
-			continue
-		}
-		if reply := g.respond(message[:n], buffer, flow); reply != nil {
-			_ = conn.WriteReply(reply, flow) // as with any lost datagram, the client asks again
-		}
 	}
+}
+
+// servePacket reads one query into message, and builds its reply in buffer.
+func (g *Guard) servePacket(conn PacketConn, message, buffer []byte) (closed bool) {
+	defer g.survivePanic()
+	n, flow, err := conn.ReadQuery(message)
+	if errors.Is(err, net.ErrClosed) {
+		return true
+	}
+	if err != nil {
+		time.Sleep(retryDelay)
+		return false
+	}
+	if reply := g.respond(message[:n], buffer, flow); reply != nil {
+		_ = conn.WriteReply(reply, flow) // as with any lost datagram, the client asks again
+	}
+	return false
 }
 
 // ServeStreams answers queries over TCP. It returns once the listener is
 // closed and its connections have ended.
 func (g *Guard) ServeStreams(listener *net.TCPListener) {
 	var streams sync.WaitGroup
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
+	ctx, closeStreams := context.WithCancel(context.Background())
+	defer closeStreams()
 	slots := make(chan struct{}, maxStreams)
 	for {
 		conn, err := listener.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
-			defer time.AfterFunc(lastQueryTimeout, cancel).Stop()
-			streams.Wait()
-			return
+			break
 		}
 		if err != nil {
 			time.Sleep(retryDelay)
 			continue
 		}
-		flow := event.Flow{Proto: event.TCP, Source: addrPort(conn.RemoteAddr()), Destination: addrPort(conn.LocalAddr())}
 		select {
 		case slots <- struct{}{}:
 			streams.Go(func() {
-				defer func() { <-slots }()
-				defer context.AfterFunc(ctx, func() { conn.Close() })()
-				defer conn.Close()
-				g.serveStream(conn, flow)
+				g.serveStream(ctx, conn)
+				<-slots
 			})
 		default:
-			e := malformed(fmt.Sprintf("more than %d open DNS connections", maxStreams))
-			e.Reason = event.Limit
-			g.record(e, flow)
-			conn.Close()
+			g.refuseStream(conn)
 		}
 	}
+	deadline := time.AfterFunc(lastQueryTimeout, closeStreams)
+	streams.Wait()
+	deadline.Stop()
 }
 
-func (g *Guard) serveStream(conn *net.TCPConn, flow event.Flow) {
+func (g *Guard) refuseStream(conn *net.TCPConn) {
+	defer conn.Close()
+	defer g.survivePanic()
+	g.record(denial(event.Limit, fmt.Sprintf("more than %d open DNS connections", maxStreams)), flowOf(conn))
+}
+
+// serveStream answers until the client is done or idle, or ctx ends.
+func (g *Guard) serveStream(ctx context.Context, conn *net.TCPConn) {
+	defer conn.Close()
+	defer g.survivePanic()
+	unwatch := context.AfterFunc(ctx, func() { conn.Close() })
+	defer unwatch()
+	flow := flowOf(conn)
 	for conn.SetDeadline(time.Now().Add(streamIdleTimeout)) == nil {
 		var length [2]byte
 		n, err := io.ReadFull(conn, length[:])
@@ -101,17 +118,22 @@ func (g *Guard) serveStream(conn *net.TCPConn, flow event.Flow) {
 			_, err = io.ReadFull(conn, message)
 		}
 		if err != nil {
-			g.record(malformed("a DNS message was cut short"), flow)
+			g.record(denial(event.Malformed, "a DNS message was cut short"), flow)
 			return
 		}
 		reply := g.respond(message, nil, flow)
 		if reply == nil {
 			return
 		}
-		if _, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...)); err != nil {
+		binary.BigEndian.PutUint16(length[:], uint16(len(reply)))
+		if _, err := conn.Write(append(length[:], reply...)); err != nil {
 			return
 		}
 	}
+}
+
+func flowOf(conn *net.TCPConn) event.Flow {
+	return event.Flow{Proto: event.TCP, Source: addrPort(conn.RemoteAddr()), Destination: addrPort(conn.LocalAddr())}
 }
 
 func addrPort(addr net.Addr) netip.AddrPort {

@@ -1,5 +1,3 @@
-// Package event defines what Postern records about a task's network use.
-// The JSON form of [Event] is a stored format; docs/record.md describes it.
 package event
 
 import (
@@ -20,7 +18,7 @@ const (
 	Allow Verdict = "allow"
 	Deny  Verdict = "deny"
 	Audit Verdict = "audit" // let through, but the allowlist would have denied it
-	Error Verdict = "error" // allowed, but the upstream failed
+	Error Verdict = "error" // not refused, but the server, the network or Postern itself failed
 )
 
 // Proto is the layer at which an attempt was judged.

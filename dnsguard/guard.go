@@ -1,0 +1,49 @@
+package dnsguard
+
+import (
+	"io"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/ruleset"
+)
+
+// Guard answers queries. Rules, Pool and Events are required.
+type Guard struct {
+	// Rules returns the policy in force; it is asked for every query.
+	Rules     func() *ruleset.Set
+	Pool      *Pool
+	Events    event.Sink
+	Processes event.ProcessFinder
+	// Hostname is the box's own name, which resolves to its loopback.
+	Hostname string
+	// Aliases are more such names.
+	Aliases []string
+	// Search is the task's search list; see SearchDomains.
+	Search []string
+	// Stderr takes the stack of a panic that was recovered. Nil means os.Stderr.
+	Stderr io.Writer
+
+	panics event.PanicLog
+}
+
+// record runs before the reply is sent, while the asking process still waits.
+func (g *Guard) record(e event.Event, flow event.Flow) {
+	if e.Verdict != event.Allow {
+		e.Process = g.Processes.Find(flow)
+	}
+	g.Events.Emit(e)
+}
+
+// survivePanic must be deferred directly. The query at hand gets no reply.
+func (g *Guard) survivePanic() {
+	if cause := recover(); cause != nil {
+		g.panics.Report(cause, event.Event{Proto: event.DNS}, g.Events, g.Stderr)
+	}
+}
+
+// denial describes a refusal that no rule made.
+func denial(reason event.Reason, detail string) event.Event {
+	e := ruleset.Refuse(reason).Event(event.DNS, ruleset.Target{})
+	e.Detail = detail
+	return e
+}
