@@ -5,16 +5,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // Container is the part of an engine's description that Postern needs.
 type Container struct {
 	ID, Name string
 	State    struct {
-		Running   bool
-		PID       int
-		StartedAt time.Time
+		Running bool
+		PID     int
 	}
 	Config     struct{ Hostname string }
 	HostConfig struct {
@@ -36,12 +34,21 @@ type Endpoint struct {
 	Aliases                      []string
 }
 
+// Addrs returns the addresses that the endpoint has, IPv4 first.
+func (e Endpoint) Addrs() []netip.Addr {
+	addrs := []netip.Addr{e.IPAddress, e.GlobalIPv6Address}
+	return slices.DeleteFunc(addrs, func(addr netip.Addr) bool { return !addr.IsValid() })
+}
+
 // Published returns the container's own ports that the engine forwards to, for "tcp" or "udp".
 func (c Container) Published(protocol string) []uint16 {
 	var ports []uint16
 	for key, bindings := range c.NetworkSettings.Ports {
 		number, ok := strings.CutSuffix(key, "/"+protocol)
-		if port, err := strconv.ParseUint(number, 10, 16); ok && err == nil && len(bindings) > 0 {
+		if !ok || len(bindings) == 0 {
+			continue
+		}
+		if port, err := strconv.ParseUint(number, 10, 16); err == nil {
 			ports = append(ports, uint16(port))
 		}
 	}
@@ -49,13 +56,13 @@ func (c Container) Published(protocol string) []uint16 {
 	return ports
 }
 
-// Addrs returns the container's address on each of its networks.
+// Addrs returns the container's addresses on all of its networks.
 func (c Container) Addrs() []netip.Addr {
 	var addrs []netip.Addr
 	for _, endpoint := range c.NetworkSettings.Networks {
-		addrs = append(addrs, endpoint.IPAddress, endpoint.GlobalIPv6Address)
+		addrs = append(addrs, endpoint.Addrs()...)
 	}
-	return slices.DeleteFunc(addrs, func(addr netip.Addr) bool { return !addr.IsValid() })
+	return addrs
 }
 
 // NetworkOwner returns the name or id of the container whose network namespace c joined, or "".

@@ -11,13 +11,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/postern/postern/internal/sys/cure"
 )
 
 const (
@@ -28,10 +23,9 @@ const (
 // ErrNoContainer is the engine's answer about a container that it does not have.
 var ErrNoContainer = errors.New("no such container")
 
-// Engine is one engine's API.
+// Engine is a client of one engine's API. It is safe for concurrent use.
 type Engine struct {
-	// Socket is the path that it answers at.
-	Socket string
+	socket string
 	client *http.Client
 }
 
@@ -40,131 +34,93 @@ func New(socket string) *Engine {
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", socket)
 	}
-	return &Engine{Socket: socket, client: &http.Client{Transport: &http.Transport{DialContext: dial}, Timeout: requestTimeout}}
+	client := &http.Client{Transport: &http.Transport{DialContext: dial}, Timeout: requestTimeout}
+	return &Engine{socket: socket, client: client}
 }
 
-// UsualSockets returns where Docker and Podman listen unless told otherwise, the user's own first.
-func UsualSockets() []string {
-	var sockets []string
-	if dir := os.Getenv("XDG_RUNTIME_DIR"); filepath.IsAbs(dir) {
-		sockets = []string{filepath.Join(dir, "docker.sock"), filepath.Join(dir, "podman/podman.sock")}
-	}
-	return append(sockets, "/var/run/docker.sock", "/run/podman/podman.sock")
-}
-
-func candidates() ([]string, error) {
-	for _, variable := range []string{"DOCKER_HOST", "CONTAINER_HOST"} {
-		host := os.Getenv(variable)
-		if socket, ok := strings.CutPrefix(host, "unix://"); ok {
-			return []string{socket}, nil
-		}
-		if host != "" {
-			return nil, cure.With(fmt.Errorf("%s is no unix:// socket, so its containers may be on another machine", variable),
-				"Run Postern where they are, or use `postern sidecar`")
-		}
-	}
-	sockets := slices.DeleteFunc(UsualSockets(), func(socket string) bool {
-		_, err := os.Stat(socket)
-		return err != nil
-	})
-	if len(sockets) == 0 {
-		return nil, cure.With(errors.New("found no socket of Docker or Podman"),
-			"Set DOCKER_HOST, start Podman's with `systemctl --user start podman.socket`, or use --pid")
-	}
-	return sockets, nil
-}
-
-// Find looks for a container by name or id at DOCKER_HOST, or else at the
-// usual sockets. It never chooses between two containers.
-func Find(ctx context.Context, ref string) (*Engine, Container, error) {
-	sockets, err := candidates()
-	if err != nil {
-		return nil, Container{}, err
-	}
-	var owner *Engine
-	var found Container
-	var failures []error
-	for _, socket := range sockets {
-		e := New(socket)
-		c, err := e.Inspect(ctx, ref)
-		switch {
-		case err != nil:
-			failures = append(failures, err)
-		case owner == nil:
-			owner, found = e, c
-		case c.ID != found.ID:
-			return nil, Container{}, cure.With(fmt.Errorf("both %s and %s have a container %q", owner.Socket, socket, ref),
-				"Choose one with DOCKER_HOST=unix://SOCKET")
-		}
-	}
-	if owner == nil {
-		return nil, Container{}, cure.With(fmt.Errorf("cannot find the container %q: %w", ref, errors.Join(failures...)),
-			"Check the name with `docker ps` or `podman ps`; DOCKER_HOST chooses the engine")
-	}
-	return owner, found, nil
-}
+// Socket returns the path that the engine answers at.
+func (e *Engine) Socket() string { return e.socket }
 
 // Inspect describes a container, by name or id.
 func (e *Engine) Inspect(ctx context.Context, ref string) (Container, error) {
-	var c Container
-	if err := e.call(ctx, http.MethodGet, "/containers/"+url.PathEscape(ref)+"/json", &c); err != nil {
-		return c, err
+	c, err := get[Container](ctx, e, "/containers/"+url.PathEscape(ref)+"/json")
+	if err != nil {
+		return Container{}, err
 	}
 	if c.ID == "" {
-		return c, fmt.Errorf("%s: %w", e.Socket, ErrNoContainer)
+		return Container{}, fmt.Errorf("%s: %w", e.socket, ErrNoContainer)
 	}
 	c.Name = strings.TrimPrefix(c.Name, "/")
 	return c, nil
 }
 
-// Running describes the containers that run. If it fails for some, it returns the others too.
+// Running describes the containers that run. If it fails for some, it returns
+// the others together with the error.
 func (e *Engine) Running(ctx context.Context) ([]Container, error) {
-	var list []struct{ ID string }
-	if err := e.call(ctx, http.MethodGet, "/containers/json", &list); err != nil {
+	list, err := get[[]struct{ ID string }](ctx, e, "/containers/json")
+	if err != nil {
 		return nil, err
 	}
-	var all []Container
+	var running []Container
 	var failures []error
 	for _, entry := range list {
 		c, err := e.Inspect(ctx, entry.ID)
-		if err == nil {
-			all = append(all, c)
-		} else if !errors.Is(err, ErrNoContainer) {
+		switch {
+		case errors.Is(err, ErrNoContainer): // It was removed meanwhile.
+		case err != nil:
 			failures = append(failures, fmt.Errorf("inspect the container %.12s: %w", entry.ID, err))
+		default:
+			running = append(running, c)
 		}
 	}
-	return all, errors.Join(failures...)
+	return running, errors.Join(failures...)
 }
 
 // Stop stops a container at once.
 func (e *Engine) Stop(ctx context.Context, id string) error {
-	return e.call(ctx, http.MethodPost, "/containers/"+url.PathEscape(id)+"/stop?t=0", nil)
-}
-
-// call names no API version, because engines drop old ones and the fields read here are in all.
-func (e *Engine) call(ctx context.Context, method, path string, reply any) error {
-	request, err := http.NewRequestWithContext(ctx, method, "http://engine"+path, nil)
+	body, err := e.call(ctx, http.MethodPost, "/containers/"+url.PathEscape(id)+"/stop?t=0")
 	if err != nil {
 		return err
 	}
+	return body.Close()
+}
+
+func get[Reply any](ctx context.Context, e *Engine, path string) (Reply, error) {
+	var reply Reply
+	body, err := e.call(ctx, http.MethodGet, path)
+	if err != nil {
+		return reply, err
+	}
+	defer body.Close()
+	if err := boundedJSON(body).Decode(&reply); err != nil {
+		return reply, fmt.Errorf("%s: %w", e.socket, err)
+	}
+	return reply, nil
+}
+
+// call returns the body of a successful response. It names no API version,
+// because engines drop old versions and all of them have the fields read here.
+func (e *Engine) call(ctx context.Context, method, path string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://engine"+path, nil)
+	if err != nil {
+		return nil, err
+	}
 	response, err := e.client.Do(request)
 	if err != nil {
-		return errors.Unwrap(err) // without the made-up URL
+		return nil, errors.Unwrap(err) // The wrapper only adds the made-up URL.
+	}
+	if response.StatusCode < http.StatusBadRequest {
+		return response.Body, nil
 	}
 	defer response.Body.Close()
-	body := json.NewDecoder(io.LimitReader(response.Body, maxReply))
-	switch {
-	case response.StatusCode == http.StatusNotFound:
-		err = ErrNoContainer
-	case response.StatusCode >= http.StatusBadRequest:
-		var failure struct{ Message string }
-		_ = body.Decode(&failure) // the status says enough without it
-		err = fmt.Errorf("%s: %.300s", response.Status, failure.Message)
-	case reply != nil:
-		err = body.Decode(reply)
+	if response.StatusCode == http.StatusNotFound {
+		return nil, fmt.Errorf("%s: %w", e.socket, ErrNoContainer)
 	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", e.Socket, err)
-	}
-	return nil
+	var failure struct{ Message string }
+	_ = boundedJSON(response.Body).Decode(&failure) // The status says enough without a message.
+	return nil, fmt.Errorf("%s: %s: %.300s", e.socket, response.Status, failure.Message)
+}
+
+func boundedJSON(body io.Reader) *json.Decoder {
+	return json.NewDecoder(io.LimitReader(body, maxReply))
 }
