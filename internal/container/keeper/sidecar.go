@@ -17,8 +17,11 @@ import (
 	"github.com/postern/postern/internal/sys/cure"
 )
 
-// sidecarPatience is how long a gateway waits for a keeper that starts beside it.
-const sidecarPatience = 30 * time.Second
+const (
+	// sidecarTimeout is how long a gateway waits for a keeper that starts beside it.
+	sidecarTimeout = 30 * time.Second
+	sidecarRetry   = 20 * time.Millisecond
+)
 
 func sidecarAddress(dir string) *net.UnixAddr {
 	return &net.UnixAddr{Net: "unix", Name: filepath.Join(dir, "namespace.sock")}
@@ -27,6 +30,38 @@ func sidecarAddress(dir string) *net.UnixAddr {
 // KeepOwn keeps the process's own namespace, which must have no link, until ctx
 // ends. Gateways find it through a socket in dir.
 func KeepOwn(ctx context.Context, dir string) error {
+	if err := sealOwn(); err != nil {
+		return err
+	}
+	alreadyInside := func(f func() error) error { return f() }
+	lender, err := newLender(alreadyInside, nil)
+	if err != nil {
+		return err
+	}
+	report, err := describeOwn()
+	if err != nil {
+		return err
+	}
+	listener, err := listenIn(dir)
+	if err != nil {
+		return cure.With(err, "Mount a volume at %s, here and in the gateway", dir)
+	}
+	defer listener.Close()
+	calls := acceptCalls(listener)
+	for {
+		select {
+		case <-ctx.Done():
+			lender.endLease(Stopped)
+			return nil
+		case c := <-calls:
+			if err := serveGateway(lender, c, report); err != nil {
+				c.finish(err)
+			}
+		}
+	}
+}
+
+func sealOwn() error {
 	links, err := netns.OpenLinks()
 	if err != nil {
 		return err
@@ -35,40 +70,26 @@ func KeepOwn(ctx context.Context, dir string) error {
 		return cure.With(fmt.Errorf("this network namespace has a way out: %s", strings.Join(links, ", ")),
 			"Give the service `network_mode: none`")
 	}
-	if err := netns.Seal(); err != nil {
-		return cure.With(err, "Give the service `cap_add: [NET_ADMIN, NET_RAW]`")
-	}
-	d, err := newDesk(func(f func() error) error { return f() }, nil)
-	if err != nil {
-		return err
-	}
+	return cure.With(netns.Seal(), "Give the service `cap_add: [NET_ADMIN, NET_RAW]`")
+}
+
+func describeOwn() (Report, error) {
 	hostname, err := os.Hostname()
 	if err != nil {
-		return err
+		return Report{}, err
 	}
-	resolvConf, _ := os.ReadFile("/etc/resolv.conf") // without one, nothing is searched
-	report := Report{Hostname: hostname, Search: dnsguard.SearchDomains(bytes.NewReader(resolvConf))}
-	listener, err := listenIn(dir)
-	if err != nil {
-		return cure.With(err, "Mount a volume at %s, here and in the gateway", dir)
+	resolvConf, _ := os.ReadFile("/etc/resolv.conf") // Without one, nothing is searched.
+	return Report{Hostname: hostname, Search: dnsguard.SearchDomains(bytes.NewReader(resolvConf))}, nil
+}
+
+func serveGateway(lender *lender, c *call, report Report) error {
+	if c.Verb != verbServe || len(c.files) != 1 {
+		return errors.New("a sidecar's namespace can only be served")
 	}
-	defer listener.Close()
-	for visits := admit(listener); ; {
-		select {
-		case <-ctx.Done():
-			d.recall(Stopped)
-			return nil
-		case v := <-visits:
-			if v.Verb != verbServe || len(v.files) != 1 {
-				v.finish(errors.New("a sidecar's namespace can only be served"))
-			} else if !d.free(busyTimeout) {
-				v.finish(cure.With(errors.New("another gateway serves this namespace"),
-					"Give each pair of services a volume of its own"))
-			} else if err := d.lend(v, report); err != nil {
-				v.finish(err)
-			}
-		}
+	if !lender.awaitIdle(busyTimeout) {
+		return cure.With(errors.New("another gateway serves this namespace"), "Give each pair of services a volume of its own")
 	}
+	return lender.lend(c, report)
 }
 
 // listenIn replaces the socket of a keeper that was killed, but not a live one's.
@@ -89,22 +110,31 @@ func BorrowSidecar(ctx context.Context, dir string) (*Lease, error) {
 	if _, err := os.Stat(dir); err != nil {
 		return nil, cure.With(err, "Mount there the volume that `postern sidecar namespace` has")
 	}
-	ctx, cancel := context.WithTimeout(ctx, sidecarPatience)
+	socket, err := awaitSidecar(ctx, dir)
+	if err != nil {
+		return nil, cure.With(fmt.Errorf("no namespace is offered: %w", err),
+			"Run `postern sidecar namespace` in a service with the same volume")
+	}
+	if err := checkPeer(socket); err != nil {
+		socket.Close()
+		return nil, err
+	}
+	return borrow(socket, Ports{})
+}
+
+// awaitSidecar returns the last attempt's error if no keeper comes.
+func awaitSidecar(ctx context.Context, dir string) (*net.UnixConn, error) {
+	ctx, cancel := context.WithTimeout(ctx, sidecarTimeout)
 	defer cancel()
 	for {
 		socket, err := net.DialUnix("unix", nil, sidecarAddress(dir))
 		if err == nil {
-			if err := checkPeer(socket); err != nil {
-				socket.Close()
-				return nil, err
-			}
-			return borrow(socket, Ports{})
+			return socket, nil
 		}
 		select {
 		case <-ctx.Done():
-			return nil, cure.With(fmt.Errorf("no namespace is offered: %w", err),
-				"Run `postern sidecar namespace` in a service with the same volume")
-		case <-time.After(20 * time.Millisecond):
+			return nil, err
+		case <-time.After(sidecarRetry):
 		}
 	}
 }

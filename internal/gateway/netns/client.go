@@ -18,18 +18,25 @@ import (
 	"github.com/postern/postern/internal/sys/wire"
 )
 
+// drainTimeout is how long StopListening waits for queued connections and queries to be taken.
+const drainTimeout = 2 * time.Second
+
 // Client holds a namespace's sockets from outside. Each slice has one entry a family, IPv4 first.
 type Client struct {
 	Proxy      []*net.TCPListener
 	DNSStreams []*net.TCPListener
 	DNSPackets []*QueryConn
-	// Log receives refused packets; Diag is a NETLINK_SOCK_DIAG socket.
-	Log, Diag *os.File
+	// Log receives the packets that the rules refuse.
+	Log *os.File
+	// Diag is a NETLINK_SOCK_DIAG socket.
+	Diag *os.File
 	// Rules is how many nftables rules the Holder read back from the kernel.
 	Rules int
 
-	mu       sync.Mutex // one request at a time
-	conn     *wire.Conn[operation, response]
+	// mu allows one request at a time.
+	mu   sync.Mutex
+	conn *wire.Conn[operation, response]
+	// baseline has the counters as they were at Connect.
 	baseline map[event.Proto]uint64
 }
 
@@ -38,7 +45,6 @@ func Connect(socket wire.Socket) (*Client, error) {
 	c := &Client{conn: wire.New[operation, response](socket)}
 	reply, files, err := c.request(opSockets)
 	if err == nil {
-		c.Rules, c.baseline = reply.Rules, reply.Counters
 		err = c.adopt(files)
 	}
 	if err != nil {
@@ -46,6 +52,8 @@ func Connect(socket wire.Socket) (*Client, error) {
 		c.Close()
 		return nil, err
 	}
+	c.Rules = reply.Rules
+	c.baseline = reply.Counters
 	return c, nil
 }
 
@@ -53,24 +61,36 @@ func (c *Client) adopt(files []*os.File) error {
 	if len(files) <= sharedSockets || (len(files)-sharedSockets)%socketsPerFamily != 0 {
 		return fmt.Errorf("the namespace's holder sent %d sockets", len(files))
 	}
-	c.Log, c.Diag = files[0], files[1]
+	c.Log = files[logSocket]
+	c.Diag = files[diagSocket]
 	for set := range slices.Chunk(files[sharedSockets:], socketsPerFamily) {
-		for i, listeners := range []*[]*net.TCPListener{&c.Proxy, &c.DNSStreams} {
-			listener, err := net.FileListener(set[i])
-			tcp, ok := listener.(*net.TCPListener)
-			if !ok {
-				return errors.Join(errors.New("the namespace's holder sent no TCP listener"), err)
-			}
-			set[i].Close()
-			*listeners = append(*listeners, tcp)
+		proxy, err := adoptListener(set[proxySocket])
+		if err != nil {
+			return err
 		}
-		packets, err := newQueryConn(set[2], set[3])
+		c.Proxy = append(c.Proxy, proxy)
+		streams, err := adoptListener(set[dnsStreamSocket])
+		if err != nil {
+			return err
+		}
+		c.DNSStreams = append(c.DNSStreams, streams)
+		packets, err := newQueryConn(set[dnsQuerySocket], set[dnsReplySocket])
 		if err != nil {
 			return err
 		}
 		c.DNSPackets = append(c.DNSPackets, packets)
 	}
 	return nil
+}
+
+func adoptListener(file *os.File) (*net.TCPListener, error) {
+	defer file.Close()
+	listener, err := net.FileListener(file)
+	tcp, ok := listener.(*net.TCPListener)
+	if !ok {
+		return nil, errors.Join(errors.New("the namespace's holder sent no TCP listener"), err)
+	}
+	return tcp, nil
 }
 
 func (c *Client) request(op operation) (response, []*os.File, error) {
@@ -107,7 +127,8 @@ func (c *Client) DialOutside(ctx context.Context, addr netip.AddrPort) (*net.TCP
 	return c.dial(ctx, addr, opOutside4, opOutside6)
 }
 
-func (c *Client) dial(ctx context.Context, addr netip.AddrPort, op, op6 operation) (*net.TCPConn, error) {
+func (c *Client) dial(ctx context.Context, addr netip.AddrPort, op4, op6 operation) (*net.TCPConn, error) {
+	op := op4
 	if addr.Addr().Is6() {
 		op = op6
 	}
@@ -129,7 +150,8 @@ func connect(ctx context.Context, socket *os.File, addr netip.AddrPort) error {
 	if err != nil {
 		return err
 	}
-	defer context.AfterFunc(ctx, func() { _ = socket.SetWriteDeadline(time.Now()) })()
+	stop := context.AfterFunc(ctx, func() { _ = socket.SetWriteDeadline(time.Now()) })
+	defer stop()
 	// Asked again, connect reports how the first attempt went.
 	var result error
 	err = raw.Write(func(fd uintptr) bool {
@@ -145,7 +167,7 @@ func connect(ctx context.Context, socket *os.File, addr netip.AddrPort) error {
 // StopListening closes the proxy's and the resolver's sockets, once whoever
 // serves them has taken what is queued: the last act of a task counts too.
 func (c *Client) StopListening() {
-	deadline := time.Now().Add(2 * time.Second)
+	deadline := time.Now().Add(drainTimeout)
 	for _, listener := range slices.Concat(c.Proxy, c.DNSStreams) {
 		waitUntilTaken(listener, deadline)
 		listener.Close()
@@ -161,9 +183,11 @@ func waitUntilTaken(socket syscall.Conn, deadline time.Time) {
 	if err != nil {
 		return
 	}
-	_ = raw.Control(func(fd uintptr) { // fails only if already closed
+	// Control fails only if the socket is closed already.
+	_ = raw.Control(func(fd uintptr) {
 		for time.Now().Before(deadline) {
-			if n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0); n == 0 && err == nil {
+			ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			if ready == 0 && err == nil {
 				return
 			}
 			time.Sleep(time.Millisecond)

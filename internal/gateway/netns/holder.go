@@ -11,57 +11,44 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/capture"
-	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
-type operation string
-
-const (
-	// opSockets returns the log and diag sockets, then socketsPerFamily for each family.
-	opSockets  operation = "sockets"
-	opCounters operation = "counters"
-	opSocket4  operation = "socket4"
-	opSocket6  operation = "socket6"
-	// These open the socket where a container's links are.
-	opOutside4 operation = "outside4"
-	opOutside6 operation = "outside6"
-
-	sharedSockets    = 2
-	socketsPerFamily = 4
-)
-
-type response struct {
-	Error    string                 `json:"error,omitempty"`
-	Rules    int                    `json:"rules,omitempty"`
-	Counters map[event.Proto]uint64 `json:"counters,omitempty"`
-}
+// queryBuffer is how many bytes of DNS queries may wait for the resolver.
+const queryBuffer = 4 << 20
 
 // Holder owns a namespace's rules and sockets. Its methods, like Install, act
 // on the calling thread's namespace: in a process that is not wholly inside,
 // call them from one locked thread.
 type Holder struct {
-	// Outside, if set, is where Client.DialOutside connects from.
-	Outside *Namespace
+	// outside, if set, is where Client.DialOutside connects from.
+	outside *Namespace
 
 	nft *nftables.Conn
 	log *netlink.Conn
-	fds []int // in the order of opSockets; the first belongs to log
+	// logFD belongs to log.
+	logFD int
+	// fds are the other sockets, in the order of opSockets.
+	fds []int
 }
 
 // Install sets up the current namespace. It needs CAP_NET_ADMIN and CAP_NET_RAW there.
-func Install() (*Holder, error) { return newHolder(availableFamilies(), boxChains) }
+func Install() (*Holder, error) {
+	families := availableFamilies()
+	return newHolder(families, boxChains(families), nil)
+}
 
-func newHolder(families []family, rules func([]family) chains) (*Holder, error) {
-	h := new(Holder)
-	if err := h.install(families, rules(families)); err != nil {
+func newHolder(families []family, chains []chain, outside *Namespace) (*Holder, error) {
+	h := &Holder{outside: outside}
+	if err := h.install(families, chains); err != nil {
 		h.Close()
 		return nil, err
 	}
 	return h, nil
 }
 
-func (h *Holder) install(families []family, rules chains) (err error) {
+func (h *Holder) install(families []family, chains []chain) error {
 	if err := routeToLoopback(families); err != nil {
 		return err
 	}
@@ -72,38 +59,100 @@ func (h *Holder) install(families []family, rules chains) (err error) {
 		return err
 	}
 	for _, f := range families {
-		if err := errors.Join(h.listen(f, unix.SOCK_STREAM, proxyPort), h.listen(f, unix.SOCK_STREAM, dnsPort), h.listen(f, unix.SOCK_DGRAM, dnsPort)); err != nil {
+		if err := h.openFamily(f); err != nil {
 			return fmt.Errorf("listen on %s: %w", f.gateway, err)
 		}
-		// Go would poll a non-blocking one, and be woken by every reply that has left it.
-		replies, err := h.open(f.domain, unix.SOCK_RAW, unix.IPPROTO_RAW)
-		if err == nil {
-			err = unix.SetNonblock(replies, false)
-		}
-		if err != nil {
-			return err
-		}
 	}
-	if h.nft, err = nftables.New(nftables.AsLasting()); err != nil {
-		return err
-	}
-	return loadRules(h.nft, rules)
-}
-
-func (h *Holder) openLog() (err error) {
-	if h.log, err = netlink.Dial(unix.NETLINK_NETFILTER, nil); err != nil {
-		return fmt.Errorf("open a netfilter socket: %w", err)
-	}
-	raw, err := h.log.SyscallConn()
+	nft, err := nftables.New(nftables.AsLasting())
 	if err != nil {
 		return err
 	}
-	if err := raw.Control(func(fd uintptr) { h.fds = append(h.fds, int(fd)) }); err != nil {
-		return err
-	}
-	return capture.Subscribe(h.log, logGroup)
+	h.nft = nft
+	return loadRules(nft, chains)
 }
 
+func (h *Holder) openLog() error {
+	log, err := netlink.Dial(unix.NETLINK_NETFILTER, nil)
+	if err != nil {
+		return fmt.Errorf("open a netfilter socket: %w", err)
+	}
+	h.log = log
+	raw, err := log.SyscallConn()
+	if err != nil {
+		return err
+	}
+	if err := raw.Control(func(fd uintptr) { h.logFD = int(fd) }); err != nil {
+		return err
+	}
+	return capture.Subscribe(log, logGroup)
+}
+
+// openFamily opens one family's set of sockets, in the protocol's order.
+func (h *Holder) openFamily(f family) error {
+	if err := h.listenTCP(f, proxyPort); err != nil {
+		return err
+	}
+	if err := h.listenTCP(f, dnsPort); err != nil {
+		return err
+	}
+	if err := h.listenUDP(f, dnsPort); err != nil {
+		return err
+	}
+	replies, err := h.open(f.domain, unix.SOCK_RAW, unix.IPPROTO_RAW)
+	if err != nil {
+		return err
+	}
+	// Go would poll a non-blocking socket, and be woken by every reply that has left it.
+	return unix.SetNonblock(replies, false)
+}
+
+func (h *Holder) listenTCP(f family, port uint16) error {
+	fd, err := h.openTransparent(f, unix.SOCK_STREAM)
+	if err != nil {
+		return err
+	}
+	// Connections of an earlier Holder may linger in a container's namespace.
+	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
+		return err
+	}
+	if err := unix.Bind(fd, sockaddr(netip.AddrPortFrom(f.gateway, port))); err != nil {
+		return err
+	}
+	return unix.Listen(fd, unix.SOMAXCONN)
+}
+
+func (h *Holder) listenUDP(f family, port uint16) error {
+	fd, err := h.openTransparent(f, unix.SOCK_DGRAM)
+	if err != nil {
+		return err
+	}
+	if err := f.enable(fd, unix.IP_RECVORIGDSTADDR, unix.IPV6_RECVORIGDSTADDR); err != nil {
+		return err
+	}
+	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, queryBuffer); err != nil {
+		return err
+	}
+	return unix.Bind(fd, sockaddr(netip.AddrPortFrom(f.gateway, port)))
+}
+
+// openTransparent opens a socket that may receive packets for any destination.
+func (h *Holder) openTransparent(f family, kind int) (int, error) {
+	fd, err := h.open(f.domain, kind, 0)
+	if err != nil {
+		return 0, err
+	}
+	return fd, f.enable(fd, unix.IP_TRANSPARENT, unix.IPV6_TRANSPARENT)
+}
+
+// enable turns on whichever of two socket options is this family's.
+func (f family) enable(fd, option4, option6 int) error {
+	if f.domain == unix.AF_INET6 {
+		return unix.SetsockoptInt(fd, unix.SOL_IPV6, option6, 1)
+	}
+	return unix.SetsockoptInt(fd, unix.SOL_IP, option4, 1)
+}
+
+// open adds a socket to those that the Holder hands out and closes.
 func (h *Holder) open(domain, kind, protocol int) (int, error) {
 	fd, err := unix.Socket(domain, kind|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, protocol)
 	if err != nil {
@@ -111,41 +160,6 @@ func (h *Holder) open(domain, kind, protocol int) (int, error) {
 	}
 	h.fds = append(h.fds, fd)
 	return fd, nil
-}
-
-func (h *Holder) listen(f family, kind int, port uint16) error {
-	fd, err := h.open(f.domain, kind, 0)
-	if err != nil {
-		return err
-	}
-	level, transparent, originalDestination := unix.SOL_IP, unix.IP_TRANSPARENT, unix.IP_RECVORIGDSTADDR
-	if f.domain == unix.AF_INET6 {
-		level, transparent, originalDestination = unix.SOL_IPV6, unix.IPV6_TRANSPARENT, unix.IPV6_RECVORIGDSTADDR
-	}
-	if err := unix.SetsockoptInt(fd, level, transparent, 1); err != nil {
-		return err
-	}
-	if kind == unix.SOCK_STREAM {
-		// Connections of an earlier Holder may linger in a container's namespace.
-		if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
-			return err
-		}
-	}
-	if err := unix.Bind(fd, sockaddr(netip.AddrPortFrom(f.gateway, port))); err != nil {
-		return err
-	}
-	if kind == unix.SOCK_STREAM {
-		return unix.Listen(fd, unix.SOMAXCONN)
-	}
-	const queryQueue = 4 << 20
-	return errors.Join(unix.SetsockoptInt(fd, level, originalDestination, 1), unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, queryQueue))
-}
-
-func sockaddr(a netip.AddrPort) unix.Sockaddr {
-	if a.Addr().Is4() {
-		return &unix.SockaddrInet4{Addr: a.Addr().As4(), Port: int(a.Port())}
-	}
-	return &unix.SockaddrInet6{Addr: a.Addr().As16(), Port: int(a.Port())}
 }
 
 // Serve answers one Client until it goes away, and then closes socket.
@@ -158,58 +172,69 @@ func (h *Holder) Serve(socket wire.Socket) error {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err == nil {
-			err = h.answer(conn, op)
-		}
 		if err != nil {
+			return err
+		}
+		if err := h.answer(conn, op); err != nil {
 			return err
 		}
 	}
 }
 
+// answer fails only if it cannot reach the Client.
 func (h *Holder) answer(conn *wire.Conn[response, operation], op operation) error {
+	var reply response
+	var fds []int
+	var err error
 	switch op {
-	case opSockets, opCounters:
-		counters, refusing, err := readCounters(h.nft, refuse)
-		if err != nil {
-			return conn.Send(response{Error: err.Error()})
-		}
-		if op == opCounters {
-			return conn.Send(response{Counters: counters})
-		}
-		_, diverting, err := readCounters(h.nft, divert)
-		if err != nil {
-			return conn.Send(response{Error: err.Error()})
-		}
-		return conn.Send(response{Counters: counters, Rules: refusing + diverting}, h.fds...)
+	case opSockets:
+		reply, err = h.readBack()
+		fds = append([]int{h.logFD}, h.fds...)
+	case opCounters:
+		reply.Counters, _, err = readCounters(h.nft, refuseChain)
 	case opSocket4, opSocket6, opOutside4, opOutside6:
-		fd, err := h.streamSocket(op)
-		if err != nil {
-			return conn.Send(response{Error: err.Error()})
+		var fd int
+		fd, err = h.newStreamSocket(op)
+		if err == nil {
+			defer unix.Close(fd)
+			fds = []int{fd}
 		}
-		defer unix.Close(fd)
-		return conn.Send(response{}, fd)
+	default:
+		err = fmt.Errorf("unknown request %q", op)
 	}
-	return conn.Send(response{Error: fmt.Sprintf("unknown request %q", op)})
+	if err != nil {
+		return conn.Send(response{Error: cure.Explain(err)})
+	}
+	return conn.Send(reply, fds...)
 }
 
-func (h *Holder) streamSocket(op operation) (fd int, err error) {
+// readBack asks the kernel for the counters, and for how many rules it holds.
+func (h *Holder) readBack() (response, error) {
+	counters, refusing, err := readCounters(h.nft, refuseChain)
+	if err != nil {
+		return response{}, err
+	}
+	_, diverting, err := readCounters(h.nft, divertChain)
+	return response{Counters: counters, Rules: refusing + diverting}, err
+}
+
+func (h *Holder) newStreamSocket(op operation) (int, error) {
+	const kind = unix.SOCK_STREAM | unix.SOCK_CLOEXEC | unix.SOCK_NONBLOCK
 	domain := unix.AF_INET
 	if op == opSocket6 || op == opOutside6 {
 		domain = unix.AF_INET6
 	}
-	open := func() (err error) {
-		fd, err = unix.Socket(domain, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if op == opSocket4 || op == opSocket6 {
+		return unix.Socket(domain, kind, 0)
+	}
+	if h.outside == nil {
+		return 0, errors.New("this namespace never had links")
+	}
+	var fd int
+	err := h.outside.Do(func() (err error) {
+		fd, err = unix.Socket(domain, kind, 0)
 		return err
-	}
-	switch {
-	case op == opSocket4 || op == opSocket6:
-		err = open()
-	case h.Outside == nil:
-		err = errors.New("this namespace never had links")
-	default:
-		err = h.Outside.Do(open)
-	}
+	})
 	return fd, err
 }
 
@@ -221,7 +246,7 @@ func (h *Holder) Close() {
 	if h.log != nil {
 		h.log.Close()
 	}
-	for _, fd := range h.fds[min(1, len(h.fds)):] {
+	for _, fd := range h.fds {
 		unix.Close(fd)
 	}
 }

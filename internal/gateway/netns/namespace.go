@@ -18,22 +18,27 @@ type Namespace struct {
 // Open takes over a file such as /proc/PID/ns/net.
 func Open(file *os.File) (*Namespace, error) {
 	ns := &Namespace{file: file}
-	return ns, ns.Do(func() (err error) {
+	err := ns.Do(func() (err error) {
 		ns.links, err = netlink.NewHandle(unix.NETLINK_ROUTE)
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return ns, nil
 }
 
 // Create makes an empty namespace.
 func Create() (*Namespace, error) {
 	var file *os.File
-	if err := onSpareThread(func() (err error) {
+	err := onSpareThread(func() (err error) {
 		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
 			return os.NewSyscallError("unshare", err)
 		}
 		file, err = os.Open("/proc/thread-self/ns/net")
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
 	return Open(file)

@@ -1,8 +1,6 @@
 package netns
 
 import (
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -33,37 +31,42 @@ import (
 // Docker's resolver listens on two random ports of 127.0.0.11, and forwards
 // lookups from the host's namespace whether or not the container has a link.
 
-var engineResolver = netip.PrefixFrom(netip.AddrFrom4([4]byte{127, 0, 0, 11}), 32)
-
-func containerChains(families []family) chains {
-	open := func(name string, hook *nftables.ChainHook, priority *nftables.ChainPriority) *nftables.Chain {
-		return &nftables.Chain{Table: table, Name: name, Type: nftables.ChainTypeFilter, Hooknum: hook, Priority: priority}
+func containerChains(families []family) []chain {
+	toResolver := ipv4().to(netip.MustParsePrefix("127.0.0.11/32"))
+	queries := []rule{
+		slices.Concat(toResolver, protocol(unix.IPPROTO_UDP), toPort(53), accept()),
+		slices.Concat(toResolver, protocol(unix.IPPROTO_TCP), toPort(53), accept()),
 	}
-	drop := rule{&expr.Verdict{Kind: expr.VerdictDrop}}
-	dropOtherLinks := func(link expr.MetaKey) rule {
-		return append(rule{
-			&expr.Meta{Key: link, Register: 1},
-			&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: binary.NativeEndian.AppendUint32(nil, loopbackIndex)},
-		}, drop...)
-	}
-	toResolver := func(rest ...rule) rule { return append(ipv4.to(engineResolver), slices.Concat(rest...)...) }
-	queries := []rule{toResolver(protocol(unix.IPPROTO_UDP), toPort(53), accept()), toResolver(protocol(unix.IPPROTO_TCP), toPort(53), accept())}
 
-	all := boxChains(families)
-	all[refuse] = slices.Concat([]rule{dropOtherLinks(expr.MetaKeyOIF)}, queries,
-		[]rule{toResolver(protocol(unix.IPPROTO_UDP), logAndReject(event.UDP)), toResolver(logAndReject(event.IP))}, all[refuse])
-	all[open("untrack", nftables.ChainHookOutput, nftables.ChainPriorityRaw)] = []rule{{&expr.Notrack{}}}
-	all[open("arrive", nftables.ChainHookInput, nftables.ChainPriorityMangle)] = slices.Concat(
-		[]rule{dropOtherLinks(expr.MetaKeyIIF)}, queries, []rule{toResolver(drop)})
-	return all
+	untrack := []rule{{&expr.Notrack{}}}
+
+	refuse := []rule{slices.Concat(notLoopback(expr.MetaKeyOIF), drop())}
+	refuse = append(refuse, queries...)
+	refuse = append(refuse,
+		slices.Concat(toResolver, protocol(unix.IPPROTO_UDP), logAndReject(event.UDP)),
+		slices.Concat(toResolver, logAndReject(event.IP)),
+	)
+	refuse = append(refuse, refuseRules(families)...)
+
+	arrive := []rule{slices.Concat(notLoopback(expr.MetaKeyIIF), drop())}
+	arrive = append(arrive, queries...)
+	arrive = append(arrive, slices.Concat(toResolver, drop()))
+
+	return []chain{
+		newDivertChain(divertRules(families)),
+		newRefuseChain(refuse),
+		{"untrack", nftables.ChainHookOutput, nftables.ChainPriorityRaw, nftables.ChainPolicyAccept, untrack},
+		{"arrive", nftables.ChainHookInput, nftables.ChainPriorityMangle, nftables.ChainPolicyAccept, arrive},
+	}
 }
 
 // containerFamilies leaves IPv6 out where the engine turned it off, and counts
 // every address of lo as the container's own.
 func containerFamilies() ([]family, error) {
 	families := availableFamilies()
-	if off, _ := os.ReadFile("/proc/sys/net/ipv6/conf/lo/disable_ipv6"); strings.HasPrefix(string(off), "1") {
-		families = families[:1]
+	disabled, _ := os.ReadFile("/proc/sys/net/ipv6/conf/lo/disable_ipv6") // It is absent if the kernel has no IPv6.
+	if strings.HasPrefix(string(disabled), "1") {
+		families = []family{ipv4()}
 	}
 	for i, f := range families {
 		addrs, err := netlink.AddrList(loopbackLink(), f.domain)
@@ -71,7 +74,8 @@ func containerFamilies() ([]family, error) {
 			return nil, fmt.Errorf("list the addresses of lo: %w", err)
 		}
 		for _, a := range addrs {
-			if addr := toAddr(a.IP); !addr.IsLoopback() && addr != f.own {
+			addr := toAddr(a.IP)
+			if !addr.IsLoopback() && addr != f.own {
 				families[i].aliases = append(families[i].aliases, addr)
 			}
 		}
@@ -79,19 +83,15 @@ func containerFamilies() ([]family, error) {
 	return families, nil
 }
 
-func toAddr(ip net.IP) netip.Addr {
-	addr, _ := netip.AddrFromSlice(ip)
-	return addr.Unmap()
-}
-
 // InstallInContainer is Install for a namespace that an engine made. It can be
-// repeated once the earlier Holder and its Client are closed.
-func InstallInContainer() (*Holder, error) {
+// repeated once the earlier Holder and its Client are closed. outside has the
+// container's links, and is nil if it never had any.
+func InstallInContainer(outside *Namespace) (*Holder, error) {
 	families, err := containerFamilies()
 	if err != nil {
 		return nil, err
 	}
-	return newHolder(families, containerChains)
+	return newHolder(families, containerChains(families), outside)
 }
 
 // Seal gives the current namespace the route and the rules but no sockets, so
@@ -108,34 +108,22 @@ func Seal() error {
 }
 
 // Sealed reports whether the current namespace has Postern's rules.
-func Sealed() bool {
-	_, err := new(nftables.Conn).ListTableOfFamily(table.Name, table.Family)
-	return err == nil
-}
+func Sealed() bool { return hasTable(new(nftables.Conn)) }
 
 // Unseal undoes as much of Seal as was done.
 func Unseal() error {
-	for _, f := range availableFamilies() {
-		if err := errors.Join(ignoreAbsent(netlink.RouteDel(f.localDefault())), ignoreAbsent(netlink.AddrDel(loopbackLink(), hostAddress(f.own)))); err != nil {
-			return fmt.Errorf("remove the local default route from %s: %w", f.own, err)
-		}
+	if err := unrouteLoopback(availableFamilies()); err != nil {
+		return err
 	}
 	if !Sealed() {
 		return nil
 	}
 	conn := new(nftables.Conn)
-	conn.DelTable(table)
+	conn.DelTable(table())
 	if err := conn.Flush(); err != nil {
 		return fmt.Errorf("remove the nftables rules: %w", err)
 	}
 	return nil
-}
-
-func ignoreAbsent(err error) error {
-	if errors.Is(err, unix.ESRCH) || errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EADDRNOTAVAIL) || errors.Is(err, unix.ENXIO) {
-		return nil
-	}
-	return err
 }
 
 // OpenLinks names the current namespace's links that could carry a packet

@@ -1,0 +1,136 @@
+package netns
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/google/nftables"
+	"github.com/google/nftables/expr"
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/event"
+)
+
+// This file spells the parts of a rule in the kernel's terms, and loads and reads the table.
+
+func single(addr netip.Addr) netip.Prefix { return netip.PrefixFrom(addr, addr.BitLen()) }
+
+func equals(data []byte) expr.Any { return &expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: data} }
+
+func accept() rule { return rule{&expr.Verdict{Kind: expr.VerdictAccept}} }
+
+func drop() rule { return rule{&expr.Verdict{Kind: expr.VerdictDrop}} }
+
+func reset() rule { return rule{&expr.Reject{Type: unix.NFT_REJECT_TCP_RST}} }
+
+// notLoopback matches a packet whose link, which is MetaKeyIIF or MetaKeyOIF, is not lo.
+func notLoopback(link expr.MetaKey) rule {
+	return rule{
+		&expr.Meta{Key: link, Register: 1},
+		&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: binary.NativeEndian.AppendUint32(nil, loopbackIndex)},
+	}
+}
+
+func protocol(number byte) rule {
+	return rule{&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: 1}, equals([]byte{number})}
+}
+
+func toPort(port uint16) rule {
+	return rule{
+		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: 2, Len: 2},
+		equals(binary.BigEndian.AppendUint16(nil, port)),
+	}
+}
+
+// is matches a packet of this family.
+func (f family) is() rule {
+	return rule{&expr.Meta{Key: expr.MetaKeyNFPROTO, Register: 1}, equals([]byte{f.nfproto})}
+}
+
+// to matches a destination prefix of whole bytes.
+func (f family) to(prefix netip.Prefix) rule {
+	leading := prefix.Addr().AsSlice()[:prefix.Bits()/8]
+	load := &expr.Payload{
+		DestRegister: 1,
+		Base:         expr.PayloadBaseNetworkHeader,
+		Offset:       f.destinationOffset,
+		Len:          uint32(len(leading)),
+	}
+	return slices.Concat(f.is(), rule{load, equals(leading)})
+}
+
+// tproxy hands a packet to the listener on a port of the gateway. If there is none, the next rule applies.
+func (f family) tproxy(port uint16) rule {
+	return slices.Concat(rule{
+		&expr.Immediate{Register: 1, Data: f.gateway.AsSlice()},
+		&expr.Immediate{Register: 2, Data: binary.BigEndian.AppendUint16(nil, port)},
+		&expr.TProxy{Family: f.nfproto, RegAddr: 1, RegPort: 2},
+	}, accept())
+}
+
+// logAndReject names its counter by the log prefix.
+func logAndReject(counter event.Proto) rule {
+	return rule{
+		&expr.Log{Key: 1<<unix.NFTA_LOG_GROUP | 1<<unix.NFTA_LOG_PREFIX, Group: logGroup, Data: []byte(counter)},
+		&expr.Counter{},
+		&expr.Reject{Type: unix.NFT_REJECT_ICMPX_UNREACH, Code: unix.NFT_REJECT_ICMPX_PORT_UNREACH},
+	}
+}
+
+func table() *nftables.Table {
+	return &nftables.Table{Family: nftables.TableFamilyINet, Name: tableName}
+}
+
+func hasTable(conn *nftables.Conn) bool {
+	_, err := conn.ListTableOfFamily(tableName, nftables.TableFamilyINet)
+	return err == nil
+}
+
+// loadRules replaces any earlier table in one transaction.
+func loadRules(conn *nftables.Conn, chains []chain) error {
+	if hasTable(conn) {
+		conn.DelTable(table())
+	}
+	added := conn.AddTable(table())
+	for _, c := range chains {
+		addedChain := conn.AddChain(&nftables.Chain{
+			Table:    added,
+			Name:     c.name,
+			Type:     nftables.ChainTypeFilter,
+			Hooknum:  c.hook,
+			Priority: c.priority,
+			Policy:   &c.policy,
+		})
+		for _, r := range c.rules {
+			conn.AddRule(&nftables.Rule{Table: added, Chain: addedChain, Exprs: r})
+		}
+	}
+	if err := conn.Flush(); err != nil {
+		return fmt.Errorf("load the nftables rules: %w", err)
+	}
+	return nil
+}
+
+// readCounters sums the counters by the log prefix beside them, and also
+// returns how many rules the kernel holds in the chain.
+func readCounters(conn *nftables.Conn, chainName string) (map[event.Proto]uint64, int, error) {
+	rules, err := conn.GetRules(table(), &nftables.Chain{Name: chainName})
+	if err != nil {
+		return nil, 0, fmt.Errorf("read back the nftables rules: %w", err)
+	}
+	counters := make(map[event.Proto]uint64)
+	for _, r := range rules {
+		var name event.Proto
+		for _, e := range r.Exprs {
+			switch e := e.(type) {
+			case *expr.Log:
+				name = event.Proto(e.Data)
+			case *expr.Counter:
+				counters[name] += e.Packets
+			}
+		}
+	}
+	return counters, len(rules), nil
+}

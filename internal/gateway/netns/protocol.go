@@ -1,0 +1,43 @@
+package netns
+
+import "github.com/postern/postern/event"
+
+// operation is what a Client asks of a Holder. A container's Holder lives in a
+// keeper, which may be of another release, so these messages and the order of
+// their sockets are part of the keeper's protocol.
+type operation string
+
+const (
+	// opSockets returns the log and diag sockets, and then one set of sockets for each family.
+	opSockets operation = "sockets"
+	// opCounters returns how many packets the rules have refused.
+	opCounters operation = "counters"
+	// These return a new TCP socket in the namespace.
+	opSocket4 operation = "socket4"
+	opSocket6 operation = "socket6"
+	// These return one where a container's links are.
+	opOutside4 operation = "outside4"
+	opOutside6 operation = "outside6"
+)
+
+// These sockets come first in the answer to opSockets.
+const (
+	logSocket = iota
+	diagSocket
+	sharedSockets
+)
+
+// These make up the set of one family.
+const (
+	proxySocket = iota
+	dnsStreamSocket
+	dnsQuerySocket
+	dnsReplySocket
+	socketsPerFamily
+)
+
+type response struct {
+	Error    string                 `json:"error,omitempty"`
+	Rules    int                    `json:"rules,omitempty"`
+	Counters map[event.Proto]uint64 `json:"counters,omitempty"`
+}
