@@ -11,7 +11,8 @@ import (
 
 const (
 	maxDatagram = 64 << 10
-	maxPeers    = 256
+	// maxPeers bounds the senders that have a socket at once. Datagrams of any more are dropped.
+	maxPeers = 256
 	// peerLifetime is how long after a peer's last datagram the server can answer it.
 	peerLifetime = time.Minute
 )
@@ -19,46 +20,73 @@ const (
 // RelayDatagrams passes what arrives at outside to a server, and that server's
 // answers back, until outside is closed. Each peer gets a socket from dial.
 func RelayDatagrams(outside *net.UDPConn, dial func() (*net.UDPConn, error)) {
-	var mu sync.Mutex
-	peers := make(map[netip.AddrPort]*net.UDPConn)
+	r := newDatagramRelay(outside, dial)
 	buffer := make([]byte, maxDatagram)
 	for {
 		n, peer, err := outside.ReadFromUDPAddrPort(buffer)
 		if err != nil {
 			return
 		}
-		mu.Lock()
-		inside := peers[peer]
-		if inside == nil && len(peers) < maxPeers {
-			if inside, err = dial(); err == nil {
-				peers[peer] = inside
-				go func() {
-					answer(outside, inside, peer)
-					mu.Lock()
-					defer mu.Unlock()
-					delete(peers, peer)
-					inside.Close()
-				}()
-			}
-		}
-		mu.Unlock()
-		if inside != nil {
-			// A datagram may be lost.
+		if inside := r.socketFor(peer); inside != nil {
+			// If these fail, the datagram is lost, as any may be.
 			_ = inside.SetReadDeadline(time.Now().Add(peerLifetime))
 			_, _ = inside.Write(buffer[:n])
 		}
 	}
 }
 
-func answer(outside, inside *net.UDPConn, peer netip.AddrPort) {
+type datagramRelay struct {
+	outside *net.UDPConn
+	dial    func() (*net.UDPConn, error)
+
+	mu    sync.Mutex
+	peers map[netip.AddrPort]*net.UDPConn
+}
+
+func newDatagramRelay(outside *net.UDPConn, dial func() (*net.UDPConn, error)) *datagramRelay {
+	return &datagramRelay{outside: outside, dial: dial, peers: make(map[netip.AddrPort]*net.UDPConn)}
+}
+
+// socketFor returns a peer's socket to the server, or nil if it cannot have one.
+func (r *datagramRelay) socketFor(peer netip.AddrPort) *net.UDPConn {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if inside, known := r.peers[peer]; known {
+		return inside
+	}
+	if len(r.peers) >= maxPeers {
+		return nil
+	}
+	inside, err := r.dial()
+	if err != nil {
+		return nil
+	}
+	r.peers[peer] = inside
+	go func() {
+		r.relayAnswers(inside, peer)
+		r.forget(peer)
+	}()
+	return inside
+}
+
+// relayAnswers returns when the peer's lifetime is over. It outlasts other
+// errors, such as those from a server that is not listening yet.
+func (r *datagramRelay) relayAnswers(inside *net.UDPConn, peer netip.AddrPort) {
 	buffer := make([]byte, maxDatagram)
 	for {
 		n, err := inside.Read(buffer)
 		if err == nil {
-			_, err = outside.WriteToUDPAddrPort(buffer[:n], peer)
+			_, err = r.outside.WriteToUDPAddrPort(buffer[:n], peer)
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, net.ErrClosed) {
 			return
 		}
 	}
+}
+
+func (r *datagramRelay) forget(peer netip.AddrPort) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.peers[peer].Close()
+	delete(r.peers, peer)
 }

@@ -1,4 +1,5 @@
-// Package publish offers ports of the box on the host's loopback.
+// Package publish offers a task's ports outside its network namespace: on the
+// host's loopback, or where an engine delivers a container's published ports.
 package publish
 
 import (
@@ -16,98 +17,138 @@ import (
 )
 
 const (
+	// maxConnections bounds the connections that are relayed at once, over all ports.
 	maxConnections = 1024
 	dialTimeout    = 10 * time.Second
+	// acceptRetry is the pause after an accept that failed for lack of descriptors or memory.
+	acceptRetry = 10 * time.Millisecond
 )
 
-var loopbacks = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+func loopbacks() []netip.Addr {
+	return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+}
 
 // Dial connects to an address inside the box.
 type Dial func(netip.AddrPort, time.Duration) (*net.TCPConn, error)
 
 // Ports are the listeners of one run.
 type Ports struct {
-	listeners map[*net.TCPListener]uint16 // to the box's port
+	listeners []listener
+}
+
+type listener struct {
+	*net.TCPListener
+	boxPort uint16
 }
 
 // Listen takes the host's ports, on both loopback addresses where there are two.
 func Listen(ports []policy.Publish) (*Ports, error) {
-	p := &Ports{listeners: make(map[*net.TCPListener]uint16)}
+	p := new(Ports)
 	for _, port := range ports {
-		for _, addr := range loopbacks {
-			listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(addr, port.Host)))
-			if addr.Is6() && (errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)) {
+		for _, addr := range loopbacks() {
+			err := p.listen(addr.AsSlice(), port)
+			unavailable := errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)
+			if addr.Is6() && unavailable {
 				continue
 			}
 			if err != nil {
 				p.Close()
-				return nil, cure.With(fmt.Errorf("cannot publish port %d: %w", port.Host, err),
-					"Choose another port on the host with --publish HOSTPORT:%d", port.Box)
+				return nil, cure.With(err, "Choose another port on the host with --publish HOSTPORT:%d", port.Box)
 			}
-			p.listeners[listener] = port.Box
 		}
 	}
 	return p, nil
 }
 
+// ListenEverywhere is Listen on every address, for a namespace in which an
+// engine's own port mappings arrive.
+func ListenEverywhere(ports []policy.Publish) (*Ports, error) {
+	p := new(Ports)
+	for _, port := range ports {
+		if err := p.listen(nil, port); err != nil {
+			p.Close()
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func (p *Ports) listen(ip net.IP, port policy.Publish) error {
+	socket, err := net.ListenTCP("tcp", &net.TCPAddr{IP: ip, Port: int(port.Host)})
+	if err != nil {
+		return fmt.Errorf("cannot publish port %d: %w", port.Host, err)
+	}
+	p.listeners = append(p.listeners, listener{socket, port.Box})
+	return nil
+}
+
 // Serve starts relaying. A connection ends when the box does.
-func (p *Ports) Serve(dial Dial) {
-	slots := make(chan struct{}, maxConnections)
-	for listener, port := range p.listeners {
+func (p *Ports) Serve(dial Dial) { p.serve(dial, maxConnections) }
+
+func (p *Ports) serve(dial Dial, limit int) {
+	slots := make(chan struct{}, limit)
+	for _, l := range p.listeners {
+		go l.serve(dial, slots)
+	}
+}
+
+// serve takes a slot only once it has a connection, or idle ports would hold
+// them all. While none is free, later connections wait in the kernel's queue.
+func (l listener) serve(dial Dial, slots chan struct{}) {
+	for {
+		outside, err := l.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			time.Sleep(acceptRetry)
+			continue
+		}
+		slots <- struct{}{}
 		go func() {
-			for {
-				slots <- struct{}{}
-				outside, err := listener.AcceptTCP()
-				if errors.Is(err, net.ErrClosed) {
-					return
-				}
-				if err != nil {
-					<-slots
-					time.Sleep(10 * time.Millisecond)
-					continue
-				}
-				go func() {
-					forward(outside, port, dial)
-					<-slots
-				}()
-			}
+			forward(outside, l.boxPort, dial)
+			<-slots
 		}()
 	}
 }
 
 // Close frees the host's ports.
 func (p *Ports) Close() {
-	for listener := range p.listeners {
-		listener.Close()
+	for _, l := range p.listeners {
+		l.Close()
 	}
 }
 
 // forward tries both loopbacks, because a server on "localhost" may have bound either.
 func forward(outside *net.TCPConn, port uint16, dial Dial) {
-	for _, addr := range loopbacks {
+	for _, addr := range loopbacks() {
 		inside, err := dial(netip.AddrPortFrom(addr, port), dialTimeout)
-		if err != nil {
-			continue
+		if err == nil {
+			relay(outside, inside)
+			return
 		}
-		var copies sync.WaitGroup
-		copies.Go(func() { pass(inside, outside) })
-		pass(outside, inside)
-		copies.Wait()
-		inside.Close()
-		outside.Close()
-		return
 	}
 	reset(outside)
 }
 
-// pass hides the types from io.Copy, which would pin two pipes for each idle connection.
-func pass(dst, src *net.TCPConn) {
+// relay copies in both directions. If one side half-closes or resets its connection, the other sees the same.
+func relay(outside, inside *net.TCPConn) {
+	defer outside.Close()
+	defer inside.Close()
+	var inward sync.WaitGroup
+	inward.Go(func() { copyStream(inside, outside) })
+	copyStream(outside, inside)
+	inward.Wait()
+}
+
+// copyStream hides the types from io.Copy, which would pin two pipes for each idle connection.
+func copyStream(dst, src *net.TCPConn) {
 	if _, err := io.Copy(struct{ io.Writer }{dst}, struct{ io.Reader }{src}); err != nil {
 		reset(dst)
 		reset(src)
 		return
 	}
-	_ = dst.CloseWrite() // a failure shows in the other direction
+	_ = dst.CloseWrite() // A failure shows in the other direction.
 }
 
 func reset(conn *net.TCPConn) {
