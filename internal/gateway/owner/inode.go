@@ -12,22 +12,34 @@ import (
 	"github.com/postern/postern/event"
 )
 
+// socketID is struct inet_diag_sockid. Its ports and addresses are in network order.
+type socketID struct {
+	SourcePort, DestinationPort [2]byte
+	Source, Destination         [16]byte
+	Interface                   uint32
+	Cookie                      uint64
+}
+
 // diagRequest is a netlink header and struct inet_diag_req_v2.
 type diagRequest struct {
 	Header                 unix.NlMsghdr
 	Family, Protocol, _, _ uint8
 	States                 uint32
-	SourcePort, Port       [2]byte
-	Source, Destination    [16]byte
-	Interface              uint32
-	Cookie                 uint64
+	ID                     socketID
 }
 
-// Offsets in the reply: a netlink header and struct inet_diag_msg.
+// diagReply is a netlink header and struct inet_diag_msg.
+type diagReply struct {
+	Header              unix.NlMsghdr
+	Family, State, _, _ uint8
+	ID                  socketID
+	_                   [4]uint32 // a timer, two queues and the uid
+	Inode               uint32
+}
+
 const (
-	replyType, replySequence = 4, 8
-	replyState               = unix.SizeofNlMsghdr + 1
-	replyInode               = unix.SizeofNlMsghdr + 68
+	anyState  = ^uint32(0)
+	anyCookie = ^uint64(0)
 )
 
 // inode returns the inode of the flow's socket, or 0.
@@ -47,37 +59,54 @@ func (f *Finder) inode(flow event.Flow) uint64 {
 
 func (f *Finder) askKernel(flow event.Flow, protocol uint8) uint64 {
 	f.sequence++
-	request := diagRequest{Family: unix.AF_INET6, Protocol: protocol, States: ^uint32(0), Cookie: ^uint64(0)}
-	request.Header = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST, Seq: f.sequence}
+	request := newDiagRequest(flow, protocol, f.sequence)
+	if err := binary.Write(f.diag, binary.NativeEndian, request); err != nil {
+		return 0
+	}
+	reply, err := f.readReply()
+	if err != nil || reply.Header.Type != unix.SOCK_DIAG_BY_FAMILY {
+		return 0
+	}
+	// For a connection that is gone, the kernel offers a listener on its port.
+	if reply.State == unix.BPF_TCP_LISTEN {
+		return 0
+	}
+	return uint64(reply.Inode)
+}
+
+func newDiagRequest(flow event.Flow, protocol uint8, sequence uint32) diagRequest {
+	id := socketID{Cookie: anyCookie}
+	binary.BigEndian.PutUint16(id.SourcePort[:], flow.Source.Port())
+	binary.BigEndian.PutUint16(id.DestinationPort[:], flow.Destination.Port())
+	copy(id.Source[:], flow.Source.Addr().AsSlice())
+	copy(id.Destination[:], flow.Destination.Addr().AsSlice())
+	request := diagRequest{Family: unix.AF_INET6, Protocol: protocol, States: anyState, ID: id}
 	if flow.Source.Addr().Is4() {
 		request.Family = unix.AF_INET
 	}
-	binary.BigEndian.PutUint16(request.SourcePort[:], flow.Source.Port())
-	binary.BigEndian.PutUint16(request.Port[:], flow.Destination.Port())
-	copy(request.Source[:], flow.Source.Addr().AsSlice())
-	copy(request.Destination[:], flow.Destination.Addr().AsSlice())
-	message, err := binary.Append(nil, binary.NativeEndian, request)
-	if err != nil {
-		return 0
+	request.Header = unix.NlMsghdr{
+		Len:   uint32(binary.Size(request)),
+		Type:  unix.SOCK_DIAG_BY_FAMILY,
+		Flags: unix.NLM_F_REQUEST,
+		Seq:   sequence,
 	}
-	if _, err := f.diag.Write(message); err != nil {
-		return 0
-	}
-	// The kernel has answered by the time the write returns.
-	var reply [1024]byte
+	return request
+}
+
+// readReply skips replies to earlier requests. It never waits: the kernel has
+// answered by the time that a request is written.
+func (f *Finder) readReply() (diagReply, error) {
 	for {
-		n, err := unix.Read(int(f.diag.Fd()), reply[:])
-		if err != nil {
-			return 0
+		// What a short reply, such as an error, leaves of the buffer reads as zeros.
+		var buffer [1024]byte
+		var reply diagReply
+		if _, err := unix.Read(int(f.diag.Fd()), buffer[:]); err != nil {
+			return reply, err
 		}
-		if binary.NativeEndian.Uint32(reply[replySequence:]) != f.sequence {
-			continue
+		_, err := binary.Decode(buffer[:], binary.NativeEndian, &reply)
+		if err != nil || reply.Header.Seq == f.sequence {
+			return reply, err
 		}
-		// For a connection that is gone, the kernel offers a listener on its port.
-		if n < replyInode+4 || binary.NativeEndian.Uint16(reply[replyType:]) != unix.SOCK_DIAG_BY_FAMILY || reply[replyState] == unix.BPF_TCP_LISTEN {
-			return 0
-		}
-		return uint64(binary.NativeEndian.Uint32(reply[replyInode:]))
 	}
 }
 
@@ -94,8 +123,10 @@ func (f *Finder) pingInode(flow event.Flow) uint64 {
 	defer table.Close()
 	const localColumn, inodeColumn = 1, 9
 	port := fmt.Sprintf(":%04X", flow.Source.Port())
-	for lines := bufio.NewScanner(table); lines.Scan(); {
-		if columns := strings.Fields(lines.Text()); len(columns) > inodeColumn && strings.HasSuffix(columns[localColumn], port) {
+	lines := bufio.NewScanner(table)
+	for lines.Scan() {
+		columns := strings.Fields(lines.Text())
+		if len(columns) > inodeColumn && strings.HasSuffix(columns[localColumn], port) {
 			inode, _ := strconv.ParseUint(columns[inodeColumn], 10, 64)
 			return inode
 		}

@@ -13,12 +13,16 @@ import (
 	"github.com/postern/postern/event"
 )
 
-// A task can make lookups slow and frequent at will, so they get a share of
-// the time. Past it the process is simply unknown.
+// A task can make lookups slow and frequent at will, so they have a budget of
+// time. Once that is spent, the process is simply unknown.
 const (
-	timeShare  = 4 // a quarter
-	maxSavings = 2 * time.Second
-	maxScan    = 100 * time.Millisecond
+	// The budget grows by one part in budgetShare of the time that passes.
+	budgetShare = 4
+	maxBudget   = 2 * time.Second
+	// maxScan bounds one lookup's search through /proc.
+	maxScan = 100 * time.Millisecond
+	// maxNames bounds the processes, and the descriptors of each, that it lists.
+	maxNames = 1 << 16
 )
 
 // Finder looks sockets up in one network namespace and one PID namespace.
@@ -26,17 +30,19 @@ type Finder struct {
 	diag *os.File
 	proc *os.File
 
-	mu       sync.Mutex
-	savings  time.Duration
-	lastUse  time.Time
+	mu         sync.Mutex
+	budget     time.Duration
+	lastRefill time.Time
+	// sequence numbers the requests on diag.
 	sequence uint32
-	lastPID  int // tried first: refusals come in bursts
+	// lastPID is tried first, since refusals come in bursts.
+	lastPID int
 }
 
-// New returns a Finder over a NETLINK_SOCK_DIAG socket and an open /proc
+// New returns a Finder over a non-blocking NETLINK_SOCK_DIAG socket and an open /proc
 // folder, both of the task's namespaces. They stay the caller's to close.
 func New(diag, proc *os.File) *Finder {
-	return &Finder{diag: diag, proc: proc, savings: maxSavings, lastUse: time.Now()}
+	return &Finder{diag: diag, proc: proc, budget: maxBudget, lastRefill: time.Now()}
 }
 
 // Find is an event.ProcessFinder.
@@ -44,29 +50,40 @@ func (f *Finder) Find(flow event.Flow) event.Process {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	start := time.Now()
-	f.savings = min(maxSavings, f.savings+start.Sub(f.lastUse)/timeShare)
-	f.lastUse = start
-	if f.savings <= 0 {
+	earned := start.Sub(f.lastRefill) / budgetShare
+	f.budget = min(maxBudget, f.budget+earned)
+	f.lastRefill = start
+	if f.budget <= 0 {
 		return event.Process{}
 	}
-	defer func() { f.savings -= time.Since(start) }()
+	process := f.find(flow, start.Add(maxScan))
+	f.budget -= time.Since(start)
+	return process
+}
 
+func (f *Finder) find(flow event.Flow, deadline time.Time) event.Process {
 	inode := f.inode(flow)
 	if inode == 0 {
 		return event.Process{}
 	}
-	link, deadline := "socket:["+strconv.FormatUint(inode, 10)+"]", start.Add(maxScan)
-	if f.lastPID == 0 || !f.holds(f.lastPID, link, deadline) {
-		pids := f.list(".")
-		i := slices.IndexFunc(pids, func(pid int) bool { return f.holds(pid, link, deadline) })
-		if i < 0 {
-			return event.Process{}
-		}
-		f.lastPID = pids[i]
+	link := "socket:[" + strconv.FormatUint(inode, 10) + "]"
+	if f.lastPID != 0 && f.holds(f.lastPID, link, deadline) {
+		return f.describe(f.lastPID)
 	}
-	return event.Process{PID: f.lastPID, Exe: f.readLink(strconv.Itoa(f.lastPID) + "/exe")}
+	for _, pid := range f.list(".") {
+		if f.holds(pid, link, deadline) {
+			f.lastPID = pid
+			return f.describe(pid)
+		}
+	}
+	return event.Process{}
 }
 
+func (f *Finder) describe(pid int) event.Process {
+	return event.Process{PID: pid, Exe: f.readLink(strconv.Itoa(pid) + "/exe")}
+}
+
+// holds reports whether one of a process's descriptors is this link. Past the deadline, it says no.
 func (f *Finder) holds(pid int, link string, deadline time.Time) bool {
 	if time.Now().After(deadline) {
 		return false
@@ -83,15 +100,15 @@ func (f *Finder) holds(pid int, link string, deadline time.Time) bool {
 	return false
 }
 
-// list returns a folder's numeric names, highest first: the newest is the likeliest.
+// list returns a folder's numeric names, last first. /proc sorts them, and the
+// newest process or descriptor is the likeliest.
 func (f *Finder) list(path string) []int {
 	dir := f.open(path)
 	if dir == nil {
 		return nil
 	}
 	defer dir.Close()
-	const maxNames = 1 << 16
-	names, _ := dir.Readdirnames(maxNames) // the process may have ended
+	names, _ := dir.Readdirnames(maxNames) // The process may have ended.
 	var numbers []int
 	for _, name := range slices.Backward(names) {
 		if n, err := strconv.Atoi(name); err == nil {
@@ -101,6 +118,7 @@ func (f *Finder) list(path string) []int {
 	return numbers
 }
 
+// open returns nil if it fails.
 func (f *Finder) open(path string) *os.File {
 	fd, err := unix.Openat(int(f.proc.Fd()), path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -109,6 +127,7 @@ func (f *Finder) open(path string) *os.File {
 	return os.NewFile(uintptr(fd), path)
 }
 
+// readLink cuts a long target short, and returns "" if it fails.
 func (f *Finder) readLink(path string) string {
 	var buffer [512]byte
 	n, _ := unix.Readlinkat(int(f.proc.Fd()), path, buffer[:])
