@@ -1,9 +1,12 @@
 // Package wire carries JSON messages and descriptors between Postern's own
 // processes, over a Unix stream socket.
+//
+// A message is its length, in four bytes with the highest first, and then its
+// JSON. Its descriptors come with its first byte. A keeper of another release
+// may be at the other end, so this framing must not change.
 package wire
 
 import (
-	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -17,12 +20,14 @@ import (
 )
 
 const (
+	headerSize = 4
 	maxMessage = 64 << 20
 	maxFiles   = 32
 )
 
-// Socket is a connected Unix stream socket: a *net.UnixConn, or a non-blocking
-// *os.File. This package does without net; see cmd/postern/early/asinit.
+var errTooLarge = errors.New("a control message is too large")
+
+// Socket is a connected Unix stream socket: a *net.UnixConn or an *os.File.
 type Socket interface {
 	io.ReadWriteCloser
 	syscall.Conn
@@ -40,7 +45,8 @@ func New[Out, In any](socket Socket) *Conn[Out, In] { return &Conn[Out, In]{sock
 
 // Inherit takes over the descriptor of a Unix socket.
 func Inherit(fd int) (*os.File, error) {
-	if domain, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN); err != nil || domain != unix.AF_UNIX {
+	domain, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN)
+	if err != nil || domain != unix.AF_UNIX {
 		return nil, fmt.Errorf("descriptor %d is not a control socket; only Postern starts this process", fd)
 	}
 	unix.CloseOnExec(fd)
@@ -50,69 +56,42 @@ func Inherit(fd int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), "control"), nil
 }
 
-// whenReady repeats a non-blocking call until it is done. wait is a RawConn's Read or Write.
-func whenReady(socket Socket, wait func(syscall.RawConn, func(uintptr) bool) error, call func(fd int) error) error {
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var result error
-	err = wait(raw, func(fd uintptr) bool {
-		for result = unix.EINTR; errors.Is(result, unix.EINTR); {
-			result = call(int(fd))
-		}
-		return !errors.Is(result, unix.EAGAIN)
-	})
-	return cmp.Or(err, os.NewSyscallError("control socket", result))
-}
-
 // Send sends one message, with copies of the descriptors.
 func (c *Conn[Out, In]) Send(message Out, fds ...int) error {
 	body, err := json.Marshal(message)
 	if err != nil {
 		return err
 	}
-	var rights []byte
-	if len(fds) > 0 {
-		rights = unix.UnixRights(fds...)
+	if len(body) > maxMessage || len(fds) > maxFiles {
+		return errTooLarge
 	}
-	frame := append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...)
+	frame := binary.BigEndian.AppendUint32(nil, uint32(len(body)))
+	frame = append(frame, body...)
 	c.sendMu.Lock()
 	defer c.sendMu.Unlock()
-	var n int
-	err = whenReady(c.socket, syscall.RawConn.Write, func(fd int) (err error) {
-		n, err = unix.SendmsgN(fd, frame, rights, nil, unix.MSG_NOSIGNAL)
-		return err
-	})
-	if err == nil && n < len(frame) {
-		_, err = c.socket.Write(frame[n:])
+	sent, err := writeWithFiles(c.socket, frame, fds)
+	if err == nil && sent < len(frame) {
+		_, err = c.socket.Write(frame[sent:])
 	}
 	return err
 }
 
 // Receive returns the next message and its files, which the caller closes.
-// The error wraps io.EOF when the peer has gone.
+// The error is io.EOF if the peer has gone, even in the middle of a message.
 func (c *Conn[Out, In]) Receive() (In, []*os.File, error) {
 	c.warm()
 	var message In
-	var header [4]byte
-	rights := make([]byte, unix.CmsgSpace(4*maxFiles))
-	var n, rightsLength, flags int
-	err := whenReady(c.socket, syscall.RawConn.Read, func(fd int) (err error) {
-		n, rightsLength, flags, _, err = unix.Recvmsg(fd, header[:], rights, unix.MSG_CMSG_CLOEXEC)
-		return err
-	})
-	if err == nil && n == 0 {
-		err = io.EOF
+	var header [headerSize]byte
+	received, files, err := readWithFiles(c.socket, header[:])
+	if err == nil {
+		_, err = io.ReadFull(c.socket, header[received:])
 	}
-	if err != nil {
-		return message, nil, err
-	}
-	files := parseRights(rights[:rightsLength])
-	if flags&unix.MSG_CTRUNC != 0 {
-		err = errors.New("too many open files to receive more")
-	} else if _, err = io.ReadFull(c.socket, header[n:]); err == nil {
+	if err == nil {
 		err = c.readBody(binary.BigEndian.Uint32(header[:]), &message)
+	}
+	// The kernel reports a reset if the peer left something unread.
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, unix.ECONNRESET) {
+		err = io.EOF
 	}
 	if err != nil {
 		CloseAll(files)
@@ -132,7 +111,7 @@ func (c *Conn[Out, In]) warm() {
 
 func (c *Conn[Out, In]) readBody(length uint32, message *In) error {
 	if length > maxMessage {
-		return errors.New("a control message is too large")
+		return errTooLarge
 	}
 	body := make([]byte, length)
 	if _, err := io.ReadFull(c.socket, body); err != nil {
@@ -143,22 +122,3 @@ func (c *Conn[Out, In]) readBody(length uint32, message *In) error {
 
 // Close closes the socket.
 func (c *Conn[Out, In]) Close() error { return c.socket.Close() }
-
-func parseRights(rights []byte) []*os.File {
-	var files []*os.File
-	messages, _ := unix.ParseSocketControlMessage(rights) // the kernel wrote them
-	for i := range messages {
-		fds, _ := unix.ParseUnixRights(&messages[i])
-		for _, fd := range fds {
-			files = append(files, os.NewFile(uintptr(fd), "received"))
-		}
-	}
-	return files
-}
-
-// CloseAll closes each file.
-func CloseAll(files []*os.File) {
-	for _, file := range files {
-		file.Close()
-	}
-}
