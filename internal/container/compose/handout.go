@@ -28,21 +28,22 @@ func WriteHandout(dir string, files map[string][]byte, env map[string]string) er
 			"Mount a volume at %s, here and in the task", dir)
 	}
 	defer root.Close()
-	var script []byte
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		script = fmt.Appendf(script, "export %s=%s\n", name, safetext.ShellWord(env[name]))
-	}
-	all := map[string][]byte{envFile: script}
+	all := map[string][]byte{envFile: exportScript(env)}
 	maps.Copy(all, files)
 	for name, content := range all {
-		if err := replace(root, name, content); err != nil {
+		// The task may have planted a link under that name, which this replaces and does not follow.
+		err := atomicfile.WriteIn(root, name, content, atomicfile.Options{Public: true})
+		if err != nil {
 			return fmt.Errorf("cannot write the task's volume: %w", err)
 		}
 	}
 	return nil
 }
 
-// replace never opens a file that is there already: the task may have put it there.
-func replace(root *os.Root, name string, content []byte) error {
-	return atomicfile.WriteIn(root, name, content, atomicfile.Options{Public: true})
+func exportScript(env map[string]string) []byte {
+	var script []byte
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		script = fmt.Appendf(script, "export %s=%s\n", name, safetext.ShellWord(env[name]))
+	}
+	return script
 }

@@ -24,27 +24,46 @@ func Siblings(host ruleset.Host) []netip.Addr {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
-	addrs, lookupErr := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
-	own, ownErr := netlink.AddrList(nil, netlink.FAMILY_ALL)
-	if lookupErr != nil || ownErr != nil {
+	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+	if err != nil {
 		return nil
 	}
-	var networks []netip.Prefix
-	for _, a := range own {
-		if prefix, err := netip.ParsePrefix(a.IPNet.String()); err == nil {
-			networks = append(networks, prefix)
+	networks, err := ownNetworks()
+	if err != nil {
+		return nil
+	}
+	var siblings []netip.Addr
+	for _, addr := range addrs {
+		if isNeighbour(addr.Unmap(), networks) {
+			siblings = append(siblings, addr.Unmap())
 		}
 	}
-	for i := range addrs {
-		addrs[i] = addrs[i].Unmap()
-	}
-	return slices.DeleteFunc(addrs, func(addr netip.Addr) bool { return !isNeighbour(addr, networks) })
+	return siblings
 }
 
-// isNeighbour leaves out the gateway itself, and a network's first address,
-// which engines give to the host. Each network is the gateway's address and a length.
+// ownNetworks returns each of the gateway's addresses with the length of its network, as in 172.18.0.2/16.
+func ownNetworks() ([]netip.Prefix, error) {
+	addrs, err := netlink.AddrList(nil, netlink.FAMILY_ALL)
+	if err != nil {
+		return nil, err
+	}
+	var networks []netip.Prefix
+	for _, addr := range addrs {
+		if network, err := netip.ParsePrefix(addr.IPNet.String()); err == nil {
+			networks = append(networks, network)
+		}
+	}
+	return networks, nil
+}
+
+// isNeighbour reports whether an address is another service's, on one of these networks.
 func isNeighbour(addr netip.Addr, networks []netip.Prefix) bool {
-	return addr.IsGlobalUnicast() && slices.ContainsFunc(networks, func(network netip.Prefix) bool {
-		return network.Contains(addr) && addr != network.Addr() && addr != network.Masked().Addr().Next()
+	if !addr.IsGlobalUnicast() {
+		return false
+	}
+	return slices.ContainsFunc(networks, func(network netip.Prefix) bool {
+		gateway := network.Addr()
+		host := network.Masked().Addr().Next() // Engines give a network's first address to the host.
+		return network.Contains(addr) && addr != gateway && addr != host
 	})
 }
