@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postern/postern/internal/container/target"
+	"github.com/postern/postern/internal/container"
 	"github.com/postern/postern/internal/session"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
@@ -87,12 +87,12 @@ func (c *containerChoice) register(cmd *cobra.Command) {
 	cmd.Flags().Int32Var(&c.pid, "pid", 0, "name the container by the `PID` of its main process, for any other runtime")
 }
 
-func (c *containerChoice) find(ctx context.Context, cmd *cobra.Command, args []string) (*target.Container, error) {
+func (c *containerChoice) find(ctx context.Context, cmd *cobra.Command, args []string) (*container.Container, error) {
 	switch byPID := cmd.Flags().Changed("pid"); {
 	case byPID && len(args) == 0 && c.pid > 0:
-		return target.OfProcess(int(c.pid)), nil
+		return container.OfProcess(int(c.pid)), nil
 	case !byPID && len(args) == 1 && args[0] != "":
-		return target.Find(ctx, args[0])
+		return container.Find(ctx, args[0])
 	}
 	return nil, cure.With(errors.New("name one container, or one process with --pid"),
 		"See `%s --help`", cmd.CommandPath())

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/postern/postern/internal/container/target"
+	"github.com/postern/postern/internal/container"
 	"github.com/postern/postern/internal/gateway/netns"
 	"github.com/postern/postern/internal/sys/cure"
 )
@@ -158,7 +158,7 @@ func (k *attachKeeper) lend(c *call, report Report) error {
 
 // poll looks for the container's end, and for new links.
 func (k *attachKeeper) poll() {
-	if k.mainProcess != nil && target.Ended(k.mainProcess) {
+	if k.mainProcess != nil && container.Ended(k.mainProcess) {
 		k.mainProcess.Close()
 		k.mainProcess = nil
 		k.uplinks.Park()
@@ -184,7 +184,7 @@ func (k *attachKeeper) takeNewLinks() {
 	if _, againErr := k.uplinks.Take(); againErr == nil {
 		return
 	}
-	if k.mainProcess != nil && !target.Ended(k.mainProcess) {
+	if k.mainProcess != nil && !container.Ended(k.mainProcess) {
 		k.lender.notify(Report{Error: cure.Explain(err)})
 		k.lender.endLease(Stopped)
 	}

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/postern/postern/internal/container/target"
+	"github.com/postern/postern/internal/container"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/reexec"
 	"github.com/postern/postern/internal/sys/wire"
@@ -30,7 +30,7 @@ const (
 )
 
 // Borrow closes the network of a container's process, unless it is closed already, and borrows it.
-func Borrow(p *target.Process, ports Ports) (lease *Lease, err error) {
+func Borrow(p *container.Process, ports Ports) (lease *Lease, err error) {
 	err = withKeeper(p, func(socket *net.UnixConn) error {
 		lease, err = borrow(socket, ports, int(p.Handle.Fd()))
 		return err
@@ -39,14 +39,14 @@ func Borrow(p *target.Process, ports Ports) (lease *Lease, err error) {
 }
 
 // Detach gives a container its network back, after ending any Lease.
-func Detach(p *target.Process) error { return order(p, request{Verb: verbDetach}) }
+func Detach(p *container.Process) error { return order(p, request{Verb: verbDetach}) }
 
 // Drop deletes the links with these addresses, so that Detach does not give them back.
-func Drop(p *target.Process, addrs []netip.Addr) error {
+func Drop(p *container.Process, addrs []netip.Addr) error {
 	return order(p, request{Verb: verbDrop, Addrs: addrs})
 }
 
-func order(p *target.Process, req request) error {
+func order(p *container.Process, req request) error {
 	return withKeeper(p, func(socket *net.UnixConn) error {
 		defer socket.Close()
 		_, _, err := ask(wire.New[request, Report](socket), req)
@@ -56,7 +56,7 @@ func order(p *target.Process, req request) error {
 
 // withKeeper hands use a connection to the namespace's keeper, which it starts
 // if need be. It tries again if it meets one that is just ending.
-func withKeeper(p *target.Process, use func(*net.UnixConn) error) (err error) {
+func withKeeper(p *container.Process, use func(*net.UnixConn) error) (err error) {
 	var namespace unix.Stat_t
 	if err := unix.Fstat(int(p.Network.Fd()), &namespace); err != nil {
 		return err

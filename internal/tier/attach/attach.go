@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/postern/postern/internal/container"
 	"github.com/postern/postern/internal/container/keeper"
-	"github.com/postern/postern/internal/container/target"
 	"github.com/postern/postern/internal/gateway/publish"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
@@ -23,7 +23,7 @@ import (
 // attachment is what lasts from one start of the container to the next.
 type attachment struct {
 	session   *session.Session
-	container *target.Container
+	container *container.Container
 	publish   []policy.Publish
 	unapplied []record.Layer
 	// windows are the times in which the container ran and was not yet closed.
@@ -33,24 +33,24 @@ type attachment struct {
 // Attach puts a running container's network under the policy, until ctx ends or
 // the container is detached or removed. It returns the status to exit with and,
 // if Postern itself failed, the cause.
-func Attach(ctx context.Context, options session.Options, container *target.Container) (int, error) {
+func Attach(ctx context.Context, options session.Options, c *container.Container) (int, error) {
 	if needsInspection(options.Policy) {
 		return session.StatusFailed, cure.With(
 			errors.New("methods, paths, inspect, credentials and model endpoints need a CA that a running container does not trust"),
 			"Remove them from the policy, or use `postern sidecar`")
 	}
-	process, err := container.Open(ctx)
+	process, err := c.Open(ctx)
 	if err != nil {
-		return session.StatusFailed, fmt.Errorf("cannot attach to %s: %w", container, err)
+		return session.StatusFailed, fmt.Errorf("cannot attach to %s: %w", c, err)
 	}
-	s, err := session.Begin(options, record.ModeAttach, []string{container.String()})
+	s, err := session.Begin(options, record.ModeAttach, []string{c.String()})
 	if err != nil {
 		process.Close()
 		return session.StatusFailed, err
 	}
 	a := &attachment{
 		session:   s,
-		container: container,
+		container: c,
 		publish:   options.Policy.Network.Publish,
 		unapplied: tier.WarnOfUnapplied(s.Console, options.Policy),
 	}
@@ -62,20 +62,20 @@ func needsInspection(p policy.Policy) bool {
 }
 
 // Detach gives a container its own network back, and so ends its Attach.
-func Detach(container *target.Container) error {
-	process, err := container.OpenUnvetted()
+func Detach(c *container.Container) error {
+	process, err := c.OpenUnvetted()
 	if err == nil {
 		defer process.Close()
 		err = keeper.Detach(process)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot detach from %s: %w", container, err)
+		return fmt.Errorf("cannot detach from %s: %w", c, err)
 	}
 	return nil
 }
 
 // follow serves one start of the container after another.
-func (a *attachment) follow(ctx context.Context, process *target.Process) error {
+func (a *attachment) follow(ctx context.Context, process *container.Process) error {
 	say := a.session.Console.Say
 	for restarted := false; ; restarted = true {
 		end, err := a.serve(ctx, process, restarted)
@@ -93,7 +93,7 @@ func (a *attachment) follow(ctx context.Context, process *target.Process) error 
 		say("%s has stopped", a.container)
 		process, err = a.container.AwaitRestart(ctx)
 		switch {
-		case errors.Is(err, target.ErrGone):
+		case errors.Is(err, container.ErrGone):
 			say("%s is gone; what takes its place is open until you attach to it", a.container)
 			return nil
 		case errors.Is(err, context.Canceled):
@@ -106,7 +106,7 @@ func (a *attachment) follow(ctx context.Context, process *target.Process) error 
 }
 
 // serve closes and serves one start of the container. It returns no End if it is Postern that stops.
-func (a *attachment) serve(ctx context.Context, process *target.Process, restarted bool) (keeper.End, error) {
+func (a *attachment) serve(ctx context.Context, process *container.Process, restarted bool) (keeper.End, error) {
 	ports, err := publish.Listen(a.publish)
 	if err != nil {
 		return a.leftOpen(process, restarted, err)
@@ -131,9 +131,9 @@ func (a *attachment) serve(ctx context.Context, process *target.Process, restart
 }
 
 // leftOpen deals with a start of the container that could not be closed.
-func (a *attachment) leftOpen(process *target.Process, restarted bool, cause error) (keeper.End, error) {
+func (a *attachment) leftOpen(process *container.Process, restarted bool, cause error) (keeper.End, error) {
 	switch {
-	case target.Ended(process.Handle):
+	case container.Ended(process.Handle):
 		return keeper.Stopped, a.recordWindow(process, time.Now())
 	case restarted:
 		err := a.stopAfterRestart(cause)
@@ -160,7 +160,7 @@ func (a *attachment) staysClosed(cause error) error {
 
 // recordWindow records that the container was open from its start until closed.
 // That time is zero if an earlier attach had closed it.
-func (a *attachment) recordWindow(process *target.Process, closed time.Time) error {
+func (a *attachment) recordWindow(process *container.Process, closed time.Time) error {
 	if !closed.IsZero() {
 		from := process.Started.UTC().Truncate(time.Millisecond)
 		until := closed.UTC().Truncate(time.Millisecond)

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/container"
 	"github.com/postern/postern/internal/container/keeper"
-	"github.com/postern/postern/internal/container/target"
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/gateway/publish"
 	"github.com/postern/postern/internal/record"
@@ -25,7 +25,7 @@ const disconnectPoll = time.Second
 // site is one start of the container, with its network closed.
 type site struct {
 	*attachment
-	process *target.Process
+	process *container.Process
 	lease   *keeper.Lease
 	network session.Network
 
@@ -35,7 +35,7 @@ type site struct {
 	escaped bool
 }
 
-func newSite(a *attachment, process *target.Process, lease *keeper.Lease, ports *publish.Ports, forwarded keeper.Ports) *site {
+func newSite(a *attachment, process *container.Process, lease *keeper.Lease, ports *publish.Ports, forwarded keeper.Ports) *site {
 	network := session.Network{
 		Network: gateway.Network{
 			Sockets:        gateway.SocketsOf(lease.Sockets),

@@ -1,10 +1,10 @@
-// Package target finds a running container, judges whether it could undo what
+// Package container finds a running container, judges whether it could undo what
 // Postern does to its network, and follows it through restarts and changes of
 // its networks.
 //
 // The reasons for refusing a container are all in vet.go. What an engine says
 // comes through a Runtime, and what the kernel says through a Process.
-package target
+package container
 
 import (
 	"context"
