@@ -1,11 +1,9 @@
 package layout
 
 import (
-	"fmt"
 	"os"
 	"slices"
 
-	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/xdg"
 )
@@ -41,24 +39,34 @@ type Spec struct {
 
 type builder struct {
 	Layout
-	spec     Spec
+	spec Spec
+	// writable holds the real folders that the task can write to.
 	writable []string
-	links    []string
+	// readInWritable holds the read grants inside those, which are frozen.
+	readInWritable []string
+	// links holds the symlinks on the way to all that is shown.
+	links []string
 }
 
 // Build lays out the root, or says why that would not be safe.
 func Build(spec Spec) (*Layout, error) {
-	b := &builder{spec: spec, Layout: Layout{OwnFiles: make(map[string][]byte), HomeFiles: make(map[string][]byte)}}
-	var err error
-	if b.writable, err = Check(spec); err != nil {
+	writable, err := Check(spec)
+	if err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{b.addSystem, b.addGrants, b.addOffers, b.addFiles, b.addLinks, b.addGuards} {
+	b := &builder{spec: spec, writable: writable}
+	// Each step looks at what the earlier ones added.
+	steps := []func() error{
+		b.addSystem, b.addHome, b.addReadGrants, b.addWriteGrants, b.addOffers, b.addCaches,
+		b.addFiles, b.addLinks, b.addGuards,
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
-	b.finish()
+	b.orderMounts()
+	b.orderGuards()
 	return &b.Layout, nil
 }
 
@@ -85,24 +93,30 @@ func (b *builder) addSystem() error {
 			b.add(System, trace.Real, trace.Real)
 		}
 	}
-	home, err := b.follow(b.spec.Dirs.Home)
-	if home.Real != "/" && (home.Exists || !b.Shows(home.Real)) {
-		b.add(Empty, "", home.Real)
-	}
-	return err
+	return nil
 }
 
-func (b *builder) addGrants() error {
-	// Writable ones come last, and so win where both name one path.
-	for i, path := range slices.Concat(b.spec.Read, b.spec.Write, []string{b.spec.Workspace}) {
+// addHome gives the task an empty home, unless there is no place to mount one.
+func (b *builder) addHome() error {
+	home, err := b.follow(b.spec.Dirs.Home)
+	if err != nil {
+		return err
+	}
+	absentFromSystemFolder := !home.Exists && b.Shows(home.Real)
+	if home.Real != "/" && !absentFromSystemFolder {
+		b.add(Empty, "", home.Real)
+	}
+	return nil
+}
+
+func (b *builder) addReadGrants() error {
+	for _, path := range b.spec.Read {
 		trace, err := b.follow(path)
 		switch {
 		case err != nil:
 			return err
-		case i >= len(b.spec.Read):
-			b.add(Writable, trace.Real, trace.Real)
 		case hostpath.WithinAny(trace.Real, b.writable):
-			b.spec.Freeze = append(slices.Clip(b.spec.Freeze), trace.Real)
+			b.readInWritable = append(b.readInWritable, trace.Real)
 		case !b.Shows(trace.Real):
 			b.add(ReadOnly, trace.Real, trace.Real)
 		}
@@ -110,11 +124,26 @@ func (b *builder) addGrants() error {
 	return nil
 }
 
-// addOffers passes over whatever a task could have pointed elsewhere.
+func (b *builder) addWriteGrants() error {
+	for _, path := range slices.Concat(b.spec.Write, []string{b.spec.Workspace}) {
+		trace, err := b.follow(path)
+		if err != nil {
+			return err
+		}
+		b.add(Writable, trace.Real, trace.Real)
+	}
+	return nil
+}
+
+// addOffers passes over whatever a task could have pointed elsewhere, and whatever holds the whole home.
 func (b *builder) addOffers() error {
+	home := hostpath.Real(b.spec.Dirs.Home)
 	for _, path := range b.spec.Offer {
 		trace, err := hostpath.Resolve(path)
-		if err != nil || !trace.Exists || trace.Touches(b.writable) || hostpath.Within(hostpath.Real(b.spec.Dirs.Home), trace.Real) {
+		if err != nil || !trace.Exists {
+			continue
+		}
+		if trace.Touches(b.writable) || hostpath.Within(home, trace.Real) {
 			continue
 		}
 		b.links = append(b.links, trace.Links...)
@@ -122,6 +151,11 @@ func (b *builder) addOffers() error {
 			b.add(ReadOnly, trace.Real, trace.Real)
 		}
 	}
+	return nil
+}
+
+// addCaches covers nothing that a grant shows.
+func (b *builder) addCaches() error {
 	for path, source := range b.spec.Caches {
 		if b.mountOver(path).Kind == Empty {
 			b.add(Writable, source, path)
@@ -133,10 +167,10 @@ func (b *builder) addOffers() error {
 // addLinks copies the symlinks that no mount brings along.
 func (b *builder) addLinks() error {
 	for _, link := range b.links {
-		if over := b.mountOver(link); over.Kind != 0 && over.Kind != Empty {
-			continue
-		}
-		if slices.ContainsFunc(b.Mounts, func(m Mount) bool { return hostpath.Within(m.Path, link) }) {
+		over := b.mountOver(link)
+		broughtAlong := over != Mount{} && over.Kind != Empty
+		taken := slices.ContainsFunc(b.Mounts, func(m Mount) bool { return hostpath.Within(m.Path, link) })
+		if broughtAlong || taken {
 			continue
 		}
 		target, err := os.Readlink(link)
@@ -144,47 +178,6 @@ func (b *builder) addLinks() error {
 			return err
 		}
 		b.add(Link, target, link)
-	}
-	return nil
-}
-
-func (b *builder) addGuards() error {
-	for _, path := range b.spec.Freeze {
-		if err := b.guardPath(Freeze, path); err != nil {
-			return err
-		}
-	}
-	for _, path := range slices.Concat(b.spec.Hide, []string{b.spec.Dirs.Config, b.spec.Dirs.State, b.spec.Dirs.Cache}) {
-		if hostpath.Within(b.spec.Workspace, hostpath.Real(path)) {
-			return cure.With(fmt.Errorf("%s is hidden from the task, but holds the current folder", path),
-				"Start in another folder, or hide less")
-		}
-		if err := b.guardPath(Hide, path); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// guardPath guards where a path leads, and the links that lead there.
-func (b *builder) guardPath(kind GuardKind, path string) error {
-	trace, err := hostpath.Resolve(path)
-	if err != nil {
-		return err
-	}
-	for _, link := range trace.Links {
-		if b.mountOver(link).Kind == Writable && b.Shows(link) {
-			b.guard(Guard{Kind: Freeze, Path: link})
-		}
-	}
-	if !trace.Exists {
-		return nil
-	}
-	if b.Shows(trace.Real) && (kind == Hide || b.mountOver(trace.Real).Kind == Writable) {
-		b.guard(Guard{Kind: kind, Path: trace.Real})
-	} else if kind == Hide {
-		// The folder is not shown as a whole, but parts of it may be.
-		b.Mounts = slices.DeleteFunc(b.Mounts, func(m Mount) bool { return m.Source == m.Path && hostpath.Within(m.Path, trace.Real) })
 	}
 	return nil
 }

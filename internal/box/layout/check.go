@@ -13,8 +13,8 @@ import (
 // that the task can write to.
 func Check(spec Spec) ([]string, error) {
 	if hostpath.Within(hostpath.Real(spec.Dirs.Home), spec.Workspace) {
-		return nil, cure.With(fmt.Errorf("refusing to start in %s: the current folder is writable, and this one holds your whole home", spec.Workspace),
-			"Change to a project's folder first")
+		err := fmt.Errorf("refusing to start in %s: the current folder is writable, and this one holds your whole home", spec.Workspace)
+		return nil, cure.With(err, "Change to a project's folder first")
 	}
 	writable := []string{spec.Workspace}
 	for _, path := range spec.Write {
@@ -26,18 +26,26 @@ func Check(spec Spec) ([]string, error) {
 		}
 	}
 	for _, own := range []string{spec.Dirs.Config, spec.Dirs.State} {
-		trace, err := hostpath.Resolve(own)
-		if err != nil {
+		if err := checkOwnDir(own, writable); err != nil {
 			return nil, err
-		}
-		for _, dir := range writable {
-			if trace.Touches([]string{dir}) || hostpath.Within(dir, trace.Real) {
-				return nil, cure.With(fmt.Errorf("%s would be writable, and with it Postern's own files in %s", dir, own),
-					"Start in, or grant, a narrower folder; or move those with XDG_CONFIG_HOME and XDG_STATE_HOME")
-			}
 		}
 	}
 	return writable, nil
+}
+
+// checkOwnDir refuses to let a task write to one of Postern's folders, or to the way there.
+func checkOwnDir(own string, writable []string) error {
+	trace, err := hostpath.Resolve(own)
+	if err != nil {
+		return err
+	}
+	for _, dir := range writable {
+		if trace.Touches([]string{dir}) || hostpath.Within(dir, trace.Real) {
+			return cure.With(fmt.Errorf("%s would be writable, and with it Postern's own files in %s", dir, own),
+				"Start in, or grant, a narrower folder; or move those with XDG_CONFIG_HOME and XDG_STATE_HOME")
+		}
+	}
+	return nil
 }
 
 func checkGrant(path string, writable []string) error {
@@ -46,20 +54,28 @@ func checkGrant(path string, writable []string) error {
 		return err
 	}
 	// An earlier task may have turned a granted folder into a link to anywhere.
-	if link := trace.LinkWithin(writable); link != "" {
-		around := slices.DeleteFunc(slices.Clone(writable), func(dir string) bool { return !hostpath.Within(link, dir) })
-		if !hostpath.WithinAny(trace.Real, around) {
-			return cure.With(fmt.Errorf("the grant %s leads through %s, a symlink that a task could have made", path, link),
-				"If you mean %s, grant that path itself", trace.Real)
-		}
-	}
+	link := trace.LinkWithin(writable)
 	switch {
+	case link != "" && !shareAFolder(link, trace.Real, writable):
+		return cure.With(fmt.Errorf("the grant %s leads through %s, a symlink that a task could have made", path, link),
+			"If you mean %s, grant that path itself", trace.Real)
 	case !trace.Exists:
 		return cure.With(fmt.Errorf("cannot grant %s: it does not exist, or you cannot reach it", path),
 			"Create it, or remove the grant")
-	case trace.Real == "/" || trace.Real == "/dev" || hostpath.WithinAny(trace.Real, []string{"/proc", "/dev/pts", OwnDir}):
+	case isBoxsOwn(trace.Real):
 		return cure.With(fmt.Errorf("cannot grant %s: the box has its own", trace.Real),
 			"Grant the folders that the task needs")
 	}
 	return nil
+}
+
+// shareAFolder reports whether one of dirs holds both paths.
+func shareAFolder(a, b string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		return hostpath.Within(a, dir) && hostpath.Within(b, dir)
+	})
+}
+
+func isBoxsOwn(path string) bool {
+	return path == "/" || path == "/dev" || hostpath.WithinAny(path, []string{"/proc", "/dev/pts", OwnDir})
 }

@@ -27,7 +27,9 @@ const (
 
 func (b *builder) addFiles() error {
 	b.add(ReadOnly, StagedOwnDir, OwnDir)
+	b.OwnFiles = make(map[string][]byte)
 	maps.Copy(b.OwnFiles, b.spec.OwnFiles)
+	b.HomeFiles = make(map[string][]byte)
 	for path, content := range b.spec.HomeFiles {
 		if b.mountOver(path).Kind == Empty {
 			b.HomeFiles[path] = content
@@ -36,22 +38,33 @@ func (b *builder) addFiles() error {
 	for i, path := range slices.Sorted(maps.Keys(b.spec.Replace)) {
 		name := strconv.Itoa(i) + "-" + filepath.Base(path)
 		b.OwnFiles[name] = b.spec.Replace[path]
-		// The last element is covered even if it is a link, whatever that points to.
-		path = filepath.Join(hostpath.Real(filepath.Dir(path)), filepath.Base(path))
-		_, err := os.Lstat(path)
-		switch {
-		case err == nil && b.Shows(path):
-			b.guard(Guard{Kind: Replace, Path: path, Source: name})
-			continue
-		case errors.Is(err, fs.ErrNotExist) && b.Shows(path):
-			if err := b.takeApart(filepath.Dir(path)); err != nil {
-				return err
-			}
-		case err != nil && !errors.Is(err, fs.ErrNotExist):
+		if err := b.replace(path, name); err != nil {
 			return err
 		}
-		b.add(Link, filepath.Join(OwnDir, name), path)
 	}
+	return nil
+}
+
+// replace shows one of OwnFiles at a path: by a guard if the box has a file there, or else by a link.
+func (b *builder) replace(path, ownFile string) error {
+	// The last element is covered even if it is a link, whatever that points to.
+	dir := hostpath.Real(filepath.Dir(path))
+	path = filepath.Join(dir, filepath.Base(path))
+	_, err := os.Lstat(path)
+	absent := errors.Is(err, fs.ErrNotExist)
+	if err != nil && !absent {
+		return err
+	}
+	if b.Shows(path) {
+		if !absent {
+			b.guard(Guard{Kind: Replace, Path: path, Source: ownFile})
+			return nil
+		}
+		if err := b.takeApart(dir); err != nil {
+			return err
+		}
+	}
+	b.add(Link, filepath.Join(OwnDir, ownFile), path)
 	return nil
 }
 

@@ -3,8 +3,6 @@
 package layout
 
 import (
-	"cmp"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -30,6 +28,12 @@ const (
 type Mount struct {
 	Kind         Kind
 	Source, Path string
+}
+
+// showsHost reports whether the mount puts the host's own files at their own path.
+func (m Mount) showsHost() bool {
+	fromHost := m.Kind == ReadOnly || m.Kind == System || m.Kind == Writable
+	return fromHost && m.Source == m.Path
 }
 
 // GuardKind is a way to protect a path that the task can otherwise reach.
@@ -63,9 +67,7 @@ type Layout struct {
 
 // Shows reports whether the box has the host's own file at a real path.
 func (l *Layout) Shows(path string) bool {
-	m := l.mountOver(path)
-	return m.Kind != Empty && m.Source == m.Path && m.Kind != 0 &&
-		!slices.ContainsFunc(l.Guards, func(g Guard) bool { return g.Kind == Hide && hostpath.Within(path, g.Path) })
+	return l.mountOver(path).showsHost() && !l.hides(path)
 }
 
 // mountOver returns the mount that decides what a path holds, or the zero Mount.
@@ -83,42 +85,9 @@ func (l *Layout) add(kind Kind, source, path string) {
 	l.Mounts = append(l.Mounts, Mount{Kind: kind, Source: source, Path: path})
 }
 
-// guard also pins each folder above the path that the task could rename, or
-// it would move the guarded file aside and put its own in that place.
-func (l *Layout) guard(g Guard) {
-	l.Guards = append(l.Guards, g)
-	for dir := filepath.Dir(g.Path); dir != "/"; dir = filepath.Dir(dir) {
-		if m := l.mountOver(dir); m.Kind == Writable && m.Path != dir {
-			l.Guards = append(l.Guards, Guard{Kind: Pin, Path: dir})
-		}
-	}
-}
-
-// finish puts parents before children, and keeps one entry for each path:
-// the last mount, and the strongest guard.
-func (l *Layout) finish() {
+// orderMounts puts parents before children, and keeps the last mount that was added for each path.
+func (l *Layout) orderMounts() {
 	slices.Reverse(l.Mounts)
 	slices.SortStableFunc(l.Mounts, func(a, b Mount) int { return strings.Compare(a.Path, b.Path) })
 	l.Mounts = slices.CompactFunc(l.Mounts, func(a, b Mount) bool { return a.Path == b.Path })
-
-	slices.SortFunc(l.Guards, func(a, b Guard) int { return cmp.Or(strings.Compare(a.Path, b.Path), cmp.Compare(b.Kind, a.Kind)) })
-	l.Guards = slices.CompactFunc(l.Guards, func(a, b Guard) bool { return a.Path == b.Path })
-	var hidden []string
-	l.Guards = slices.DeleteFunc(l.Guards, func(g Guard) bool {
-		covered := hostpath.WithinAny(g.Path, hidden)
-		if g.Kind == Hide && !covered {
-			hidden = append(hidden, g.Path)
-		}
-		return covered
-	})
-}
-
-// HideUnreadable hides one more real path of a finished layout, unless a guard
-// has it already or the task was given something in it.
-func (l *Layout) HideUnreadable(path string) {
-	guarded := func(g Guard) bool { return g.Path == path || g.Kind == Hide && hostpath.Within(path, g.Path) }
-	granted := func(m Mount) bool { return m.Kind != System && hostpath.Within(m.Path, path) }
-	if !slices.ContainsFunc(l.Guards, guarded) && !slices.ContainsFunc(l.Mounts, granted) {
-		l.Guards = append(l.Guards, Guard{Kind: Hide, Path: path})
-	}
 }
