@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"net"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -17,52 +18,74 @@ import (
 
 const (
 	// A run may last long, and its key dies with it. Browsers refuse more than 398 days.
-	lifetime  = 365 * 24 * time.Hour
+	lifetime = 365 * 24 * time.Hour
+	// maxIssued bounds the cache, since under a wildcard the task chooses the names.
 	maxIssued = 1024
 )
 
 // Authority signs for the inspected hosts alone. Its keys never leave memory.
 type Authority struct {
-	cert         *x509.Certificate
-	key, leafKey *ecdsa.PrivateKey
+	cert *x509.Certificate
+	key  *ecdsa.PrivateKey
+	// leafKey is the key of every certificate that the authority issues.
+	leafKey *ecdsa.PrivateKey
 
 	mu     sync.Mutex
 	issued map[ruleset.Host]*tls.Certificate
 }
 
 // New makes an authority that is name-constrained to the patterns.
-func New(hosts []ruleset.Pattern) (a *Authority, err error) {
-	a = &Authority{issued: make(map[ruleset.Host]*tls.Certificate)}
-	for _, key := range []**ecdsa.PrivateKey{&a.key, &a.leafKey} {
-		if *key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
-			return nil, err
-		}
+func New(hosts []ruleset.Pattern) (*Authority, error) {
+	key, err := newKey()
+	if err != nil {
+		return nil, err
 	}
+	leafKey, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	a := &Authority{key: key, leafKey: leafKey, issued: make(map[ruleset.Host]*tls.Certificate)}
 	template := &x509.Certificate{
-		Subject: pkix.Name{Organization: []string{"Postern"}, CommonName: "Postern run CA " + rand.Text()[:8]},
-		IsCA:    true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+		Subject:               pkix.Name{Organization: []string{"Postern"}, CommonName: "Postern run CA " + rand.Text()[:8]},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		MaxPathLenZero:        true,
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 	}
 	constrain(template, hosts)
-	a.cert, err = a.sign(template, template, a.key)
-	return a, err
+	a.cert, err = a.sign(template, template, key)
+	if err != nil {
+		return nil, err
+	}
+	return a, nil
 }
+
+func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
 
 // constrain covers both kinds of name, because a kind without a constraint is unlimited.
 func constrain(template *x509.Certificate, hosts []ruleset.Pattern) {
 	template.PermittedDNSDomainsCritical = true
 	for _, host := range hosts {
 		if prefix := host.Range(); prefix.IsValid() {
-			template.PermittedIPRanges = append(template.PermittedIPRanges, &net.IPNet{IP: prefix.Addr().AsSlice(), Mask: net.CIDRMask(prefix.Bits(), prefix.Addr().BitLen())})
+			template.PermittedIPRanges = append(template.PermittedIPRanges, ipNet(prefix))
 		} else {
 			template.PermittedDNSDomains = append(template.PermittedDNSDomains, host.Name())
 		}
 	}
 	if len(template.PermittedDNSDomains) == 0 {
-		template.PermittedDNSDomains = []string{"invalid"}
+		template.PermittedDNSDomains = []string{"invalid"} // a domain that is reserved never to exist
 	}
 	if len(template.PermittedIPRanges) == 0 {
-		template.ExcludedIPRanges = []*net.IPNet{{IP: make(net.IP, 4), Mask: make(net.IPMask, 4)}, {IP: make(net.IP, 16), Mask: make(net.IPMask, 16)}}
+		template.ExcludedIPRanges = []*net.IPNet{
+			ipNet(netip.MustParsePrefix("0.0.0.0/0")),
+			ipNet(netip.MustParsePrefix("::/0")),
+		}
 	}
+}
+
+func ipNet(prefix netip.Prefix) *net.IPNet {
+	addr := prefix.Addr()
+	return &net.IPNet{IP: addr.AsSlice(), Mask: net.CIDRMask(prefix.Bits(), addr.BitLen())}
 }
 
 // Certificate returns what the task is shown for a host.
@@ -73,8 +96,10 @@ func (a *Authority) Certificate(host ruleset.Host) (*tls.Certificate, error) {
 		return issued, nil
 	}
 	template := &x509.Certificate{
-		Subject: pkix.Name{Organization: []string{"Postern"}}, BasicConstraintsValid: true,
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		Subject:               pkix.Name{Organization: []string{"Postern"}},
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	if host.Name() != "" {
 		template.DNSNames = []string{host.Name()}
@@ -93,7 +118,9 @@ func (a *Authority) Certificate(host ruleset.Host) (*tls.Certificate, error) {
 }
 
 func (a *Authority) sign(template, parent *x509.Certificate, subject *ecdsa.PrivateKey) (*x509.Certificate, error) {
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(lifetime)
+	now := time.Now()
+	template.NotBefore = now.Add(-time.Hour)
+	template.NotAfter = now.Add(lifetime)
 	der, err := x509.CreateCertificate(rand.Reader, template, parent, &subject.PublicKey, a.key)
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ var systemBundles = []string{
 	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
 }
 
+// bundleVariables are how clients that ignore the system's bundle are told of another.
 var bundleVariables = []string{
 	"SSL_CERT_FILE", "NIX_SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "AWS_CA_BUNDLE",
 	"CARGO_HTTP_CAINFO", "DENO_CERT", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "CODEX_CA_CERTIFICATE", "NODE_EXTRA_CA_CERTS",
@@ -24,9 +25,11 @@ var bundleVariables = []string{
 type Trust struct {
 	// Files go into one folder, by name.
 	Files map[string][]byte
-	// Replace holds the system's bundles, by path, and HomeFiles the NSS database, relative to the home.
-	Replace, HomeFiles map[string][]byte
-	Env                map[string]string
+	// Replace holds the system's bundles, by path.
+	Replace map[string][]byte
+	// HomeFiles holds the NSS database, by its path from the home.
+	HomeFiles map[string][]byte
+	Env       map[string]string
 }
 
 // Trust returns the files and variables for a task that sees Files in dir.
@@ -41,6 +44,9 @@ func (a *Authority) Trust(dir string) (Trust, error) {
 		return Trust{}, err
 	}
 	database, err := nssDatabase(a.cert)
+	if err != nil {
+		return Trust{}, err
+	}
 	t := Trust{
 		Files:     map[string][]byte{"ca.pem": encode(a.cert), "bundle.pem": bundle, "truststore.p12": store},
 		Replace:   make(map[string][]byte),
@@ -55,26 +61,42 @@ func (a *Authority) Trust(dir string) (Trust, error) {
 			t.Replace[path] = bundle
 		}
 	}
-	return t, err
+	return t, nil
 }
 
 // hostRoots takes certificates alone: a user's bundle may have a key in it.
 func hostRoots() []*x509.Certificate {
 	var roots []*x509.Certificate
 	seen := make(map[string]bool)
-	for _, path := range slices.Concat(systemBundles, []string{os.Getenv("SSL_CERT_FILE"), os.Getenv("NODE_EXTRA_CA_CERTS")}) {
-		rest, _ := os.ReadFile(path) // most of these are absent
-		for block, rest := pem.Decode(rest); block != nil; block, rest = pem.Decode(rest) {
-			if block.Type != "CERTIFICATE" || seen[string(block.Bytes)] {
+	usersBundles := []string{os.Getenv("SSL_CERT_FILE"), os.Getenv("NODE_EXTRA_CA_CERTS")}
+	for _, path := range slices.Concat(systemBundles, usersBundles) {
+		for _, der := range certificatesIn(path) {
+			if seen[string(der)] {
 				continue
 			}
-			seen[string(block.Bytes)] = true
-			if root, err := x509.ParseCertificate(block.Bytes); err == nil {
+			seen[string(der)] = true
+			if root, err := x509.ParseCertificate(der); err == nil {
 				roots = append(roots, root)
 			}
 		}
 	}
 	return roots
+}
+
+// certificatesIn returns nothing for a file that cannot be read, since most bundles are absent.
+func certificatesIn(path string) [][]byte {
+	var certificates [][]byte
+	content, _ := os.ReadFile(path)
+	for {
+		block, rest := pem.Decode(content)
+		if block == nil {
+			return certificates
+		}
+		if block.Type == "CERTIFICATE" {
+			certificates = append(certificates, block.Bytes)
+		}
+		content = rest
+	}
 }
 
 func encode(cert *x509.Certificate) []byte {
