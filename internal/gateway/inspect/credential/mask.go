@@ -18,42 +18,78 @@ type mask struct {
 }
 
 func newMask(secret, shown string) mask {
-	m := mask{secret: []byte(secret), shown: []byte(shown + strings.Repeat("x", len(secret)-len(shown)))}
+	padding := strings.Repeat("x", len(secret)-len(shown))
+	m := mask{secret: []byte(secret), shown: []byte(shown + padding)}
 	for m.free < len(secret) && m.secret[m.free] == m.shown[m.free] {
 		m.free++
 	}
 	return m
 }
 
-// masks covers each secret as it is, and as a URL or JSON may spell it.
+// apply replaces each whole secret in data, in place.
+func (m mask) apply(data []byte) {
+	for {
+		at := bytes.Index(data, m.secret)
+		if at < 0 {
+			return
+		}
+		copy(data[at:], m.shown)
+		data = data[at+len(m.shown):]
+	}
+}
+
+// begunAtEnd returns the length of the longest end of data that the secret starts with.
+func (m mask) begunAtEnd(data []byte) int {
+	for n := min(len(m.secret)-1, len(data)); n > 0; n-- {
+		if bytes.HasPrefix(m.secret, data[len(data)-n:]) {
+			return n
+		}
+	}
+	return 0
+}
+
+// masks covers each secret as it is, and as JSON or a URL may spell it.
 func (sw *swap) masks() []mask {
-	masks := sw.encoded
+	masks := sw.basicMasks
 	for _, c := range sw.own {
-		for _, spelling := range slices.Compact([]string{c.secret, strings.ReplaceAll(c.secret, "/", `\/`), url.QueryEscape(c.secret)}) {
+		spellings := []string{c.secret, strings.ReplaceAll(c.secret, "/", `\/`), url.QueryEscape(c.secret)}
+		for _, spelling := range slices.Compact(spellings) {
 			masks = append(masks, newMask(spelling, c.Placeholder))
 		}
 	}
 	return masks
 }
 
+// maskReply masks the header at once, and the body and the trailer as they are read.
 func maskReply(reply *http.Response, masks []mask) {
 	maskHeader(reply.Header, masks)
-	body := &maskedBody{ReadCloser: reply.Body, masks: masks, atEnd: func() { maskHeader(reply.Trailer, masks) }}
 	writer, upgraded := reply.Body.(io.Writer)
 	if upgraded || strings.HasPrefix(reply.Header.Get("Content-Type"), "application/grpc") {
-		// A message there can end in any byte, and holding that back would stall the conversation.
-		const tolerated, longEnough = 3, 20
-		for i := range masks {
-			if len(masks[i].secret) >= longEnough {
-				masks[i].free = max(masks[i].free, tolerated)
-			}
-		}
+		loosenForMessages(masks)
 	}
-	if reply.Body = body; upgraded {
-		reply.Body = upgradedBody{body, writer}
+	reply.Body = &maskedBody{
+		ReadCloser: reply.Body,
+		masks:      masks,
+		atEnd:      func() { maskHeader(reply.Trailer, masks) },
+	}
+	if upgraded {
+		reply.Body = upgradedBody{reply.Body, writer}
 	}
 }
 
+// loosenForMessages lets the first few bytes of a long secret go out unchecked. A
+// message can end in any byte, and holding that back would stall the conversation.
+func loosenForMessages(masks []mask) {
+	const tolerated = 3
+	const longEnough = 20
+	for i, m := range masks {
+		if len(m.secret) >= longEnough {
+			masks[i].free = max(m.free, tolerated)
+		}
+	}
+}
+
+// upgradedBody is the two-way stream of a connection that has switched protocols.
 type upgradedBody struct {
 	io.ReadCloser
 	io.Writer
@@ -90,46 +126,45 @@ func (b *maskedBody) Read(p []byte) (int, error) {
 		b.fill(max(len(p), bytes.MinRead))
 	}
 	n := copy(p, b.window[b.sent:b.ready])
-	if b.sent += n; b.sent < b.ready {
+	b.sent += n
+	if b.sent < b.ready {
 		return n, nil
 	}
 	return n, b.err
 }
 
+// fill reads up to size more bytes, masks them, and works out how many may go out.
 func (b *maskedBody) fill(size int) {
-	drop := min(b.keep, b.sent)
-	b.window, b.sent = slices.Grow(b.window[:copy(b.window, b.window[drop:])], size), b.sent-drop
-	var n int
-	n, b.err = b.ReadCloser.Read(b.window[len(b.window):][:size])
+	b.dropSettled()
+	b.window = slices.Grow(b.window, size)
+	n, err := b.ReadCloser.Read(b.window[len(b.window):][:size])
 	b.window = b.window[:len(b.window)+n]
+	b.err = err
 	for _, m := range b.masks {
-		for rest := b.window; ; {
-			at := bytes.Index(rest, m.secret)
-			if at < 0 {
-				break
-			}
-			rest = rest[at+copy(rest[at:], m.shown):]
-		}
+		m.apply(b.window)
 	}
-	b.keep, b.ready = len(b.window), len(b.window)
+
+	end := len(b.window)
+	b.keep = end
+	b.ready = end
 	for _, m := range b.masks {
 		begun := m.begunAtEnd(b.window)
-		b.keep = min(b.keep, len(b.window)-begun)
-		b.ready = min(b.ready, len(b.window)-max(begun-m.free, 0))
+		held := max(begun-m.free, 0)
+		b.keep = min(b.keep, end-begun)
+		b.ready = min(b.ready, end-held)
 	}
-	if errors.Is(b.err, io.EOF) { // after a cut, what is held back stays so
-		b.ready = len(b.window)
+	// Only a proper end releases what is held back. After any other error it may be part of a secret.
+	if errors.Is(err, io.EOF) {
+		b.ready = end
 		b.atEnd()
 	}
 	b.ready = max(b.ready, b.sent)
 }
 
-// begunAtEnd returns the length of the longest end of data that the secret starts with.
-func (m mask) begunAtEnd(data []byte) int {
-	for n := min(len(m.secret)-1, len(data)); n > 0; n-- {
-		if bytes.HasPrefix(m.secret, data[len(data)-n:]) {
-			return n
-		}
-	}
-	return 0
+// dropSettled removes from the window what has gone out and can begin no secret.
+func (b *maskedBody) dropSettled() {
+	settled := min(b.keep, b.sent)
+	left := copy(b.window, b.window[settled:])
+	b.window = b.window[:left]
+	b.sent -= settled
 }

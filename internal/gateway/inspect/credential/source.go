@@ -3,7 +3,6 @@ package credential
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -20,8 +19,9 @@ import (
 
 const (
 	// A shorter secret would be masked wherever it occurs by chance.
-	minSecret, maxSecret = 8, 16 << 10
-	commandTimeout       = 2 * time.Minute // a password manager may ask first
+	minSecret      = 8
+	maxSecret      = 16 << 10
+	commandTimeout = 2 * time.Minute // a password manager may ask first
 )
 
 // ErrAbsent marks a source that holds nothing.
@@ -40,31 +40,12 @@ type Credential struct {
 // folders, and no error quotes what it read.
 func Load(c policy.Credential, home string, writable []string) (Credential, error) {
 	loaded := Credential{Credential: c}
-	var text, source string
-	var err error
-	switch from := c.From; {
-	case from.File != "":
-		loaded.File = hostpath.Expand(from.File, home, home)
-		source = loaded.File
-		text, err = readFile(loaded.File, writable)
-	case len(from.Command) > 0:
-		source = "the output of " + from.Command[0]
-		text, err = runCommand(from.Command, home, writable)
-	default:
-		source = "$" + strings.Join(from.Env, " or $")
-		for _, name := range slices.Backward(from.Env) {
-			if value := os.Getenv(name); value != "" {
-				text = value
-			}
-		}
+	if c.From.File != "" {
+		loaded.File = hostpath.Expand(c.From.File, home, home)
 	}
-	loaded.secret = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
-	switch n := len(loaded.secret); {
-	case err != nil:
-	case n == 0:
-		err = fmt.Errorf("%s %w", source, ErrAbsent)
-	case n < minSecret || n > maxSecret || strings.ContainsFunc(loaded.secret, func(r rune) bool { return r <= ' ' || r > '~' }):
-		err = fmt.Errorf("%s is not one token of %d to %d visible ASCII characters", source, minSecret, maxSecret)
+	text, source, err := loaded.readSource(home, writable)
+	if err == nil {
+		loaded.secret, err = parseSecret(text, source)
 	}
 	if err != nil {
 		return Credential{}, cure.With(fmt.Errorf("credential %s: %w", c.Env, err),
@@ -77,36 +58,66 @@ func Load(c policy.Credential, home string, writable []string) (Credential, erro
 // IsIn reports whether a text holds the secret.
 func (c Credential) IsIn(text string) bool { return strings.Contains(text, c.secret) }
 
+// readSource returns what the source holds, and what to call the source in an error.
+func (c Credential) readSource(home string, writable []string) (text, source string, err error) {
+	switch {
+	case c.File != "":
+		text, err = readFile(c.File, writable)
+		return text, c.File, err
+	case len(c.From.Command) > 0:
+		text, err = runCommand(c.From.Command, home, writable)
+		return text, "the output of " + c.From.Command[0], err
+	default:
+		return firstVariable(c.From.Env), "$" + strings.Join(c.From.Env, " or $"), nil
+	}
+}
+
+func parseSecret(text, source string) (string, error) {
+	const byteOrderMark = "\ufeff"
+	secret := strings.TrimSpace(strings.TrimPrefix(text, byteOrderMark))
+	if secret == "" {
+		return "", fmt.Errorf("%s %w", source, ErrAbsent)
+	}
+	notVisibleASCII := func(r rune) bool { return r <= ' ' || r > '~' }
+	if len(secret) < minSecret || len(secret) > maxSecret || strings.ContainsFunc(secret, notVisibleASCII) {
+		return "", fmt.Errorf("%s is not one token of %d to %d visible ASCII characters", source, minSecret, maxSecret)
+	}
+	return secret, nil
+}
+
+func firstVariable(names []string) string {
+	for _, name := range names {
+		if value := os.Getenv(name); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
 func readFile(path string, writable []string) (string, error) {
 	trace, err := hostpath.Resolve(path)
-	if link := trace.LinkWithin(writable); err == nil && link != "" {
-		err = fmt.Errorf("%s is a symlink that a task could have made", link)
-	}
 	if err != nil {
 		return "", err
+	}
+	if link := trace.LinkWithin(writable); link != "" {
+		return "", fmt.Errorf("%s is a symlink that a task could have made", link)
 	}
 	data, err := hostpath.ReadFile(path, 2*maxSecret)
 	return string(data), err
 }
 
 func runCommand(command []string, home string, writable []string) (string, error) {
-	program, err := hostpath.Expand(command[0], home, home), error(nil)
-	if !strings.Contains(command[0], "/") {
-		program, err = hostpath.LookPath(command[0], writable)
-	} else if trace, _ := hostpath.Resolve(program); trace.Touches(writable) {
-		err = fmt.Errorf("%s lies where a task can write", program)
-	}
+	program, err := findProgram(command[0], home, writable)
 	if err != nil {
 		return "", err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, command[1:]...)
-	safePath := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
-		trace, err := hostpath.Resolve(dir)
-		return err != nil || !filepath.IsAbs(dir) || trace.Touches(writable)
-	})
-	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", append(os.Environ(), "PATH="+strings.Join(safePath, ":")), time.Second
+	cmd.Dir = "/"
+	cmd.Env = append(os.Environ(), "PATH="+pathWithout(writable))
+	// The command may leave an agent behind that keeps its output open. That is no failure.
+	cmd.WaitDelay = time.Second
 	output, err := cmd.Output()
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return "", fmt.Errorf("%s failed (%w); run it yourself to see why", command[0], err)
@@ -114,19 +125,27 @@ func runCommand(command []string, home string, writable []string) (string, error
 	return string(output), nil
 }
 
-// publicPrefixes say what kind of token follows, and clients check them. Longer ones come first.
-var publicPrefixes = []string{
-	"sk-ant-api03-", "sk-ant-oat01-", "sk-ant-", "sk-proj-", "sk-svcacct-", "sk-or-v1-", "sk-", "AIza",
-	"github_pat_", "ghp_", "gho_", "ghs_", "ghu_", "glpat-", "npm_", "hf_", "xoxb-", "xoxp-",
+func findProgram(name, home string, writable []string) (string, error) {
+	if !strings.Contains(name, "/") {
+		return hostpath.LookPath(name, writable)
+	}
+	program := hostpath.Expand(name, home, home)
+	trace, err := hostpath.Resolve(program)
+	if err != nil {
+		return "", err
+	}
+	if trace.Touches(writable) {
+		return "", fmt.Errorf("%s lies where a task can write", program)
+	}
+	return program, nil
 }
 
-// placeholder has the secret's public prefix and its length, and nothing else
-// of it. It is the same in every run, so an agent can remember having approved it.
-func placeholder(name, secret string) string {
-	prefix := ""
-	if i := slices.IndexFunc(publicPrefixes, func(p string) bool { return strings.HasPrefix(secret, p) && len(secret) >= len(p)+minSecret }); i >= 0 {
-		prefix = publicPrefixes[i]
+// pathWithout returns PATH less the folders in which a task could have put a program.
+func pathWithout(writable []string) string {
+	unsafe := func(dir string) bool {
+		trace, err := hostpath.Resolve(dir)
+		return err != nil || !filepath.IsAbs(dir) || trace.Touches(writable)
 	}
-	filler := fmt.Sprintf("%.2xPosternPlaceholder", sha256.Sum256([]byte(name)))
-	return (prefix + strings.Repeat(filler, len(secret)/len(filler)+1))[:len(secret)]
+	dirs := filepath.SplitList(os.Getenv("PATH"))
+	return strings.Join(slices.DeleteFunc(dirs, unsafe), ":")
 }

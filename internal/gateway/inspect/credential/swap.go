@@ -3,6 +3,7 @@ package credential
 import (
 	"encoding/base64"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -20,9 +21,14 @@ type Set []Credential
 
 // For returns the credentials that may be sent to a target.
 func (s Set) For(t ruleset.Target) Set {
-	return slices.DeleteFunc(slices.Clone(s), func(c Credential) bool {
-		return !slices.ContainsFunc(c.Hosts, func(p ruleset.Pattern) bool { return p.Covers(t) })
-	})
+	covers := func(p ruleset.Pattern) bool { return p.Covers(t) }
+	var own Set
+	for _, c := range s {
+		if slices.ContainsFunc(c.Hosts, covers) {
+			own = append(own, c)
+		}
+	}
+	return own
 }
 
 // Filter is a proxy.Filter. Towards a credential's hosts it swaps the
@@ -53,33 +59,30 @@ func (s Set) Filter(x *proxy.Exchange, next func() (*http.Response, error)) (*ht
 	return reply, nil
 }
 
+// swap puts the secrets into one request.
 type swap struct {
+	// own holds the credentials of the request's target.
 	own Set
-	// encoded holds the Basic values that were sent.
-	encoded []mask
-	swapped bool
+	// basicMasks hide the Basic values that were sent, each of which encodes a secret.
+	basicMasks []mask
+	swapped    bool
 }
 
-// apply returns what is wrong with the request, or "".
+// apply changes the request's header. It returns what is wrong with the request, or "".
 func (sw *swap) apply(x *proxy.Exchange) string {
-	header := x.Request.Header
-	for name, values := range header {
+	for name, values := range x.Request.Header {
 		// Some servers read X_Api_Key as X-Api-Key.
 		field := http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
 		for i, value := range values {
-			ok := true
-			if field == "Authorization" {
-				values[i], ok = sw.authorization(value)
-			} else if slices.Contains(keyFields, field) {
-				values[i], ok = sw.key(value)
-			}
+			sent, ok := sw.field(field, value)
 			if !ok {
 				return "in " + field
 			}
+			values[i] = sent
 		}
 	}
 	switch {
-	case hasKeyInQuery(x) || strings.Contains(strings.Join(header["Sec-Websocket-Protocol"], ","), "api-key"):
+	case hasKeyInQuery(x) || hasKeyInSubprotocol(x.Request.Header):
 		return "a key belongs in a request header"
 	case sw.swapped && !x.TLS:
 		return "a secret is sent only over TLS"
@@ -87,6 +90,18 @@ func (sw *swap) apply(x *proxy.Exchange) string {
 		return "TRACE would echo the secret"
 	}
 	return ""
+}
+
+// field returns the value to send in a header field, or false if it holds a key
+// that is not the run's. The methods below do the same for parts of a value.
+func (sw *swap) field(name, value string) (string, bool) {
+	switch {
+	case name == "Authorization":
+		return sw.authorization(value)
+	case slices.Contains(keyFields, name):
+		return sw.key(value)
+	}
+	return value, true
 }
 
 // key passes an empty value, which SDKs send for a key that they were not given.
@@ -107,50 +122,82 @@ func (sw *swap) authorization(value string) (string, bool) {
 	case !hasScheme && !strings.EqualFold(scheme, "Bearer"):
 		return sw.key(value)
 	case strings.EqualFold(scheme, "Basic"):
-		token, ok := sw.basic(token)
-		return scheme + " " + token, ok
+		sent, ok := sw.basic(token)
+		return scheme + " " + sent, ok
 	case strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "token"):
-		token, ok := sw.key(token)
-		return strings.TrimSpace(scheme + " " + token), ok
+		sent, ok := sw.key(token)
+		return strings.TrimSpace(scheme + " " + sent), ok
 	}
 	return "", false
 }
 
-// basic takes the placeholder as the password or as the user. Servers read a
-// token in either half, so the other half must not be able to hold one.
 func (sw *swap) basic(encoded string) (string, bool) {
-	const longestUserName = 39
 	pair, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		return "", false
+	}
 	user, password, _ := strings.Cut(string(pair), ":")
-	ok := false
-	if password == "" || password == "x-oauth-basic" {
-		user, ok = sw.key(user)
-	} else if own, isOwn := sw.key(user); isOwn || len(user) <= longestUserName || strings.Contains(user, "@") {
-		user = own
-		password, ok = sw.key(password)
+	login, ok := sw.login(user, password)
+	if !ok {
+		return "", false
 	}
-	sent := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
-	if shown := base64.StdEncoding.EncodeToString(pair); len(shown) == len(sent) && shown != sent {
-		sw.encoded = append(sw.encoded, newMask(sent, shown))
-	} else if shown != sent {
-		ok = false
+	sent := base64.StdEncoding.EncodeToString([]byte(login))
+	shown := base64.StdEncoding.EncodeToString(pair)
+	if len(sent) != len(shown) { // the pair had no colon, and an echo could not be masked
+		return "", false
 	}
-	return sent, ok && err == nil
+	if sent != shown {
+		sw.basicMasks = append(sw.basicMasks, newMask(sent, shown))
+	}
+	return sent, true
 }
 
+// login takes the placeholder as the password or as the user. Servers read a
+// token in either half, so the other half must not be able to hold one.
+func (sw *swap) login(user, password string) (string, bool) {
+	const longestUserName = 39
+	sentUser, userIsOwn := sw.key(user)
+	if password == "" || password == "x-oauth-basic" {
+		return sentUser + ":" + password, userIsOwn
+	}
+	userIsName := len(user) <= longestUserName || strings.Contains(user, "@")
+	if !userIsOwn && !userIsName {
+		return "", false
+	}
+	sentPassword, ok := sw.key(password)
+	return sentUser + ":" + sentPassword, ok
+}
+
+// hasKeyInSubprotocol finds a key where a browser's WebSocket, which can set no header, puts it.
+func hasKeyInSubprotocol(header http.Header) bool {
+	return strings.Contains(strings.Join(header["Sec-Websocket-Protocol"], ","), "api-key")
+}
+
+// hasKeyInQuery does not use url.ParseQuery, which gives up on what a server
+// may still read: a ";" between parameters, a bad escape, or very many parameters.
 func hasKeyInQuery(x *proxy.Exchange) bool {
-	google := strings.HasSuffix(x.Target.Host.Name(), ".googleapis.com") || x.Request.Header["X-Goog-Api-Key"] != nil
-	u := *x.Request.URL
-	u.RawQuery = strings.ReplaceAll(u.RawQuery, ";", "&")
-	for name, values := range u.Query() {
-		switch strings.TrimPrefix(strings.ToLower(name), "$") {
+	// Only to Google is a parameter named "key" always an API key.
+	toGoogle := strings.HasSuffix(x.Target.Host.Name(), ".googleapis.com") || x.Request.Header["X-Goog-Api-Key"] != nil
+	isSeparator := func(r rune) bool { return r == '&' || r == ';' }
+	for parameter := range strings.FieldsFuncSeq(x.Request.URL.RawQuery, isSeparator) {
+		name, value, _ := strings.Cut(parameter, "=")
+		switch strings.TrimPrefix(strings.ToLower(unescape(name)), "$") {
 		case "access_token", "api_key", "apikey", "api-key", "oauth_token", "private_token", "bearer_token":
 			return true
 		case "key":
-			if google || strings.HasPrefix(values[0], "AIza") {
+			if toGoogle || strings.HasPrefix(unescape(value), "AIza") {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// unescape leaves a text with a bad escape as it is.
+func unescape(text string) string {
+	plain, err := url.QueryUnescape(text)
+	if err != nil {
+		return text
+	}
+	return plain
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -17,53 +18,51 @@ var ErrCoding = errors.New("its Content-Encoding is not gzip, deflate or zstd")
 
 // Decoder returns a reader of the plain body. It reads nothing until it is read itself.
 func Decoder(header http.Header, body io.ReadCloser) (io.ReadCloser, error) {
-	d := &decoder{body: body}
+	var open func() (io.Reader, error)
 	switch coding(header) {
 	case "", "identity":
 		return body, nil
 	case "gzip", "x-gzip":
-		d.open = func() (io.ReadCloser, error) { return gzip.NewReader(body) }
+		open = func() (io.Reader, error) { return gzip.NewReader(body) }
 	case "deflate":
-		d.open = func() (io.ReadCloser, error) { return zlib.NewReader(body) }
+		open = func() (io.Reader, error) { return zlib.NewReader(body) }
 	case "zstd":
-		d.open = func() (io.ReadCloser, error) { return openZstd(body) }
+		open = func() (io.Reader, error) { return openZstd(body) }
 	default:
 		return nil, ErrCoding
 	}
-	return d, nil
+	return &decoder{body: body, plain: sync.OnceValues(open)}, nil
 }
 
 // IsEncoded reports whether the header names a coding.
-func IsEncoded(header http.Header) bool { return coding(header) != "" && coding(header) != "identity" }
+func IsEncoded(header http.Header) bool {
+	name := coding(header)
+	return name != "" && name != "identity"
+}
 
+// coding joins repeated fields, so that a body with several codings matches no known one.
 func coding(header http.Header) string {
 	return strings.ToLower(strings.TrimSpace(strings.Join(header["Content-Encoding"], ",")))
 }
 
-func openZstd(body io.Reader) (io.ReadCloser, error) {
+func openZstd(body io.Reader) (io.Reader, error) {
 	const maxWindow = 16 << 20
-	reader, err := zstd.NewReader(body, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
-	if err != nil {
-		return nil, err
-	}
-	return reader.IOReadCloser(), nil
+	// With a concurrency of 1 the decoder starts no goroutine, and so needs no closing.
+	return zstd.NewReader(body, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 }
 
 type decoder struct {
-	body  io.ReadCloser
-	open  func() (io.ReadCloser, error)
-	plain io.ReadCloser
+	body io.ReadCloser
+	// plain reads the coding's header at its first call, and gives the same result ever after.
+	plain func() (io.Reader, error)
 }
 
 func (d *decoder) Read(p []byte) (int, error) {
-	if d.plain == nil {
-		plain, err := d.open()
-		if err != nil {
-			return 0, err
-		}
-		d.plain = plain
+	plain, err := d.plain()
+	if err != nil {
+		return 0, err
 	}
-	return d.plain.Read(p)
+	return plain.Read(p)
 }
 
 // Close leaves the plain reader alone: it holds only memory, and may be in a Read.
@@ -71,7 +70,8 @@ func (d *decoder) Close() error { return d.body.Close() }
 
 // AskReadable limits a request to the codings that MakePlain can undo.
 func AskReadable(request *http.Request) {
-	if accepted := request.Header.Get("Accept-Encoding"); strings.Contains(accepted, "gzip") {
+	accepted := request.Header.Get("Accept-Encoding")
+	if strings.Contains(accepted, "gzip") {
 		request.Header.Set("Accept-Encoding", "gzip")
 	} else if accepted != "" {
 		request.Header.Set("Accept-Encoding", "identity")
@@ -88,7 +88,8 @@ func MakePlain(reply *http.Response) error {
 		reply.Body.Close()
 		return err
 	}
-	reply.Body, reply.ContentLength = plain, -1
+	reply.Body = plain
+	reply.ContentLength = -1
 	reply.Header.Del("Content-Encoding")
 	reply.Header.Del("Content-Length")
 	return nil
