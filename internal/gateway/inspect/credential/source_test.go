@@ -115,6 +115,7 @@ func TestCommandRunsNothingThatATaskCouldWrite(t *testing.T) {
 	h.wantSecret(command("vault"))
 	h.wantSecret(command("~/bin/vault"))
 	h.wantSecret(command("sh", "-c", "vault"))
+	h.wantSecret(command("sh", "-c", "cd "+h.dir+"/work; vault"))
 	h.wantFailure(command("sh", "-c", "./vault"), "sh failed")
 	h.wantFailure(command("~/work/vault"), "where a task can write")
 	h.wantFailure(command("bin/vault-link"), "where a task can write")

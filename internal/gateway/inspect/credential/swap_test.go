@@ -145,6 +145,12 @@ func TestOtherKeysAreRefused(t *testing.T) {
 	}
 }
 
+// The colon that Postern adds makes this value longer, so its echo could not be masked.
+func TestBasicValueThatWouldGrowIsRefused(t *testing.T) {
+	x := newExchange(t, "x.googleapis.com", http.Header{"Authorization": {basic(otherHeld)}})
+	send(t, x).wantRefused(t, "a user without a colon")
+}
+
 func TestKeysInTheQueryAreRefused(t *testing.T) {
 	withQuery := func(target, query string) filtered {
 		x := newExchange(t, target, http.Header{})
