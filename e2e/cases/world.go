@@ -64,8 +64,15 @@ type World struct {
 func NewWorld(n *testnet.Net) *World {
 	w := &World{net: n}
 	for name, addr := range map[string]string{
-		"good.test": "203.0.113.10", "bad.test": "203.0.113.11", "a.b.wild.test": "203.0.113.12", "literal.test": "203.0.113.20",
-		"six.test": "2001:db8:2::6", "second.test": "2001:db8:2::7", "corp.test": "10.20.0.5", "private.test": "10.20.0.6", "linklocal.test": "169.254.7.7",
+		"good.test":      "203.0.113.10",
+		"bad.test":       "203.0.113.11",
+		"a.b.wild.test":  "203.0.113.12",
+		"literal.test":   "203.0.113.20",
+		"six.test":       "2001:db8:2::6",
+		"second.test":    "2001:db8:2::7",
+		"corp.test":      "10.20.0.5",
+		"private.test":   "10.20.0.6",
+		"linklocal.test": "169.254.7.7",
 	} {
 		n.Name(name, addr)
 		w.sites = append(w.sites, n.WebAt(addr, name, nil))
@@ -78,12 +85,13 @@ func NewWorld(n *testnet.Net) *World {
 	n.Name("self6.test", testnet.HostAddr6.String())
 	n.Name("mapped.test", "::ffff:127.0.0.1", "64:ff9b::a14:6")
 
-	other, host := new(testnet.Site), new(testnet.Site)
-	w.sites = append(w.sites, other, host)
-	n.Serve(n.World.Listen("203.0.113.10:8443"), testnet.CA().TLS("good.test"), other)
-	n.Serve(n.World.Listen("203.0.113.10:8080"), nil, other)
+	otherPorts := new(testnet.Site)
+	onHost := new(testnet.Site)
+	w.sites = append(w.sites, otherPorts, onHost)
+	n.Serve(n.World.Listen("203.0.113.10:8443"), testnet.CA().TLS("good.test"), otherPorts)
+	n.Serve(n.World.Listen("203.0.113.10:8080"), nil, otherPorts)
 	for _, port := range []string{":80", ":7001", ":7002"} {
-		n.Serve(n.Host.Listen(port), nil, host)
+		n.Serve(n.Host.Listen(port), nil, onHost)
 	}
 	testnet.ServeTCP(n.World.Listen("203.0.113.10:2525"), func(conn *net.TCPConn) {
 		fmt.Fprintln(conn, "220 ready")
@@ -105,12 +113,16 @@ func (w *World) Check(t *testing.T, c Case, output string, events testnet.Events
 		events.Want(t, c.Event)
 	}
 	for _, e := range events {
-		if e.Verdict != event.Allow && (e.Verdict != c.Event.Verdict || e.Reason != c.Event.Reason) {
+		expected := e.Verdict == c.Event.Verdict && e.Reason == c.Event.Reason
+		if e.Verdict != event.Allow && !expected {
 			t.Errorf("recorded %+v", e)
 		}
 	}
 	// Which of second.test's dead addresses are tried first is the resolver's choice.
-	arrivals := slices.DeleteFunc(w.watcher.Arrivals(), func(a string) bool { return a == "tcp 203.0.113.13:443" || a == "tcp [2001:db8:2::8]:443" })
+	isDead := func(arrival string) bool {
+		return arrival == "tcp 203.0.113.13:443" || arrival == "tcp [2001:db8:2::8]:443"
+	}
+	arrivals := slices.DeleteFunc(w.watcher.Arrivals(), isDead)
 	if !slices.Equal(arrivals, c.Arrivals) {
 		t.Errorf("the world saw %q, want %q", arrivals, c.Arrivals)
 	}
@@ -122,7 +134,8 @@ func (w *World) Check(t *testing.T, c Case, output string, events testnet.Events
 		t.Errorf("the servers saw %q, want %q", requests, c.Requests)
 	}
 	// Only a connection that the rules allow may cause a lookup outside.
-	if lookups := w.net.Lookups(); len(lookups) > 0 && len(c.Arrivals) == 0 && c.Event.Reason != event.PrivateAddress {
+	mayLookUp := len(c.Arrivals) > 0 || c.Event.Reason == event.PrivateAddress
+	if lookups := w.net.Lookups(); len(lookups) > 0 && !mayLookUp {
 		t.Errorf("the world's resolver was asked for %q", lookups)
 	}
 }

@@ -8,5 +8,6 @@ func Browser() string {
 	if _, err := os.Stat("/usr/bin/google-chrome"); err == nil {
 		program = "google-chrome"
 	}
-	return program + " --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+	return program + " --headless --disable-gpu --disable-quic --no-first-run" +
+		" --disable-background-networking --disable-component-update --disable-sync"
 }

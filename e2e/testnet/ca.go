@@ -27,23 +27,32 @@ var CA = sync.OnceValue(NewAuthority)
 
 // NewAuthority returns one that nothing trusts.
 func NewAuthority() *Authority {
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "Postern test CA"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
-	issued := new(Authority).issue(template)
+	issued := new(Authority).issue(&x509.Certificate{
+		Subject:               pkix.Name{CommonName: "Postern test CA"},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
+	})
 	key, _ := issued.PrivateKey.(*ecdsa.PrivateKey)
-	return &Authority{cert: issued.Leaf, key: key, PEM: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issued.Leaf.Raw})}
+	encoded := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issued.Leaf.Raw})
+	return &Authority{PEM: encoded, cert: issued.Leaf, key: key}
 }
 
 // TLS returns a server configuration that is valid for the names.
 func (a *Authority) TLS(names ...string) *tls.Config {
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: names[0]}, DNSNames: names,
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		Subject:     pkix.Name{CommonName: names[0]},
+		DNSNames:    names,
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	return &tls.Config{Certificates: []tls.Certificate{a.issue(template)}, MinVersion: tls.VersionTLS12}
 }
 
+// issue signs a certificate for a new key. The zero Authority has it sign itself.
 func (a *Authority) issue(template *x509.Certificate) tls.Certificate {
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.NotAfter = time.Now().Add(24 * time.Hour)
 	key := orPanic(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	parent, signer := a.cert, a.key
 	if parent == nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -22,7 +23,9 @@ func (n *Net) Command(name string, args ...string) *exec.Cmd {
 	}
 	// env looks the program up on the command's own PATH.
 	cmd := exec.Command("/usr/bin/env", append([]string{name}, args...)...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = n.Workspace, append([]string(nil), n.Env...), 5*time.Second
+	cmd.Dir = n.Workspace
+	cmd.Env = slices.Clone(n.Env)
+	cmd.WaitDelay = 5 * time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: UID, Gid: GID}, Setsid: true}
 	return cmd
 }
@@ -75,22 +78,34 @@ func (p *Process) Wait() Result {
 	case <-time.After(patience):
 		p.tb.Fatalf("%q still runs\nstdout: %s\nstderr: %s", p.Cmd.Args[1:], &p.Stdout, &p.Stderr)
 	}
-	return Result{Stdout: p.Stdout.String(), Stderr: p.Stderr.String(), Status: p.Cmd.ProcessState.ExitCode(), tb: p.tb, command: p.Cmd.Args[1:]}
+	return Result{
+		Stdout:  p.Stdout.String(),
+		Stderr:  p.Stderr.String(),
+		Status:  p.Cmd.ProcessState.ExitCode(),
+		tb:      p.tb,
+		command: p.Cmd.Args[1:],
+	}
 }
 
 // Await waits until the process has printed text, on either stream.
 func (p *Process) Await(text string) {
 	p.tb.Helper()
 	printed := func() bool { return strings.Contains(p.Stdout.String()+p.Stderr.String(), text) }
-	for deadline := time.Now().Add(patience); !printed() && time.Now().Before(deadline); {
-		select {
-		case <-p.done:
-			deadline = time.Time{}
-		case <-time.After(5 * time.Millisecond):
-		}
+	deadline := time.Now().Add(patience)
+	for !printed() && !p.hasEnded() && time.Now().Before(deadline) {
+		time.Sleep(5 * time.Millisecond)
 	}
 	if !printed() {
 		p.tb.Fatalf("%q did not print %q\nstdout: %s\nstderr: %s", p.Cmd.Args[1:], text, &p.Stdout, &p.Stderr)
+	}
+}
+
+func (p *Process) hasEnded() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -120,7 +135,7 @@ func (n *Net) Boxed(script string, flags ...string) Result {
 
 // BoxedCommand prepares what Boxed runs.
 func (n *Net) BoxedCommand(script string, flags ...string) *exec.Cmd {
-	return n.Command("postern", append(append([]string{"run"}, flags...), "--", "sh", "-ec", script)...)
+	return n.Command("postern", slices.Concat([]string{"run"}, flags, []string{"--", "sh", "-ec", script})...)
 }
 
 func (r Result) String() string {
@@ -155,10 +170,12 @@ func (r Result) Without(texts ...string) Result {
 // Eventually waits until done returns true.
 func Eventually(tb testing.TB, what string, done func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+	deadline := time.Now().Add(patience)
+	for !done() {
 		if time.Now().After(deadline) {
 			tb.Fatalf("gave up waiting for %s", what)
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 

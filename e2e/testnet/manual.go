@@ -63,7 +63,9 @@ func (n *Net) FollowPage(page string) {
 		if block.Language != "console" {
 			continue
 		}
-		for _, step := range strings.Split("\n"+strings.ReplaceAll(block.Text, "\\\n", ""), "\n$ ")[1:] {
+		joined := strings.ReplaceAll(block.Text, "\\\n", "")
+		steps := strings.Split("\n"+joined, "\n$ ")[1:]
+		for _, step := range steps {
 			command, shown, _ := strings.Cut(step, "\n")
 			n.followStep(command, shown)
 			commands++

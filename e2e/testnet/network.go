@@ -2,7 +2,6 @@ package testnet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -52,17 +51,7 @@ func New(tb testing.TB) *Net {
 		tb.Fatal("the package's TestMain must call testnet.Main")
 	}
 	n := &Net{tb: tb, Host: newNamespace(tb), World: newNamespace(tb), nextAddr: netip.MustParseAddr("203.0.113.100")}
-	Must(tb, n.Host.Do(func() error {
-		veth := &netlink.Veth{LinkAttrs: netlink.NewLinkAttrs(), PeerName: "eth0", PeerNamespace: netlink.NsFd(n.World.file.Fd())}
-		veth.Name = "eth0"
-		return netlink.LinkAdd(veth)
-	}))
-	gateway, gateway6 := HostAddr.Prev(), HostAddr6.Prev()
-	Must(tb, n.World.Do(func() error { return errors.Join(configure(gateway, gateway6), claimWorld()) }))
-	Must(tb, n.Host.Do(func() error {
-		return errors.Join(configure(HostAddr, HostAddr6),
-			netlink.RouteAdd(&netlink.Route{Gw: gateway.AsSlice()}), netlink.RouteAdd(&netlink.Route{Gw: gateway6.AsSlice()}))
-	}))
+	n.linkHostToWorld()
 	n.resolver = startResolver(tb, n.World)
 
 	dir, err := os.MkdirTemp(Root(), "net")
@@ -78,6 +67,23 @@ func New(tb testing.TB) *Net {
 	return n
 }
 
+// linkHostToWorld joins the two by a veth pair, and makes the world the host's default route.
+func (n *Net) linkHostToWorld() {
+	n.tb.Helper()
+	veth := &netlink.Veth{LinkAttrs: netlink.NewLinkAttrs(), PeerName: "eth0", PeerNamespace: netlink.NsFd(n.World.file.Fd())}
+	veth.Name = "eth0"
+	Must(n.tb, n.Host.Do(func() error { return netlink.LinkAdd(veth) }))
+
+	gateway := HostAddr.Prev()
+	gateway6 := HostAddr6.Prev()
+	Must(n.tb, n.World.Do(func() error { return raiseLinks(gateway, gateway6) }))
+	Must(n.tb, n.World.Do(claimWorld))
+	Must(n.tb, n.Host.Do(func() error { return raiseLinks(HostAddr, HostAddr6) }))
+	for _, via := range []netip.Addr{gateway, gateway6} {
+		Must(n.tb, n.Host.Do(func() error { return netlink.RouteAdd(&netlink.Route{Gw: via.AsSlice()}) }))
+	}
+}
+
 func newNamespace(tb testing.TB) *Namespace {
 	ns := &Namespace{tb: tb}
 	Must(tb, onThread(func() (err error) {
@@ -85,14 +91,18 @@ func newNamespace(tb testing.TB) *Namespace {
 			return err
 		}
 		ns.file, err = os.Open("/proc/thread-self/ns/net")
-		return errors.Join(err, os.WriteFile("/proc/sys/net/ipv6/conf/default/accept_dad", []byte("0"), 0),
-			os.WriteFile("/proc/sys/net/ipv6/ip_nonlocal_bind", []byte("1"), 0))
+		return err
 	}))
 	tb.Cleanup(func() { ns.file.Close() })
+	// IPv6 addresses are then usable at once, and a server can listen on any of the world's.
+	for setting, value := range map[string]string{"conf/default/accept_dad": "0", "ip_nonlocal_bind": "1"} {
+		Must(tb, ns.Do(func() error { return os.WriteFile("/proc/sys/net/ipv6/"+setting, []byte(value), 0) }))
+	}
 	return ns
 }
 
-func configure(v4, v6 netip.Addr) error {
+// raiseLinks brings up the current namespace's links, and gives eth0 the addresses.
+func raiseLinks(v4, v6 netip.Addr) error {
 	for _, name := range []string{"lo", "eth0"} {
 		if err := netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: name}}); err != nil {
 			return err
@@ -102,18 +112,30 @@ func configure(v4, v6 netip.Addr) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		netlink.AddrAdd(link, &netlink.Addr{IPNet: &net.IPNet{IP: v4.AsSlice(), Mask: net.CIDRMask(24, 32)}}),
-		netlink.AddrAdd(link, &netlink.Addr{IPNet: &net.IPNet{IP: v6.AsSlice(), Mask: net.CIDRMask(64, 128)}, Flags: unix.IFA_F_NODAD}))
+	subnet4 := &net.IPNet{IP: v4.AsSlice(), Mask: net.CIDRMask(24, 32)}
+	if err := netlink.AddrAdd(link, &netlink.Addr{IPNet: subnet4}); err != nil {
+		return err
+	}
+	subnet6 := &net.IPNet{IP: v6.AsSlice(), Mask: net.CIDRMask(64, 128)}
+	return netlink.AddrAdd(link, &netlink.Addr{IPNet: subnet6, Flags: unix.IFA_F_NODAD})
 }
 
+// claimWorld makes every address of worldRanges local to the current namespace.
 func claimWorld() error {
+	const loopbackIndex = 1
 	for _, cidr := range worldRanges {
 		_, prefix, err := net.ParseCIDR(cidr)
-		if err == nil {
-			err = netlink.RouteAdd(&netlink.Route{LinkIndex: 1, Dst: prefix, Type: unix.RTN_LOCAL, Table: unix.RT_TABLE_LOCAL, Scope: netlink.SCOPE_HOST})
-		}
 		if err != nil {
+			return err
+		}
+		route := &netlink.Route{
+			LinkIndex: loopbackIndex,
+			Dst:       prefix,
+			Type:      unix.RTN_LOCAL,
+			Table:     unix.RT_TABLE_LOCAL,
+			Scope:     netlink.SCOPE_HOST,
+		}
+		if err := netlink.RouteAdd(route); err != nil {
 			return fmt.Errorf("claim %s: %w", cidr, err)
 		}
 	}

@@ -43,9 +43,15 @@ func ReadEvents(tb testing.TB, dir string) Events {
 // Verdict, Proto, Host, IP, Port, Reason, Method, Path, Model and Process.Exe.
 func (events Events) Like(want event.Event) Events {
 	return slices.DeleteFunc(slices.Clone(events), func(e event.Event) bool {
-		return differs(want.Verdict, e.Verdict) || differs(want.Proto, e.Proto) || differs(want.Host, e.Host) ||
-			differs(want.IP, e.IP) || differs(want.Port, e.Port) || differs(want.Reason, e.Reason) ||
-			differs(want.Method, e.Method) || differs(want.Path, e.Path) || differs(want.Model, e.Model) ||
+		return differs(want.Verdict, e.Verdict) ||
+			differs(want.Proto, e.Proto) ||
+			differs(want.Host, e.Host) ||
+			differs(want.IP, e.IP) ||
+			differs(want.Port, e.Port) ||
+			differs(want.Reason, e.Reason) ||
+			differs(want.Method, e.Method) ||
+			differs(want.Path, e.Path) ||
+			differs(want.Model, e.Model) ||
 			differs(want.Process.Exe, e.Process.Exe)
 	})
 }

@@ -19,6 +19,7 @@ type Watcher struct {
 // Watch starts a Watcher.
 func (n *Net) Watch() *Watcher {
 	w := new(Watcher)
+	// The protocol goes in network byte order.
 	everything := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
 	Must(n.tb, n.World.Do(func() (err error) {
 		w.fd, err = unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, int(everything))
@@ -41,14 +42,23 @@ func (w *Watcher) Arrivals() []string {
 			slices.Sort(arrivals)
 			return slices.Compact(arrivals)
 		}
-		if link, ok := from.(*unix.SockaddrLinklayer); ok && link.Pkttype == unix.PACKET_HOST && link.Hatype != unix.ARPHRD_LOOPBACK {
-			if arrival := describe(gopacket.NewPacket(buffer[:n], layers.LayerTypeEthernet, gopacket.Lazy)); arrival != "" {
-				arrivals = append(arrivals, arrival)
-			}
+		if !cameFromHost(from) {
+			continue
+		}
+		packet := gopacket.NewPacket(buffer[:n], layers.LayerTypeEthernet, gopacket.Lazy)
+		if arrival := describe(packet); arrival != "" {
+			arrivals = append(arrivals, arrival)
 		}
 	}
 }
 
+// cameFromHost is false for what the world sends, to the host or to itself.
+func cameFromHost(from unix.Sockaddr) bool {
+	link, ok := from.(*unix.SockaddrLinklayer)
+	return ok && link.Pkttype == unix.PACKET_HOST && link.Hatype != unix.ARPHRD_LOOPBACK
+}
+
+// describe returns "" for a packet that opens nothing.
 func describe(packet gopacket.Packet) string {
 	if packet.NetworkLayer() == nil {
 		return ""

@@ -27,8 +27,12 @@ func Start(tb testing.TB, n *testnet.Net, cmd *exec.Cmd) *Client {
 	testnet.Must(tb, err)
 	replies, stdout, err := os.Pipe()
 	testnet.Must(tb, err)
-	tb.Cleanup(func() { jobs.Close(); replies.Close() })
-	cmd.Stdin, cmd.Stdout = stdin, stdout
+	tb.Cleanup(func() {
+		jobs.Close()
+		replies.Close()
+	})
+	cmd.Stdin = stdin
+	cmd.Stdout = stdout
 	c := &Client{Process: n.Host.Start(cmd), tb: tb, jobs: jobs, replies: replies, outcomes: json.NewDecoder(replies)}
 	stdin.Close()
 	stdout.Close()
@@ -38,7 +42,8 @@ func Start(tb testing.TB, n *testnet.Net, cmd *exec.Cmd) *Client {
 
 // Boxed prepares Program under `postern run` with these flags.
 func Boxed(n *testnet.Net, flags ...string) *exec.Cmd {
-	return n.Command("postern", slices.Concat([]string{"run", "--read", filepath.Dir(testnet.Binary())}, flags, []string{"--", Program})...)
+	run := []string{"run", "--read", filepath.Dir(testnet.Binary())}
+	return n.Command("postern", slices.Concat(run, flags, []string{"--", Program})...)
 }
 
 // Send starts a job and does not wait for it.

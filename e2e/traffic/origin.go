@@ -3,6 +3,7 @@ package traffic
 import (
 	"bufio"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -40,11 +41,9 @@ func serveOrigin(conn *net.TCPConn) {
 		ask, err := in.ReadByte()
 		switch {
 		case err != nil:
+			return
 		case ask == handshakeRecord:
-			var versionAndLength [4]byte
-			if _, err = io.ReadFull(in, versionAndLength[:]); err == nil {
-				_, err = in.Discard(int(binary.BigEndian.Uint16(versionAndLength[2:])))
-			}
+			err = skipRecord(in)
 		case ask == AskBulk:
 			pour(conn)
 			return
@@ -55,6 +54,16 @@ func serveOrigin(conn *net.TCPConn) {
 			return
 		}
 	}
+}
+
+// skipRecord reads the rest of a TLS record whose first byte has been read.
+func skipRecord(in *bufio.Reader) error {
+	var versionAndLength [4]byte
+	if _, err := io.ReadFull(in, versionAndLength[:]); err != nil {
+		return err
+	}
+	_, err := in.Discard(int(binary.BigEndian.Uint16(versionAndLength[2:])))
+	return err
 }
 
 func pour(w io.Writer) {
@@ -73,7 +82,7 @@ func Site() http.Handler {
 	mux.HandleFunc("/events", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
 		for end := time.Now().Add(maxStream); time.Now().Before(end); time.Sleep(2 * time.Millisecond) {
-			_, err := w.Write(append(time.Now().AppendFormat([]byte("data: "), time.RFC3339Nano), "\n\n"...))
+			_, err := fmt.Fprintf(w, "data: %s\n\n", time.Now().Format(time.RFC3339Nano))
 			if err != nil || http.NewResponseController(w).Flush() != nil {
 				return
 			}

@@ -42,7 +42,8 @@ func requests(w *work) error {
 func events(w *work) error {
 	return get(w.Target, func(body io.Reader) error {
 		var delays []time.Duration
-		for lines := bufio.NewScanner(body); len(delays) == 0 || time.Since(w.start) < w.For; {
+		lines := bufio.NewScanner(body)
+		for len(delays) == 0 || time.Since(w.start) < w.For {
 			if !lines.Scan() {
 				return cmp.Or(lines.Err(), io.ErrUnexpectedEOF)
 			}
@@ -55,7 +56,8 @@ func events(w *work) error {
 			}
 		}
 		slices.Sort(delays)
-		w.outcome.Done, w.outcome.Delay = len(delays), delays[len(delays)/2]
+		w.outcome.Done = len(delays)
+		w.outcome.Delay = delays[len(delays)/2]
 		return nil
 	})
 }

@@ -32,13 +32,23 @@ type work struct {
 func main() {
 	var held tunnels
 	kinds := map[traffic.Kind]func(*work) error{
-		traffic.Bulk: bulk, traffic.Connect: connect, traffic.Exchange: exchange,
-		traffic.Hold: held.hold, traffic.Stall: held.hold, traffic.Ping: held.ping, traffic.Release: held.release,
-		traffic.Datagrams: datagrams, traffic.Lookups: lookups,
-		traffic.Download: download, traffic.Requests: requests, traffic.Events: events,
-		traffic.Execute: execute, traffic.Relay: relay,
+		traffic.Bulk:      bulk,
+		traffic.Connect:   connect,
+		traffic.Exchange:  exchange,
+		traffic.Hold:      held.hold,
+		traffic.Stall:     held.hold,
+		traffic.Ping:      held.ping,
+		traffic.Release:   held.release,
+		traffic.Datagrams: datagrams,
+		traffic.Lookups:   lookups,
+		traffic.Download:  download,
+		traffic.Requests:  requests,
+		traffic.Events:    events,
+		traffic.Execute:   execute,
+		traffic.Relay:     relay,
 	}
-	jobs, outcomes := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
+	jobs := json.NewDecoder(os.Stdin)
+	outcomes := json.NewEncoder(os.Stdout)
 	for {
 		w := new(work)
 		if jobs.Decode(&w.Job) != nil {
@@ -74,7 +84,10 @@ func (w *work) run(do func(*work) error) error {
 // next claims an operation and returns its serial number, unless the job is over.
 func (w *work) next() (int, bool) {
 	serial := int(w.taken.Add(1))
-	return serial, serial <= w.Count || w.Count == 0 && time.Since(w.start) < w.For
+	if w.Count == 0 {
+		return serial, time.Since(w.start) < w.For
+	}
+	return serial, serial <= w.Count
 }
 
 func (w *work) count(done int, err error) {
@@ -99,7 +112,10 @@ func (w *work) inParallel(worker func()) {
 // repeat has the workers do an operation until the job is over.
 func (w *work) repeat(operation func() error) {
 	w.inParallel(func() {
-		for _, more := w.next(); more; _, more = w.next() {
+		for {
+			if _, more := w.next(); !more {
+				return
+			}
 			w.count(1, operation())
 		}
 	})

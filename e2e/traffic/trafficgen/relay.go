@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 
@@ -18,21 +19,33 @@ func relay(w *work) error {
 	if err != nil {
 		return err
 	}
+	if err := disablePacing(listener); err != nil {
+		return err
+	}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go splice(client, w.Target)
+		}
+	}()
+	return nil
+}
+
+// disablePacing spares loopback the host's congestion control, as a box does.
+func disablePacing(listener net.Listener) error {
 	tcp, _ := listener.(*net.TCPListener)
 	raw, err := tcp.SyscallConn()
 	if err != nil {
 		return err
 	}
-	// As in a box, loopback is spared the host's pacing.
-	if controlErr := raw.Control(func(fd uintptr) { err = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") }); controlErr != nil {
-		return controlErr
-	}
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go splice(client, w.Target)
-		}
-	}()
-	return err
+	var optionErr error
+	err = raw.Control(func(fd uintptr) {
+		optionErr = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
+	})
+	return errors.Join(err, optionErr)
 }
 
 // splice ends both directions when either ends. The client sees any failure as that.

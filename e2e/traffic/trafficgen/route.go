@@ -39,7 +39,8 @@ func newRoute(target, proxy string) (*route, error) {
 			login := base64.StdEncoding.EncodeToString([]byte(via.User.Username() + ":" + password))
 			r.request = fmt.Appendf(r.request, "Proxy-Authorization: Basic %s\r\n", login)
 		}
-		r.request, target = append(r.request, "\r\n"...), via.Host
+		r.request = append(r.request, "\r\n"...)
+		target = via.Host
 	}
 	address, err := net.ResolveTCPAddr("tcp4", target)
 	r.address = address.String()
@@ -52,17 +53,24 @@ func (r *route) open(message ...byte) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = conn.SetDeadline(time.Now().Add(patience)); err == nil && r.request != nil {
-		err = r.tunnel(conn)
-	}
-	if err == nil {
-		_, err = conn.Write(slices.Concat(r.hello, message))
-	}
-	if err != nil {
+	if err := r.begin(conn, message); err != nil {
 		conn.Close()
 		return nil, err
 	}
 	return conn, nil
+}
+
+func (r *route) begin(conn net.Conn, message []byte) error {
+	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	if r.request != nil {
+		if err := r.tunnel(conn); err != nil {
+			return err
+		}
+	}
+	_, err := conn.Write(slices.Concat(r.hello, message))
+	return err
 }
 
 // tunnel cannot read past the proxy's reply, because the origin never speaks first.
@@ -74,7 +82,8 @@ func (r *route) tunnel(conn net.Conn) error {
 	reply := buffer[:0]
 	for !bytes.HasSuffix(reply, []byte("\r\n\r\n")) {
 		n, err := io.ReadAtLeast(conn, buffer[len(reply):], 1)
-		if reply = buffer[:len(reply)+n]; err != nil {
+		reply = buffer[:len(reply)+n]
+		if err != nil {
 			return fmt.Errorf("the proxy said %q: %w", reply, err)
 		}
 	}

@@ -111,9 +111,11 @@ func (t *tunnels) hold(w *work) error {
 	if err != nil {
 		return err
 	}
-	ask, list := byte(traffic.AskPing), &t.idle
+	ask := byte(traffic.AskPing)
+	list := &t.idle
 	if w.Kind == traffic.Stall {
-		ask, list = traffic.AskBulk, &t.stalled
+		ask = traffic.AskBulk
+		list = &t.stalled
 	}
 	w.repeat(func() error {
 		conn, err := r.open(ask)

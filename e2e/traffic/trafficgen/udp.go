@@ -60,7 +60,8 @@ func (w *work) ask() error {
 			}
 			if query == nil || distinct {
 				question := new(dns.Msg).SetQuestion(strings.Replace(name, "#", strconv.Itoa(serial), 1)+".", dns.TypeA)
-				if query, err = question.Pack(); err != nil {
+				query, err = question.Pack()
+				if err != nil {
 					return err
 				}
 			}
@@ -84,7 +85,11 @@ func (w *work) ask() error {
 
 // checkAnswer reads only the header, to leave the processor to the server.
 func checkAnswer(reply []byte) error {
-	const headerSize, codeByte, answersByte = 12, 3, 7
+	const (
+		headerSize  = 12
+		codeByte    = 3
+		answersByte = 7
+	)
 	if len(reply) < headerSize {
 		return errors.New("a short reply")
 	}
