@@ -97,7 +97,8 @@ func (p *parser) readSubsection() (string, bool) {
 func (p *parser) readSetting() bool {
 	key := p.prefix + strings.ToLower(p.takeAll(nameBytes))
 	p.takeAll(" \t")
-	value, ok := "true", p.isAtLineEnd()
+	value := "true"
+	ok := p.isAtLineEnd()
 	if p.accept('=') {
 		value, ok = p.readValue()
 	}

@@ -1,11 +1,16 @@
 package ignore
 
 import (
+	"crypto/sha1"
+	"encoding/binary"
+	"io/fs"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 const checkout = `mkdir -p a/b/c build/x doc/x/y nested sub/build
@@ -19,7 +24,10 @@ git add -f tracked.o build/x/tracked.o a/b/c/tracked.o; git add -fN doc/tracked.
 `
 
 func TestAgreesWithGit(t *testing.T) {
-	for _, c := range [][2]string{{"sha1", "--index-version 3"}, {"sha1", "--index-version 4"}, {"sha1", "--split-index"}, {"sha256", "--index-version 4"}} {
+	cases := []struct{ hash, indexOption string }{
+		{"sha1", "--index-version 3"}, {"sha1", "--index-version 4"}, {"sha1", "--split-index"}, {"sha256", "--index-version 4"},
+	}
+	for _, c := range cases {
 		top := t.TempDir()
 		shell := func(script string) []string {
 			cmd := exec.Command("sh", "-ec", script)
@@ -30,7 +38,8 @@ func TestAgreesWithGit(t *testing.T) {
 			}
 			return strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 })
 		}
-		ignored := shell("git init -q --object-format=" + c[0] + "\n" + checkout + "git update-index " + c[1] + "; git ls-files -zoi --exclude-standard")
+		shell("git init -q --object-format=" + c.hash + "\n" + checkout + "git update-index " + c.indexOption)
+		ignored := shell("git ls-files -zoi --exclude-standard")
 		read := func(path string) []byte {
 			content, _ := os.ReadFile(path)
 			return content
@@ -46,18 +55,69 @@ func TestAgreesWithGit(t *testing.T) {
 
 func FuzzRules(f *testing.F) {
 	f.Add("a/**/[!b-c[:alpha:]\\]]*\\", "a/x/y")
+	f.Add("*.[ab]c\n!/x/", "x/é [*].ac")
 	f.Fuzz(func(t *testing.T, text, path string) {
-		if ignored, _ := parseRules(text).decide(path, false); ignored && text == "" {
-			t.Error("ignored without a rule")
+		isOneLine := utf8.ValidString(path) && !strings.ContainsAny(path, "\r\n")
+		if !isOneLine || !fs.ValidPath(path) || len(text)+2*len(path) > maxRuleLength-10 {
+			return
+		}
+		parsed := parseRules(text)
+		ignored, decided := parsed.decide(path, false)
+		for i := range parsed {
+			parsed[i].suffix = ""
+		}
+		if slowIgnored, slowDecided := parsed.decide(path, false); ignored != slowIgnored || decided != slowDecided {
+			t.Error("the check of the suffix changes the verdict")
+		}
+		// Whatever comes before it, a last rule that spells the path out decides.
+		spelled := "/" + regexp.MustCompile(`[\\*?\[ ]`).ReplaceAllString(path, `\$0`)
+		for rule, want := range map[string]bool{spelled: true, "!" + spelled: false} {
+			if ignored, decided := parseRules(text+"\n"+rule).decide(path, false); !decided || ignored != want {
+				t.Errorf("after %q: ignored %v, decided %v", rule, ignored, decided)
+			}
 		}
 	})
 }
 
+// encodeIndex writes version 2, or version 4 with each path replacing the whole one before.
+func encodeIndex(version uint32, paths []string) []byte {
+	index := binary.BigEndian.AppendUint32([]byte("DIRC"), version)
+	index = binary.BigEndian.AppendUint32(index, uint32(len(paths)))
+	previous := ""
+	for _, path := range paths {
+		entry := binary.BigEndian.AppendUint16(make([]byte, 40+sha1.Size), uint16(len(path)))
+		if version == 4 {
+			entry = append(entry, byte(len(previous)))
+		}
+		entry = append(entry, path+"\x00"...)
+		for version == 2 && len(entry)%8 != 0 {
+			entry = append(entry, 0)
+		}
+		index = append(index, entry...)
+		previous = path
+	}
+	return index
+}
+
+// The input is tried as an index, and as the NUL-separated paths of one.
 func FuzzIndex(f *testing.F) {
 	f.Add([]byte("DIRC\x00\x00\x00\x04\x00\x00\x00\x01" + strings.Repeat("\x00", 61) + "\x01\x00a\x00link"))
-	f.Fuzz(func(t *testing.T, index []byte) {
-		if paths := trackedPaths(func(string) []byte { return index }, ""); len(paths) > len(index) {
-			t.Errorf("%d paths in %d bytes", len(paths), len(index))
+	f.Add([]byte("a\x00a/b c\x00\xff"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if paths := trackedPaths(func(string) []byte { return data }, ""); len(paths) > len(data) {
+			t.Errorf("%d paths in %d bytes", len(paths), len(data))
+		}
+		want := slices.DeleteFunc(strings.Split(string(data), "\x00"), func(path string) bool {
+			return path == "" || len(path) > 0x7f
+		})
+		for _, version := range []uint32{2, 4} {
+			index := encodeIndex(version, want)
+			if got, _, ok := parseIndex(index, sha1.Size); !ok || !slices.Equal(got, want) {
+				t.Errorf("version %d: got %q, want %q", version, got, want)
+			}
+			if got, _, ok := parseIndex(index[:len(index)-1], sha1.Size); ok {
+				t.Errorf("version %d: an index that is cut short gave %q", version, got)
+			}
 		}
 	})
 }

@@ -12,14 +12,14 @@ import (
 // trackedPaths returns the paths in a git folder's index, or none if it is unreadable.
 func trackedPaths(read Reader, gitDir string) map[string]bool {
 	tracked := make(map[string]bool)
+	// The index does not say how long its object ids are. With the wrong size it does not parse.
 	for _, idSize := range []int{sha1.Size, sha256.Size} {
 		paths, extensions, ok := parseIndex(read(gitDir+"/index"), idSize)
 		if !ok {
 			continue
 		}
-		// A split index names, in its first extension, the file with most of its entries.
-		if link, isSplit := bytes.CutPrefix(extensions, []byte("link")); isSplit && len(link) >= 4+idSize {
-			shared, _, _ := parseIndex(read(gitDir+"/sharedindex."+hex.EncodeToString(link[4:4+idSize])), idSize)
+		if name := sharedIndexName(extensions, idSize); name != "" {
+			shared, _, _ := parseIndex(read(gitDir+"/"+name), idSize)
 			paths = slices.Concat(paths, shared)
 		}
 		for _, path := range paths {
@@ -30,52 +30,91 @@ func trackedPaths(read Reader, gitDir string) map[string]bool {
 	return tracked
 }
 
+// sharedIndexName returns the file that holds most entries of a split index, or "".
+func sharedIndexName(extensions []byte, idSize int) string {
+	const sizeField = 4
+	link, isSplit := bytes.CutPrefix(extensions, []byte("link"))
+	if !isSplit || len(link) < sizeField+idSize {
+		return ""
+	}
+	return "sharedindex." + hex.EncodeToString(link[sizeField:sizeField+idSize])
+}
+
 // parseIndex reads versions 2 to 4 of the format that gitformat-index(5) describes.
 func parseIndex(data []byte, idSize int) (paths []string, extensions []byte, ok bool) {
 	const (
-		headerSize, statSize = 12, 40
-		extended, lengthMask = 0x4000, 0xfff
-		maxPathBytes         = 256 << 20 // version 4 can expand a hundredfold
+		headerSize   = 12
+		maxPathBytes = 256 << 20 // version 4 can expand a hundredfold
 	)
 	if len(data) < headerSize || string(data[:4]) != "DIRC" {
 		return nil, nil, false
 	}
-	compressed, count := binary.BigEndian.Uint32(data[4:]) == 4, binary.BigEndian.Uint32(data[8:])
-	data = data[headerSize:]
-	path, total := "", 0
+	version := binary.BigEndian.Uint32(data[4:])
+	count := binary.BigEndian.Uint32(data[8:])
+	entries := entryReader{rest: data[headerSize:], idSize: idSize, compressed: version == 4}
+	pathBytes := 0
 	for range count {
-		at := statSize + idSize + 2
-		if len(data) < at+2 {
+		if !entries.next() {
 			return nil, nil, false
 		}
-		flags := binary.BigEndian.Uint16(data[at-2:])
-		if flags&extended != 0 {
-			at += 2
-		}
-		dropped := len(path)
-		if compressed {
-			dropped, at = varint(data, at)
-		}
-		length := bytes.IndexByte(data[at:], 0)
-		if length < 0 || dropped > len(path) {
+		pathBytes += len(entries.path)
+		if pathBytes > maxPathBytes {
 			return nil, nil, false
 		}
-		path = path[:len(path)-dropped] + string(data[at:at+length])
-		if at += length + 1; !compressed {
-			at = (at + 7) &^ 7
-		}
-		if total += len(path); at > len(data) || total > maxPathBytes || min(len(path), lengthMask) != int(flags&lengthMask) {
-			return nil, nil, false
-		}
-		paths, data = append(paths, path), data[at:]
+		paths = append(paths, entries.path)
 	}
-	return paths, data, true
+	return paths, entries.rest, true
+}
+
+type entryReader struct {
+	rest   []byte
+	idSize int
+	// compressed entries hold how much to drop from the end of the previous path, and what to add.
+	compressed bool
+	path       string // of the latest entry
+}
+
+// next reads one entry, and reports whether it was well formed.
+func (r *entryReader) next() bool {
+	const (
+		statSize, flagsSize = 40, 2
+		hasMoreFlags        = 0x4000
+		lengthMask          = 0xfff
+	)
+	at := statSize + r.idSize
+	if len(r.rest) < at+2*flagsSize {
+		return false
+	}
+	flags := binary.BigEndian.Uint16(r.rest[at:])
+	at += flagsSize
+	if flags&hasMoreFlags != 0 {
+		at += flagsSize
+	}
+	dropped := len(r.path)
+	if r.compressed {
+		dropped, at = varint(r.rest, at)
+	}
+	added, _, isEnded := bytes.Cut(r.rest[at:], []byte{0})
+	if !isEnded || dropped > len(r.path) {
+		return false
+	}
+	r.path = r.path[:len(r.path)-dropped] + string(added)
+	at += len(added) + 1
+	if !r.compressed {
+		at = (at + 7) &^ 7 // the entry is padded to a multiple of 8 bytes
+	}
+	if at > len(r.rest) || min(len(r.path), lengthMask) != int(flags&lengthMask) {
+		return false
+	}
+	r.rest = r.rest[at:]
+	return true
 }
 
 // varint reads git's offset encoding, as far as a path's length needs it.
 func varint(data []byte, at int) (value, next int) {
 	for next = at; next < min(len(data), at+3); next++ {
-		if value |= int(data[next] & 0x7f); data[next] < 0x80 {
+		value |= int(data[next] & 0x7f)
+		if data[next] < 0x80 {
 			return value, next + 1
 		}
 		value = (value + 1) << 7

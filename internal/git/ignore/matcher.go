@@ -44,7 +44,8 @@ func New(read Reader, repo Repository, global string) *Matcher {
 	return m
 }
 
-// Ignored reports whether a file, at an absolute path under the top, matches the ignore rules and is not tracked.
+// Ignored reports whether a file matches the ignore rules and is not tracked.
+// Its path is absolute, and under the top.
 func (m *Matcher) Ignored(file string) bool {
 	return m.matches(m.folder(path.Dir(file)), file, false) && !m.Tracked(file)
 }
@@ -55,6 +56,7 @@ func (m *Matcher) Tracked(file string) bool {
 	return repo.tracked()[file[len(repo.top)+1:]]
 }
 
+// matches applies git's order: the nearest .gitignore first, then info/exclude, then the user's own file.
 func (m *Matcher) matches(parent *folder, name string, isFolder bool) bool {
 	if parent.ignored {
 		return true
@@ -93,13 +95,15 @@ func (m *Matcher) gitDirOf(dir string) string {
 	if m.read(dir+"/.git/HEAD") != nil {
 		return dir + "/.git"
 	}
-	pointer, ok := strings.CutPrefix(strings.TrimSpace(string(m.read(dir+"/.git"))), "gitdir: ")
-	if ok && !path.IsAbs(pointer) {
-		return path.Join(dir, pointer)
-	} else if ok {
+	dotGit := strings.TrimSpace(string(m.read(dir + "/.git")))
+	pointer, isPointer := strings.CutPrefix(dotGit, "gitdir: ")
+	switch {
+	case !isPointer:
+		return ""
+	case path.IsAbs(pointer):
 		return path.Clean(pointer)
 	}
-	return ""
+	return path.Join(dir, pointer)
 }
 
 func (m *Matcher) top(repo Repository) *folder {

@@ -50,12 +50,14 @@ func translate(glob string) string {
 	var out strings.Builder
 	elements := strings.Split(glob, "/")
 	for i, element := range elements {
-		switch last, deep := i == len(elements)-1, len(element) > 1 && strings.Trim(element, "*") == ""; {
-		case deep && last:
+		isLast := i == len(elements)-1
+		isAnyDepth := len(element) > 1 && strings.Trim(element, "*") == ""
+		switch {
+		case isAnyDepth && isLast:
 			out.WriteString(".+")
-		case deep:
+		case isAnyDepth:
 			out.WriteString("(?:.*/)?")
-		case last:
+		case isLast:
 			out.WriteString(translateElement(element))
 		default:
 			out.WriteString(translateElement(element) + "/")
@@ -81,7 +83,8 @@ func translateElement(glob string) string {
 			out.WriteString(class)
 			i += length
 		case '\\':
-			if i++; i == len(glob) {
+			i++
+			if i == len(glob) {
 				return invalid
 			}
 			fallthrough
@@ -94,12 +97,15 @@ func translateElement(glob string) string {
 
 // translateClass takes what follows a "[", and returns how much of it the class used, or 0.
 func translateClass(glob string) (class string, length int) {
-	class, first := "[", 0
+	class = "["
+	first := 0
 	if strings.HasPrefix(glob, "!") || strings.HasPrefix(glob, "^") {
-		class, first = "[^/", 1
+		class = "[^/"
+		first = 1
 	}
 	for i := first; i < len(glob); i++ {
-		switch end := strings.Index(glob[i:], ":]"); {
+		end := strings.Index(glob[i:], ":]") // of a named class, such as [:digit:]
+		switch {
 		case glob[i] == ']' && i > first:
 			return class + "]", i + 1
 		case strings.HasPrefix(glob[i:], "[:") && end > 0:
@@ -125,7 +131,10 @@ func (rs rules) decide(path string, isFolder bool) (ignored, decided bool) {
 		if r.anchored {
 			subject = path
 		}
-		if (isFolder || !r.onlyFolder) && strings.HasSuffix(subject, r.suffix) && r.pattern.MatchString(subject) {
+		if r.onlyFolder && !isFolder {
+			continue
+		}
+		if strings.HasSuffix(subject, r.suffix) && r.pattern.MatchString(subject) {
 			return !r.negated, true
 		}
 	}

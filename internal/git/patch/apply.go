@@ -27,12 +27,13 @@ func Apply(dir string, files iter.Seq2[File, error]) (int, error) {
 	t := &transaction{checkout: checkout, name: ".postern-apply-" + rand.Text()[:8]}
 	steps, err := plan(checkout, files, t.stage)
 	if err == nil {
-		if err = t.commit(steps); err != nil {
+		if commitErr := t.commit(steps); commitErr != nil {
 			if undoErr := t.rollBack(); undoErr != nil {
-				return 0, cure.With(fmt.Errorf("%w, and then could not put everything back: %w", err, undoErr),
+				// The staging folders stay, since they hold the files that were moved away.
+				return 0, cure.With(fmt.Errorf("%w, and then could not put everything back: %w", commitErr, undoErr),
 					"Your files are in %s", checkout.Path(t.name))
 			}
-			err = fmt.Errorf("nothing was applied: %w", err)
+			err = fmt.Errorf("nothing was applied: %w", commitErr)
 		}
 	}
 	for _, staging := range t.stagings {
@@ -84,15 +85,22 @@ func (t *transaction) writeFile(s *step, result Blob) error {
 	}
 	_, err = file.Write(result.Content)
 	if old := ModeOf(s.found); old == Regular || old == Executable {
-		kept := fs.FileMode(s.found.Mode).Perm()
-		if old != result.Mode && result.Mode == Executable {
-			kept |= kept&0o044>>2 | 0o100
-		} else if old != result.Mode {
-			kept &^= 0o111
+		perm := fs.FileMode(s.found.Mode).Perm()
+		if old != result.Mode {
+			perm = withExecutable(perm, result.Mode == Executable)
 		}
-		err = errors.Join(err, file.Chmod(kept))
+		err = errors.Join(err, file.Chmod(perm))
 	}
 	return errors.Join(err, file.Close())
+}
+
+// withExecutable lets the owner, and all who may read, execute; or else nobody.
+func withExecutable(perm fs.FileMode, executable bool) fs.FileMode {
+	if !executable {
+		return perm &^ 0o111
+	}
+	otherReaders := perm & 0o044
+	return perm | 0o100 | otherReaders>>2
 }
 
 // commit removes first, because a file may take a folder's place or the reverse.
@@ -113,12 +121,20 @@ func (t *transaction) commit(steps []step) error {
 		}
 	}
 	for _, s := range steps {
-		// As git does, drop the folders that a removal left empty.
-		for dir := path.Dir(s.path); s.result == Absent && dir != "." && t.checkout.Rmdir(dir) == nil; {
-			dir = path.Dir(dir)
+		if s.result == Absent {
+			t.removeEmptyFolders(path.Dir(s.path))
 		}
 	}
 	return nil
+}
+
+// removeEmptyFolders drops the folders that a removal left empty, as git does.
+func (t *transaction) removeEmptyFolders(dir string) {
+	for ; dir != "."; dir = path.Dir(dir) {
+		if err := t.checkout.Rmdir(dir); err != nil {
+			return
+		}
+	}
 }
 
 func (t *transaction) perform(s step) error {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // A binary change is the new and then the old content, each deflated and
@@ -22,34 +21,40 @@ const (
 
 var errBinary = errors.New("damaged binary data")
 
-// deflaters are kept because each takes a megabyte to make.
-var deflaters = sync.Pool{New: func() any {
-	deflater, _ := zlib.NewWriterLevel(nil, zlib.BestSpeed) // the level is valid
-	return deflater
-}}
-
-func appendLiteral(text, content []byte) []byte {
-	var deflated bytes.Buffer
-	deflater, _ := deflaters.Get().(*zlib.Writer)
-	defer deflaters.Put(deflater)
-	deflater.Reset(&deflated)
-	_, _ = deflater.Write(content) // a Buffer takes everything
-	deflater.Close()
+func (w *Writer) appendLiteral(text, content []byte) []byte {
 	text = fmt.Appendf(text, "literal %d\n", len(content))
-	for line := range slices.Chunk(deflated.Bytes(), len(lengths)) {
+	for line := range slices.Chunk(w.deflate(content), len(lengths)) {
 		text = append(text, lengths[len(line)-1])
 		for group := range slices.Chunk(line, 4) {
-			var padded [4]byte
-			copy(padded[:], group)
-			var encoded [5]byte
-			for i, value := 4, binary.BigEndian.Uint32(padded[:]); i >= 0; i, value = i-1, value/85 {
-				encoded[i] = digits[value%85]
-			}
-			text = append(text, encoded[:]...)
+			text = appendBase85(text, group)
 		}
 		text = append(text, '\n')
 	}
 	return append(text, '\n')
+}
+
+func (w *Writer) deflate(content []byte) []byte {
+	if w.deflater == nil {
+		w.deflater, _ = zlib.NewWriterLevel(nil, zlib.BestSpeed) // the level is valid
+	}
+	var deflated bytes.Buffer
+	w.deflater.Reset(&deflated)
+	_, _ = w.deflater.Write(content) // a Buffer takes everything
+	w.deflater.Close()
+	return deflated.Bytes()
+}
+
+// appendBase85 adds five digits for a group of up to four bytes.
+func appendBase85(text, group []byte) []byte {
+	var padded [4]byte
+	copy(padded[:], group)
+	value := binary.BigEndian.Uint32(padded[:])
+	var encoded [5]byte
+	for i := len(encoded) - 1; i >= 0; i-- {
+		encoded[i] = digits[value%85]
+		value /= 85
+	}
+	return append(text, encoded[:]...)
 }
 
 // appendDecoded adds the bytes of one line, which has no line break.

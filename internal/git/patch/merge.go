@@ -37,7 +37,7 @@ func (f File) onto(current Blob) (Blob, error) {
 	case f.afterID == "" || current.hasID(f.afterID):
 		result.Content = current.Content
 		return result, nil
-	case !untouched && (len(f.hunks) == 0 || f.After == Absent || f.After == Symlink):
+	case !untouched && !f.canMerge():
 		return result, errEdited
 	case f.Binary:
 		result.Content, err = inflate(f.deflated)
@@ -49,6 +49,9 @@ func (f File) onto(current Blob) (Blob, error) {
 	}
 	return result, err
 }
+
+// canMerge reports whether the change can be made beside another edit: only one to the lines of a file can.
+func (f File) canMerge() bool { return len(f.hunks) > 0 && f.After != Absent && f.After != Symlink }
 
 func replaceLines(content []byte, hunks []hunk, untouched bool) ([]byte, error) {
 	lines := slices.Collect(strings.Lines(string(content)))
@@ -62,10 +65,12 @@ func replaceLines(content []byte, hunks []hunk, untouched bool) ([]byte, error) 
 		if at < done || !h.fits(lines, at) {
 			return nil, errEdited
 		}
-		result = append(append(result, lines[done:at]...), h.after...)
+		result = append(result, lines[done:at]...)
+		result = append(result, h.after...)
 		done = at + len(h.before)
 	}
-	return []byte(strings.Join(append(result, lines[done:]...), "")), nil
+	result = append(result, lines[done:]...)
+	return []byte(strings.Join(result, "")), nil
 }
 
 func (h hunk) fits(lines []string, at int) bool {
@@ -76,7 +81,9 @@ func (h hunk) fits(lines []string, at int) bool {
 func (h hunk) onlyPlace(lines []string) int {
 	place := -1
 	for at := range len(lines) + 1 {
-		if h.start == 0 && at != 0 || h.atEnd && at+len(h.before) != len(lines) || !h.fits(lines, at) {
+		leavesTheStart := h.start == 0 && at != 0
+		leavesTheEnd := h.atEnd && at+len(h.before) != len(lines)
+		if leavesTheStart || leavesTheEnd || !h.fits(lines, at) {
 			continue
 		}
 		if place >= 0 {

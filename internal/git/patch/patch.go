@@ -3,6 +3,7 @@
 package patch
 
 import (
+	"bytes"
 	"crypto/sha1"
 	"crypto/sha256"
 	"fmt"
@@ -45,10 +46,15 @@ type Blob struct {
 	Content []byte
 }
 
+// Equal reports whether two blobs have the same mode and content.
+func (b Blob) Equal(other Blob) bool {
+	return b.Mode == other.Mode && bytes.Equal(b.Content, other.Content)
+}
+
 // id returns git's object id, in a repository that uses SHA-256 or else SHA-1.
-func (b Blob) id(wide bool) string {
+func (b Blob) id(useSHA256 bool) string {
 	hash := sha1.New()
-	if wide {
+	if useSHA256 {
 		hash = sha256.New()
 	}
 	if b.Mode == Absent {
@@ -69,9 +75,7 @@ func Carries(path string, mode Mode) bool {
 			return false
 		}
 		for part := range strings.SplitSeq(element, `\`) {
-			name := foldName(part)
-			isModules := name == ".gitmodules" || strings.HasPrefix(name, "gitmod~") || strings.HasPrefix(name, "gi7eba~")
-			if name == ".git" || name == "git~1" || isModules && mode == Symlink {
+			if isReserved(foldName(part), mode) {
 				return false
 			}
 		}
@@ -79,13 +83,24 @@ func Carries(path string, mode Mode) bool {
 	return true
 }
 
+// isReserved reports whether git refuses a name: .git always, and .gitmodules for a
+// symlink. The names with a tilde are their short forms on NTFS.
+func isReserved(name string, mode Mode) bool {
+	if name == ".git" || name == "git~1" {
+		return true
+	}
+	isModules := name == ".gitmodules" || strings.HasPrefix(name, "gitmod~") || strings.HasPrefix(name, "gi7eba~")
+	return isModules && mode == Symlink
+}
+
 // foldName drops what NTFS, HFS+ and case-blind folders overlook in a name.
 func foldName(name string) string {
-	name, _, _ = strings.Cut(name, ":")
-	return strings.TrimRight(strings.Map(func(r rune) rune {
-		if unicode.Is(unicode.Cf, r) {
+	name, _, _ = strings.Cut(name, ":") // an NTFS stream
+	name = strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Cf, r) { // invisible
 			return -1
 		}
 		return unicode.ToLower(r)
-	}, name), ". ")
+	}, name)
+	return strings.TrimRight(name, ". ")
 }

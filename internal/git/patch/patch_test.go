@@ -15,7 +15,7 @@ func text(lines string) Blob {
 
 func write(tb testing.TB, path string, before, after Blob) []byte {
 	var out bytes.Buffer
-	if err := (Format{}).Write(&out, path, before, after); err != nil {
+	if err := (Format{}).NewWriter(&out).Write(path, before, after); err != nil {
 		tb.Fatal(err)
 	}
 	return out.Bytes()
@@ -95,7 +95,29 @@ func FuzzRead(f *testing.F) {
 			if err == nil && !filepath.IsLocal(file.Path) {
 				t.Errorf("read the path %q", file.Path)
 			}
-			_, _ = file.onto(text("1 2 3 "))
+			// A file that is as the patch expects becomes what the patch names, or is refused.
+			current := text("1 2 3 ")
+			result, ontoErr := file.onto(current)
+			hasResult := file.After != Absent && file.afterID != ""
+			isExpected := err == nil && hasResult && current.hasID(file.beforeID)
+			if isExpected && ontoErr == nil && !result.hasID(file.afterID) {
+				t.Errorf("got %q, which does not have the id %s", result.Content, file.afterID)
+			}
+		}
+	})
+}
+
+func FuzzRoundTrip(f *testing.F) {
+	f.Add("a \"b\"\n", []byte("1\n2\n"), []byte("1\n\\ x"))
+	f.Add("é/\xff", []byte("\x00"), []byte{})
+	f.Fuzz(func(t *testing.T, path string, before, after []byte) {
+		if !Carries(path, Regular) {
+			return
+		}
+		want := Blob{Executable, after}
+		got, err := applyOnto(write(t, path, Blob{Regular, before}, want), Blob{Regular, before})
+		if err != nil || !got.Equal(want) {
+			t.Errorf("got %o %q (%v), want %q", got.Mode, got.Content, err, after)
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package patch
 
 import (
-	"bytes"
 	"errors"
 	"iter"
 	"path"
@@ -54,7 +53,7 @@ func plan(checkout *tree.Tree, files iter.Seq2[File, error], stage func(*step, B
 			return nil, err
 		}
 		s := step{path: changes[0].Path}
-		result, differs, err := s.work(checkout, changes)
+		result, differs, err := s.resolve(checkout, changes)
 		if err != nil {
 			conflicts = append(conflicts, Conflict{s.path, err.Error()})
 		} else if differs {
@@ -64,7 +63,8 @@ func plan(checkout *tree.Tree, files iter.Seq2[File, error], stage func(*step, B
 			steps = append(steps, s)
 		}
 	}
-	if conflicts = append(conflicts, obstacles(checkout, steps)...); len(conflicts) > 0 {
+	conflicts = append(conflicts, obstacles(checkout, steps)...)
+	if len(conflicts) > 0 {
 		return nil, conflicts
 	}
 	return steps, nil
@@ -93,7 +93,8 @@ func byPath(files iter.Seq2[File, error]) iter.Seq2[[]File, error] {
 	}
 }
 
-func (s *step) work(checkout *tree.Tree, changes []File) (result Blob, differs bool, err error) {
+// resolve fills in the step, and returns what the changes make of the checkout's file.
+func (s *step) resolve(checkout *tree.Tree, changes []File) (result Blob, differs bool, err error) {
 	if s.found, err = checkout.Stat(s.path); err != nil {
 		return result, false, err
 	}
@@ -115,7 +116,7 @@ func (s *step) work(checkout *tree.Tree, changes []File) (result Blob, differs b
 		}
 	}
 	s.result = result.Mode
-	return result, result.Mode != current.Mode || !bytes.Equal(result.Content, current.Content), nil
+	return result, !result.Equal(current), nil
 }
 
 // obstacles finds the new files whose place is taken, or lies beyond a file or a symlink.
@@ -137,8 +138,14 @@ func obstacles(checkout *tree.Tree, steps []step) (conflicts Conflicts) {
 		if s.found.IsDir() && stays(s.path) {
 			conflicts = append(conflicts, Conflict{s.path, "a folder with other files is in its place"})
 		}
-		for dir := path.Dir(s.path); dir != "." && !s.found.Exists(); dir = path.Dir(dir) {
-			if info, _ := checkout.Stat(dir); results[dir] != Absent || info.Exists() && !info.IsDir() && stays(dir) {
+		if s.found.Exists() {
+			continue
+		}
+		for dir := path.Dir(s.path); dir != "."; dir = path.Dir(dir) {
+			info, _ := checkout.Stat(dir) // what cannot be seen fails when it is applied
+			becomesAFile := results[dir] != Absent
+			remainsAFile := info.Exists() && !info.IsDir() && stays(dir)
+			if becomesAFile || remainsAFile {
 				conflicts = append(conflicts, Conflict{s.path, quote(dir) + " is a file or a symlink, not a folder"})
 				break
 			}

@@ -10,32 +10,13 @@ import (
 	"strings"
 )
 
-// File is the change of one file. A change of type is a removal and then an addition.
-type File struct {
-	// Path is relative to the workspace.
-	Path           string
-	Before, After  Mode
-	Binary         bool
-	Added, Removed int // lines
-
-	beforeID, afterID string // empty if only the mode changes
-	hunks             []hunk
-	deflated          []byte
-}
-
-// hunk replaces lines, each of which has its line break if it has one in the file.
-type hunk struct {
-	start         int // counted from 0
-	before, after []string
-	atEnd         bool // no context follows, so the file ends here
-}
-
-// Read yields the files of a patch that Write made, one in memory at a time.
+// Read yields the files of a patch that a Writer made, one in memory at a time.
 // It stops after an error, and refuses a path that a patch may not carry.
 func (f Format) Read(in io.Reader) iter.Seq2[File, error] {
 	return func(yield func(File, error) bool) {
 		p := parser{in: bufio.NewReader(in), prefix: f.Prefix}
-		for p.advance(); p.line != "" || p.err != nil; {
+		p.advance()
+		for p.line != "" || p.err != nil {
 			file := p.file()
 			if p.err != nil {
 				yield(File{}, fmt.Errorf("line %d of the patch: %w", p.number, p.err))
@@ -70,7 +51,8 @@ func (p *parser) advance() {
 	}
 	var err error
 	p.number++
-	if p.line, err = p.in.ReadString('\n'); errors.Is(err, io.EOF) && p.line != "" {
+	p.line, err = p.in.ReadString('\n')
+	if errors.Is(err, io.EOF) && p.line != "" {
 		p.fail(io.ErrUnexpectedEOF)
 	} else if err != nil && !errors.Is(err, io.EOF) {
 		p.fail(err)
@@ -111,13 +93,15 @@ func (p *parser) file() (f File) {
 	} else if mode, ok := p.take("deleted file mode "); ok {
 		f.Before = p.mode(mode)
 	} else if mode, ok := p.take("old mode "); ok {
-		f.Before, f.After = p.mode(mode), p.mode(p.expect("new mode "))
+		f.Before = p.mode(mode)
+		f.After = p.mode(p.expect("new mode "))
 	}
 	if index, ok := p.take("index "); ok {
 		ids, mode, hasMode := strings.Cut(index, " ")
 		f.beforeID, f.afterID, _ = strings.Cut(ids, "..")
 		if hasMode {
-			f.Before, f.After = p.mode(mode), p.mode(mode)
+			f.Before = p.mode(mode)
+			f.After = f.Before
 		}
 	}
 	if f.Before == Absent && f.After == Absent {
@@ -126,9 +110,10 @@ func (p *parser) file() (f File) {
 	if !Carries(f.Path, f.After) {
 		p.fail(fmt.Errorf("the path %q leads out of the workspace or into .git", f.Path))
 	}
-	if _, f.Binary = p.take(binaryMark); f.Binary {
+	_, f.Binary = p.take(binaryMark)
+	if f.Binary {
 		f.deflated = p.literal()
-		p.literal()
+		p.literal() // the former content, which is not needed
 	} else if _, ok := p.take("--- "); ok {
 		p.expect("+++ ")
 		for strings.HasPrefix(p.line, "@@ -") {
@@ -163,59 +148,35 @@ func (p *parser) literal() (deflated []byte) {
 }
 
 func (p *parser) hunk(f *File) (h hunk) {
-	var before, afterStart, after int
-	if _, err := fmt.Sscanf(p.expect("@@ "), "-%d,%d +%d,%d @@", &h.start, &before, &afterStart, &after); err != nil {
+	var linesBefore, startAfter, linesAfter int
+	_, err := fmt.Sscanf(p.expect("@@ "), "-%d,%d +%d,%d @@", &h.start, &linesBefore, &startAfter, &linesAfter)
+	if err != nil {
 		p.fail(fmt.Errorf("unreadable hunk header: %w", err))
 	}
 	h.start = max(h.start, 1) - 1
-	for len(h.before) < before || len(h.after) < after {
+	for len(h.before) < linesBefore || len(h.after) < linesAfter {
 		if p.line == "" || !strings.Contains(" +-", p.line[:1]) {
 			p.fail(errors.New("a hunk is cut short"))
 			break
 		}
-		kind, text := p.line[0], p.line[1:]
+		kind := p.line[0]
+		text := p.line[1:]
 		p.advance()
 		if _, unended := p.take(`\ `); unended {
 			text = strings.TrimSuffix(text, "\n")
 		}
-		switch h.atEnd = kind != ' '; kind {
+		h.atEnd = kind != ' '
+		switch kind {
 		case '+':
-			h.after, f.Added = append(h.after, text), f.Added+1
+			h.after = append(h.after, text)
+			f.Added++
 		case '-':
-			h.before, f.Removed = append(h.before, text), f.Removed+1
+			h.before = append(h.before, text)
+			f.Removed++
 		default:
-			h.before, h.after = append(h.before, text), append(h.after, text)
+			h.before = append(h.before, text)
+			h.after = append(h.after, text)
 		}
 	}
 	return h
-}
-
-// Kind returns "added", "removed" or "changed".
-func (f File) Kind() string {
-	switch {
-	case f.Before == Absent:
-		return "added"
-	case f.After == Absent:
-		return "removed"
-	}
-	return "changed"
-}
-
-// Summary returns "+3 -1", "binary, executable" and the like.
-func (f File) Summary() string {
-	var notes []string
-	switch {
-	case f.Binary:
-		notes = append(notes, "binary")
-	case f.Before == Symlink || f.After == Symlink:
-		notes = append(notes, "symlink")
-	default:
-		notes = append(notes, fmt.Sprintf("+%d -%d", f.Added, f.Removed))
-	}
-	if f.After == Executable && f.Before != Executable {
-		notes = append(notes, "now executable")
-	} else if f.After == Regular && f.Before == Executable {
-		notes = append(notes, "no longer executable")
-	}
-	return strings.Join(notes, ", ")
 }

@@ -2,6 +2,7 @@ package patch
 
 import (
 	"bytes"
+	"compress/zlib"
 	"fmt"
 	"io"
 	"strings"
@@ -23,52 +24,81 @@ type Format struct {
 	SHA256 bool
 }
 
+// Writer writes one patch.
+type Writer struct {
+	format Format
+	out    io.Writer
+	// deflater is kept from one file to the next, because it takes a megabyte to make.
+	deflater *zlib.Writer
+}
+
+// NewWriter starts a patch.
+func (f Format) NewWriter(out io.Writer) *Writer { return &Writer{format: f, out: out} }
+
 // Write writes the change of one file, or nothing if there is none.
-func (f Format) Write(out io.Writer, path string, before, after Blob) error {
-	same := bytes.Equal(before.Content, after.Content)
-	if same && before.Mode == after.Mode {
+func (w *Writer) Write(path string, before, after Blob) error {
+	if before.Equal(after) {
 		return nil
 	}
 	bothExist := before.Mode != Absent && after.Mode != Absent
 	if bothExist && (before.Mode == Symlink) != (after.Mode == Symlink) {
-		if err := f.Write(out, path, before, Blob{}); err != nil {
+		if err := w.Write(path, before, Blob{}); err != nil {
 			return err
 		}
-		return f.Write(out, path, Blob{}, after)
+		return w.Write(path, Blob{}, after)
 	}
-	from, to := quote("a/"+f.Prefix+path), quote("b/"+f.Prefix+path)
-	text := fmt.Appendf(nil, "diff --git %s %s\n", from, to)
+	from := quote("a/" + w.format.Prefix + path)
+	to := quote("b/" + w.format.Prefix + path)
+	text := fmt.Appendf(nil, "diff --git %s %s\n%s", from, to, w.format.modesAndIDs(before, after))
+	if before.Mode == Absent {
+		from = "/dev/null"
+	}
+	if after.Mode == Absent {
+		to = "/dev/null"
+	}
+	switch {
+	case bytes.Equal(before.Content, after.Content):
+	case isBinary(before.Content) || isBinary(after.Content):
+		text = append(text, binaryMark...)
+		text = w.appendLiteral(text, after.Content)
+		text = w.appendLiteral(text, before.Content)
+	default:
+		text = fmt.Appendf(text, "--- %s\n+++ %s\n%s", from, to, hunksBetween(before.Content, after.Content))
+	}
+	_, err := w.out.Write(text)
+	return err
+}
+
+// modesAndIDs returns the lines that follow "diff --git".
+func (f Format) modesAndIDs(before, after Blob) string {
 	index := "index " + before.id(f.SHA256) + ".." + after.id(f.SHA256)
 	switch {
 	case before.Mode == Absent:
-		text, from = fmt.Appendf(text, "new file mode %o\n%s\n", after.Mode, index), "/dev/null"
+		return fmt.Sprintf("new file mode %o\n%s\n", after.Mode, index)
 	case after.Mode == Absent:
-		text, to = fmt.Appendf(text, "deleted file mode %o\n%s\n", before.Mode, index), "/dev/null"
+		return fmt.Sprintf("deleted file mode %o\n%s\n", before.Mode, index)
 	case before.Mode == after.Mode:
-		text = fmt.Appendf(text, "%s %o\n", index, after.Mode)
-	case same:
-		text = fmt.Appendf(text, "old mode %o\nnew mode %o\n", before.Mode, after.Mode)
-	default:
-		text = fmt.Appendf(text, "old mode %o\nnew mode %o\n%s\n", before.Mode, after.Mode, index)
+		return fmt.Sprintf("%s %o\n", index, after.Mode)
+	case bytes.Equal(before.Content, after.Content):
+		return fmt.Sprintf("old mode %o\nnew mode %o\n", before.Mode, after.Mode)
 	}
-	switch {
-	case same:
-	case isBinary(before.Content) || isBinary(after.Content):
-		text = appendLiteral(appendLiteral(append(text, binaryMark...), after.Content), before.Content)
-	default:
-		const headerLines = 3
-		hunks := bytes.SplitAfterN(diff.Diff("a", before.Content, "b", after.Content), []byte("\n"), headerLines+1)[headerLines]
-		text = append(fmt.Appendf(text, "--- %s\n+++ %s\n", from, to), hunks...)
-	}
-	_, err := out.Write(text)
-	return err
+	return fmt.Sprintf("old mode %o\nnew mode %o\n%s\n", before.Mode, after.Mode, index)
+}
+
+// hunksBetween returns a unified diff without its header. The contents must differ.
+func hunksBetween(before, after []byte) []byte {
+	const headerLines = 3
+	unified := diff.Diff("a", before, "b", after)
+	return bytes.SplitAfterN(unified, []byte("\n"), headerLines+1)[headerLines]
 }
 
 // isBinary looks for a NUL near the start, as git does. Attributes have no say.
 func isBinary(content []byte) bool {
 	const sniffed = 8000
-	return len(content) > maxTextSize || bytes.IndexByte(content[:min(len(content), sniffed)], 0) >= 0 ||
-		bytes.Count(content, []byte("\n")) > maxTextLines
+	if len(content) > maxTextSize || bytes.Count(content, []byte("\n")) > maxTextLines {
+		return true
+	}
+	return bytes.IndexByte(content[:min(len(content), sniffed)], 0) >= 0
 }
 
 // quote leaves only printable ASCII, and no bare space, in a name.

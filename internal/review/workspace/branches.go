@@ -16,10 +16,11 @@ type refStore struct {
 	packed map[string]string // the commit of each ref
 }
 
-func (v *view) refs(afterTask bool) refStore {
-	s := refStore{read: v.reader(afterTask), dir: string(v.CommonDir), packed: make(map[string]string)}
+func (v *view) refs(when moment) refStore {
+	s := refStore{read: v.reader(when), dir: string(v.CommonDir), packed: make(map[string]string)}
 	for line := range strings.Lines(string(s.read(s.dir + "/packed-refs"))) {
-		if commit, ref, _ := strings.Cut(strings.TrimSpace(line), " "); strings.HasPrefix(ref, "refs/heads/") || ref == "refs/stash" {
+		commit, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if strings.HasPrefix(ref, "refs/heads/") || ref == "refs/stash" {
 			s.packed[ref] = commit
 		}
 	}
@@ -40,7 +41,8 @@ func (v *view) noteOtherBranches(summary *Summary) {
 	if v.CommonDir == "" || !found {
 		return
 	}
-	before, after := v.refs(false), v.refs(true)
+	before := v.refs(beforeTask)
+	after := v.refs(afterTask)
 	head := strings.TrimSpace(string(after.read(string(v.GitDir) + "/HEAD")))
 	if branch, ok := strings.CutPrefix(head, "ref: "); ok {
 		head = after.commit(branch)

@@ -13,7 +13,6 @@ import (
 
 	"github.com/postern/postern/internal/git/patch"
 	"github.com/postern/postern/internal/record"
-	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/internal/sys/cure"
 )
 
@@ -28,8 +27,7 @@ type Changes struct {
 func checkEnded(rec record.Record) error {
 	switch {
 	case rec.State == record.Running:
-		return cure.With(fmt.Errorf("run %s is still going", rec.ID),
-			"Wait for it to end, or stop it")
+		return cure.With(fmt.Errorf("run %s is still going", rec.ID), "Wait for it to end, or stop it")
 	case rec.Disposable == "":
 		return cure.With(fmt.Errorf("run %s had no disposable workspace, so it kept no changes apart", rec.ID),
 			"Start a task with `postern run --disposable`, or name another run; `postern runs` lists them")
@@ -60,8 +58,8 @@ func (c *Changes) open() (err error) {
 	_, sealed := c.rec.Files[record.ChangesFile]
 	for _, name := range []string{record.ChangesFile, record.PatchFile} {
 		if check := record.VerifyFile(c.rec, name); sealed && check.Problem != "" {
-			return cure.With(fmt.Errorf("%s is not as the run left it: %s", filepath.Join(c.rec.Dir, name), check.Problem),
-				"See `postern verify`")
+			path := filepath.Join(c.rec.Dir, name)
+			return cure.With(fmt.Errorf("%s is not as the run left it: %s", path, check.Problem), "See `postern verify`")
 		}
 	}
 	c.Summary, err = readJSON[Summary](filepath.Join(c.rec.Dir, record.ChangesFile))
@@ -116,7 +114,8 @@ func (c *Changes) IncludeIgnored() error {
 	if err != nil {
 		return err
 	}
-	c.patches, c.Ignored = append(c.patches, file), List{}
+	c.patches = append(c.patches, file)
+	c.Ignored = List{}
 	return errors.Join(os.Remove(file.Name()), v.writePatch(file, entries, &c.Summary))
 }
 
@@ -132,21 +131,6 @@ func (c *Changes) Patch() io.Reader {
 // Each yields the change of each file.
 func (c *Changes) Each() iter.Seq2[patch.File, error] {
 	return patch.Format{Prefix: string(c.Prefix)}.Read(c.Patch())
-}
-
-// Warnings tells, a line each, where the patch falls short of what the task did.
-func (s Summary) Warnings() (lines []string) {
-	add := func(list List, format string) {
-		for _, path := range list.Paths {
-			lines = append(lines, fmt.Sprintf(format, path))
-		}
-		if more := list.Count - uint64(len(list.Paths)); more > 0 {
-			lines = append(lines, "and the same for "+notice.Count(more, "more file"))
-		}
-	}
-	add(s.LeftOut, "the patch leaves out %s")
-	add(s.Unsure, "%s changed in the checkout too, before the task's change was set apart; the patch may undo that edit")
-	return lines
 }
 
 // Apply changes the files in dir, all or none, and returns how many they are.
@@ -168,7 +152,8 @@ func (c *Changes) Apply(dir string, checkOnly bool) (int, error) {
 	}
 	for _, path := range c.Unsure.Paths {
 		if !slices.ContainsFunc(conflicts, func(named patch.Conflict) bool { return named.Path == path }) {
-			conflicts = append(conflicts, patch.Conflict{Path: path, Reason: "changed in the checkout while the task had it"})
+			const why = "changed in the checkout while the task had it"
+			conflicts = append(conflicts, patch.Conflict{Path: path, Reason: why})
 		}
 	}
 	if len(conflicts) > 0 {
@@ -195,7 +180,8 @@ func ChangedNothing(recordDir string) bool {
 // Discard removes the files that the task left. The sealed part of the record stays.
 func Discard(rec record.Record) error {
 	// A run that died while copying has a scratch folder, and no word of it in run.json.
-	if err := checkEnded(rec); err != nil && (rec.State == record.Running || !record.HoldsChanges(rec.Dir)) {
+	isLeftBehind := rec.State != record.Running && record.HoldsChanges(rec.Dir)
+	if err := checkEnded(rec); err != nil && !isLeftBehind {
 		return err
 	}
 	unlock, err := lock(rec.Dir)

@@ -30,18 +30,20 @@ func (s scratch) makeCopy(ctx context.Context, n int, root string, spec Spec) (e
 		return err
 	}
 	c := &copier{Spec: spec}
-	var errs [3]error
-	c.from, errs[0] = tree.Open(root)
-	defer c.from.Close()
-	c.to, errs[1] = tree.Open(s.files(n))
-	defer c.to.Close()
-	if c.originals, errs[2] = s.openOriginals(maxKeptCopying); errs[2] == nil {
-		defer c.originals.Close()
-	}
-	if err := errors.Join(errs[:]...); err != nil {
+	if c.from, err = tree.Open(root); err != nil {
 		return err
 	}
-	if err := c.copy(ctx, ".", n == 0); err != nil || n > 0 {
+	defer c.from.Close()
+	if c.to, err = tree.Open(s.files(n)); err != nil {
+		return err
+	}
+	defer c.to.Close()
+	if c.originals, err = s.openOriginals(maxKeptCopying); err != nil {
+		return err
+	}
+	defer c.originals.Close()
+	isWorkspace := n == 0
+	if err := c.copy(ctx, ".", isWorkspace); err != nil || !isWorkspace {
 		return err
 	}
 	return errors.Join(writeJSON(s.path(copiedFile), c.entries), s.awaitTick())
@@ -147,10 +149,18 @@ func (c *copier) copyTimes(name string) error {
 // whatever the task writes gets another ctime than its copy had.
 func (s scratch) awaitTick() error {
 	var first, now unix.Stat_t
-	for err := unix.Stat(string(s), &first); now.Ctim.Nano() <= first.Ctim.Nano(); time.Sleep(time.Millisecond) {
-		if err := errors.Join(err, os.Chmod(string(s), 0o700), unix.Stat(string(s), &now)); err != nil {
+	if err := unix.Stat(string(s), &first); err != nil {
+		return err
+	}
+	for now.Ctim.Nano() <= first.Ctim.Nano() {
+		// Setting the mode that the folder has already changes only its ctime.
+		if err := os.Chmod(string(s), 0o700); err != nil {
 			return err
 		}
+		if err := unix.Stat(string(s), &now); err != nil {
+			return err
+		}
+		time.Sleep(time.Millisecond)
 	}
 	return nil
 }

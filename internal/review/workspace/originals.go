@@ -44,7 +44,8 @@ func (s scratch) openOriginals(room int64) (*originals, error) {
 }
 
 func (o *originals) wants(e entry) bool {
-	return e.End == 0 && e.Before.HasContent() && e.Before.Size <= maxKeptFile && o.size+e.Before.Size <= o.limit
+	fits := e.Before.Size <= maxKeptFile && o.size+e.Before.Size <= o.limit
+	return e.End == 0 && e.Before.HasContent() && fits
 }
 
 func (o *originals) keep(e *entry, content []byte) error {

@@ -62,26 +62,26 @@ func (s scratch) prepare(ctx context.Context, spec Spec) (setup Setup, err error
 	if err := os.Mkdir(string(s), 0o700); err != nil {
 		return setup, err
 	}
-	repo, roots := spec.Repository, []string{spec.Workspace}
+	repo := spec.Repository
+	roots := []string{spec.Workspace}
 	if repo.CommonDir != "" && !hostpath.Within(repo.CommonDir, spec.Workspace) {
 		roots = append(roots, repo.CommonDir)
 	}
 	setup.Method = Copy
 	if spec.Method != Copy {
-		if setup.NoOverlay = s.probeOverlay(roots); setup.NoOverlay == nil {
+		setup.NoOverlay = s.probeOverlay(roots)
+		if setup.NoOverlay == nil {
 			setup.Method = Overlay
 		} else if spec.Method == Overlay {
-			return setup, cure.With(fmt.Errorf("cannot use an overlay: %w", setup.NoOverlay),
-				"Use --disposable=copy")
+			return setup, cure.With(fmt.Errorf("cannot use an overlay: %w", setup.NoOverlay), "Use --disposable=copy")
 		}
 	}
 	for i, root := range roots {
-		mount := Mount{Source: s.files(i), Target: root, Flags: unix.MS_BIND}
+		var mount Mount
 		if setup.Method == Overlay {
 			mount, err = s.makeOverlay(i, root)
-		} else if err = s.makeCopy(ctx, i, root, spec); err != nil {
-			err = cure.With(fmt.Errorf("cannot copy %s: %w", root, err),
-				"The copy goes to the record's folder, which --record DIR chooses; --hide PATH leaves a path out")
+		} else {
+			mount, err = s.makeCopyMount(ctx, i, root, spec)
 		}
 		if err != nil {
 			return setup, err
@@ -90,10 +90,25 @@ func (s scratch) prepare(ctx context.Context, spec Spec) (setup Setup, err error
 		setup.Mounts = slices.Insert(setup.Mounts, 0, mount)
 	}
 	return setup, writeJSON(s.path(stateFile), state{
-		V: version, Method: setup.Method, Started: time.Now().UnixNano(), Roots: wire.Convert[wire.Text](roots),
-		Top: wire.Text(cmp.Or(repo.Top, spec.Workspace)), GitDir: wire.Text(repo.GitDir), CommonDir: wire.Text(repo.CommonDir),
-		GlobalIgnore: wire.Text(spec.GlobalIgnore), Hidden: wire.Convert[wire.Text](spec.Hidden), SHA256: usesSHA256(repo),
+		V:            version,
+		Method:       setup.Method,
+		Started:      time.Now().UnixNano(),
+		Roots:        wire.Convert[wire.Text](roots),
+		Top:          wire.Text(cmp.Or(repo.Top, spec.Workspace)),
+		GitDir:       wire.Text(repo.GitDir),
+		CommonDir:    wire.Text(repo.CommonDir),
+		GlobalIgnore: wire.Text(spec.GlobalIgnore),
+		Hidden:       wire.Convert[wire.Text](spec.Hidden),
+		SHA256:       usesSHA256(repo),
 	})
+}
+
+func (s scratch) makeCopyMount(ctx context.Context, n int, root string, spec Spec) (Mount, error) {
+	if err := s.makeCopy(ctx, n, root, spec); err != nil {
+		return Mount{}, cure.With(fmt.Errorf("cannot copy %s: %w", root, err),
+			"The copy goes to the record's folder, which --record DIR chooses; --hide PATH leaves a path out")
+	}
+	return Mount{Source: s.files(n), Target: root, Flags: unix.MS_BIND}, nil
 }
 
 func usesSHA256(repo ignore.Repository) bool {

@@ -74,6 +74,12 @@ type state struct {
 	SHA256       bool        `json:"sha256"`
 }
 
+// isSound reports whether there is a workspace, and it lies in the work tree.
+func (s state) isSound() bool {
+	top := string(s.Top)
+	return len(s.Roots) > 0 && filepath.IsAbs(top) && hostpath.Within(string(s.Roots[0]), top)
+}
+
 func (s state) format() patch.Format {
 	format := patch.Format{SHA256: s.SHA256}
 	if s.Top != s.Roots[0] {
@@ -98,14 +104,15 @@ func (s scratch) state() (state, error) {
 	switch {
 	case st.V > version:
 		err = fmt.Errorf("%s: %w", s, record.ErrNewer)
-	case err == nil && (len(st.Roots) == 0 || !filepath.IsAbs(string(st.Top)) || !hostpath.Within(string(st.Roots[0]), string(st.Top))):
+	case err == nil && !st.isSound():
 		err = fmt.Errorf("%s is damaged", s.path(stateFile))
 	}
 	return st, err
 }
 
 func readJSON[T any](path string) (value T, err error) {
-	data, err := hostpath.ReadFile(path, 2<<30-1)
+	const maxSize = 2<<30 - 1
+	data, err := hostpath.ReadFile(path, maxSize)
 	if err != nil {
 		return value, err
 	}
@@ -131,7 +138,10 @@ func lock(recordDir string) (unlock func(), err error) {
 		return nil, err
 	}
 	// Where folders cannot be locked, as on NFS, commands do not wait for each other.
-	for errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX), unix.EINTR) {
+	for {
+		if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX); !errors.Is(err, unix.EINTR) {
+			break
+		}
 	}
 	return func() { dir.Close() }, nil
 }

@@ -30,10 +30,11 @@ func (s scratch) view() (*view, error) {
 		return nil, err
 	}
 	for i, dir := range st.Roots {
-		unlock(s.files(i))
+		makeReadable(s.files(i))
 		host, hostErr := tree.Open(string(dir))
 		left, leftErr := tree.Open(s.files(i))
-		v.roots, err = append(v.roots, root{host, left}), errors.Join(err, hostErr, leftErr)
+		v.roots = append(v.roots, root{host: host, left: left})
+		err = errors.Join(err, hostErr, leftErr)
 	}
 	if err != nil {
 		v.close()
@@ -60,8 +61,16 @@ func (v *view) locate(file string) (r root, name string, found bool) {
 	return root{}, "", false
 }
 
+// moment chooses between the checkout's files and those that the task left.
+type moment int
+
+const (
+	beforeTask moment = iota
+	afterTask
+)
+
 // reader reads git's own files, as the checkout has them or as the task left them.
-func (v *view) reader(afterTask bool) ignore.Reader {
+func (v *view) reader(when moment) ignore.Reader {
 	const maxIgnoreFile = 1 << 20
 	room := int64(512 << 20) // in all; an index can be large
 	return func(file string) (content []byte) {
@@ -74,7 +83,7 @@ func (v *view) reader(afterTask bool) ignore.Reader {
 			return content
 		}
 		source := r.host
-		if afterTask && (v.Method == Copy || covers(r.left, name)) {
+		if when == afterTask && (v.Method == Copy || covers(r.left, name)) {
 			source = r.left
 		}
 		if info, _ := source.Stat(name); !info.IsLink() {
@@ -86,9 +95,9 @@ func (v *view) reader(afterTask bool) ignore.Reader {
 }
 
 // matcher judges by the ignore files and the index of the checkout, or by those that the task left.
-func (v *view) matcher(afterTask bool) *ignore.Matcher {
+func (v *view) matcher(when moment) *ignore.Matcher {
 	repo := ignore.Repository{Top: string(v.Top), GitDir: string(v.GitDir), CommonDir: string(v.CommonDir)}
-	return ignore.New(v.reader(afterTask), repo, string(v.GlobalIgnore))
+	return ignore.New(v.reader(when), repo, string(v.GlobalIgnore))
 }
 
 // covers reports whether an upper layer decides what is at a name.

@@ -40,7 +40,7 @@ func (v *view) touched(summary *Summary) ([]entry, error) {
 // list returns what a folder holds that may be part of a patch.
 func (w *walker) list(t *tree.Tree, dir string) []string {
 	if t == w.left {
-		unlock(t.Path(dir))
+		makeReadable(t.Path(dir))
 	}
 	names, err := t.List(dir)
 	if err != nil {
@@ -57,7 +57,8 @@ func (w *walker) list(t *tree.Tree, dir string) []string {
 // isPrivate is true of git's folders and of what was hidden from the task.
 func (w *walker) isPrivate(name string) bool {
 	full := wire.Text(w.host.Path(name))
-	return path.Base(name) == ".git" || full == w.CommonDir || full == w.GitDir || slices.Contains(w.Hidden, full)
+	isGitFolder := path.Base(name) == ".git" || full == w.CommonDir || full == w.GitDir
+	return isGitFolder || slices.Contains(w.Hidden, full)
 }
 
 func (w *walker) stat(t *tree.Tree, name string) tree.Info {
@@ -95,18 +96,21 @@ func (w *walker) upperFolder(dir string, replaces bool) {
 		}
 	}
 	for _, name := range names {
-		before, after := w.stat(w.host, name), w.stat(w.left, name)
+		before := w.stat(w.host, name)
+		after := w.stat(w.left, name)
 		if !before.IsDir() || !after.IsDir() {
 			w.each(w.host, name, w.add)
 		}
+		hostHasFile := before.Exists() && !before.IsDir() // then it has just been added
 		if after.IsDir() {
 			w.upperFolder(name, replaces)
-		} else if !isWhiteout(after) && (before.IsDir() || !before.Exists()) {
+		} else if !isWhiteout(after) && !hostHasFile {
 			w.add(name, tree.Info{})
 		}
 	}
 }
 
+// compareCopy finds the files that are new in the copy, or no longer as they were copied.
 func (w *walker) compareCopy() error {
 	entries, err := readJSON[[]entry](w.scratch.path(copiedFile))
 	copied := make(map[string]entry, len(entries))
@@ -121,20 +125,26 @@ func (w *walker) compareCopy() error {
 		}
 	})
 	for name, e := range copied {
-		if !w.underPrivate(name) {
+		if !w.isPassedOver(name) {
 			w.found = append(w.found, e)
 		}
 	}
 	return err
 }
 
-func (w *walker) underPrivate(name string) bool {
-	return name != path.Dir(name) && (len(name) > maxPath || w.isPrivate(name) || w.underPrivate(path.Dir(name)))
+// isPassedOver reports whether list leaves out a name, or a folder above it.
+func (w *walker) isPassedOver(name string) bool {
+	for ; name != path.Dir(name); name = path.Dir(name) {
+		if len(name) > maxPath || w.isPrivate(name) {
+			return true
+		}
+	}
+	return false
 }
 
-// unlock gives back the owner's access to a file or folder that the task took
+// makeReadable gives back the owner's access to a file or folder that the task took
 // it from. Nothing on the way to it may be a symlink, or change meanwhile.
-func unlock(full string) {
+func makeReadable(full string) {
 	var stat unix.Stat_t
 	if unix.Lstat(full, &stat) != nil {
 		return
