@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/postern/postern/internal/sys/atomicfile"
 )
 
 // What a disposable run adds to its record.
@@ -36,12 +38,8 @@ func ReadDecision(dir string) Decision {
 
 // Decide notes a decision.
 func Decide(dir string, decision Decision) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return root.WriteFile(decisionFile, []byte(decision+"\n"), 0o600)
+	path := filepath.Join(dir, decisionFile)
+	return atomicfile.Write(path, []byte(decision+"\n"), atomicfile.Options{})
 }
 
 // HoldsChanges reports whether a record holds work that was neither applied nor discarded.
@@ -61,13 +59,16 @@ func RemoveAll(path string) error {
 		return err
 	}
 	defer parent.Close()
-	unlock(parent, filepath.Base(path))
+	makeRemovable(parent, filepath.Base(path))
 	return os.RemoveAll(path)
 }
 
-// unlock does what it can: the removal that follows reports the rest.
-func unlock(parent *os.Root, name string) {
-	if info, err := parent.Lstat(name); err != nil || !info.IsDir() || parent.Chmod(name, 0o700) != nil {
+// makeRemovable does what it can: the removal that follows reports the rest.
+func makeRemovable(parent *os.Root, name string) {
+	if info, err := parent.Lstat(name); err != nil || !info.IsDir() {
+		return
+	}
+	if err := parent.Chmod(name, 0o700); err != nil {
 		return
 	}
 	dir, err := parent.OpenRoot(name)
@@ -77,6 +78,6 @@ func unlock(parent *os.Root, name string) {
 	defer dir.Close()
 	entries, _ := fs.ReadDir(dir.FS(), ".")
 	for _, entry := range entries {
-		unlock(dir, entry.Name())
+		makeRemovable(dir, entry.Name())
 	}
 }

@@ -64,7 +64,8 @@ func (l *eventLog) emit(e event.Event) {
 	l.totals.Add(e)
 	set := &l.recent
 	if l.written[e.Verdict == event.Allow] >= l.sizeCap {
-		set, key = &l.overflow, event.Event{Verdict: e.Verdict, Proto: e.Proto, Reason: e.Reason, Overflow: true}
+		set = &l.overflow
+		key = event.Event{Verdict: e.Verdict, Proto: e.Proto, Reason: e.Reason, Overflow: true}
 	}
 	if pending := set.pending[key]; pending != nil {
 		pending.Add(e.Amounts)
@@ -82,8 +83,12 @@ func (l *eventLog) emit(e event.Event) {
 	l.write(l.appendLine(nil, key, e.Amounts))
 }
 
+// foldKey returns what repeats of an event share, with the task's text clipped.
 func foldKey(e event.Event) event.Event {
-	e.V, e.Seq, e.Time, e.Amounts = 0, 0, time.Time{}, event.Amounts{}
+	e.V = 0
+	e.Seq = 0
+	e.Time = time.Time{}
+	e.Amounts = event.Amounts{}
 	for _, text := range [...]*string{&e.Host, &e.Method, &e.Path, &e.Model, &e.Detail, &e.Process.Exe} {
 		*text = safetext.Clip(*text, maxText)
 	}
@@ -97,7 +102,8 @@ func (l *eventLog) tick() {
 		return
 	}
 	l.flush(&l.recent)
-	if l.ticks++; l.ticks%overflowTicks == 0 {
+	l.ticks++
+	if l.ticks%overflowTicks == 0 {
 		l.flush(&l.overflow)
 	}
 	l.ticker.Reset(foldInterval)
@@ -123,7 +129,10 @@ func (l *eventLog) flush(set *folds) {
 
 func (l *eventLog) appendLine(lines []byte, e event.Event, amounts event.Amounts) []byte {
 	l.seq++
-	e.V, e.Seq, e.Time, e.Amounts = event.Version, l.seq, Now(), amounts
+	e.V = event.Version
+	e.Seq = l.seq
+	e.Time = Now()
+	e.Amounts = amounts
 	line, err := json.Marshal(e)
 	if err != nil {
 		l.fail(err)

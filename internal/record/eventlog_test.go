@@ -36,7 +36,8 @@ func TestCountsAddUp(t *testing.T) {
 			sum := want[e.Verdict]
 			sum.Add(e.Amounts)
 			want[e.Verdict] = sum
-			if log.emit(e); i%20_000 == 0 {
+			log.emit(e)
+			if i%20_000 == 0 {
 				log.tick()
 			}
 		}
@@ -44,7 +45,8 @@ func TestCountsAddUp(t *testing.T) {
 
 		got, seq := make(map[event.Verdict]event.Amounts), uint64(0)
 		for e, err := range Events(storeEvents(t, out.Bytes())) {
-			if seq++; err != nil || e.Seq != seq {
+			seq++
+			if err != nil || e.Seq != seq {
 				t.Fatalf("line %d: %+v, %v", seq, e, err)
 			}
 			sum := got[e.Verdict]
@@ -68,7 +70,8 @@ func TestFirstOccurrenceIsWrittenAtOnce(t *testing.T) {
 	if strings.Count(out.String(), "\n") != 1 || out.Len() > 2*maxText {
 		t.Errorf("before the fold: %.2000s", &out)
 	}
-	if log.close(); !strings.HasSuffix(out.String(), `"count":2}`+"\n") {
+	log.close()
+	if !strings.HasSuffix(out.String(), `"count":2}`+"\n") {
 		t.Errorf("after it: %s", &out)
 	}
 }
@@ -86,7 +89,8 @@ func TestNothingFollowsATornLine(t *testing.T) {
 	log := newEventLog(&disk, defaultSizeCap, func(err error) { failure = err })
 	log.emit(event.Event{Host: "a"})
 	log.emit(event.Event{Host: "b"})
-	if log.close(); disk.writes != 1 || !errors.Is(failure, syscall.ENOSPC) {
+	log.close()
+	if disk.writes != 1 || !errors.Is(failure, syscall.ENOSPC) {
 		t.Errorf("%d writes, failure %v", disk.writes, failure)
 	}
 }
@@ -99,7 +103,8 @@ func FuzzEvents(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		results := 0
 		for e, err := range Events(storeEvents(t, data)) {
-			if results++; err == nil && (e.V != event.Version || e.Verdict == "") {
+			results++
+			if err == nil && (e.V != event.Version || e.Verdict == "") {
 				t.Errorf("read %+v", e)
 			}
 		}

@@ -120,7 +120,8 @@ func Follow(ctx context.Context, dir string, idle func()) iter.Seq2[event.Event,
 			return false
 		}
 		// Once the writer is gone, read one more time for its last lines.
-		if live = IsLive(dir); !live {
+		live = IsLive(dir)
+		if !live {
 			return true
 		}
 		select {
@@ -132,6 +133,7 @@ func Follow(ctx context.Context, dir string, idle func()) iter.Seq2[event.Event,
 	})
 }
 
+// stream calls retry at the end of the file, to ask whether to read on.
 func stream(dir string, retry func() bool) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
 		r, err := OpenEvents(dir, 0)
@@ -149,7 +151,8 @@ func stream(dir string, retry func() bool) iter.Seq2[event.Event, error] {
 				return
 			}
 			_, badLine := errors.AsType[*LineError](err)
-			if !yield(e, err) || err != nil && !badLine {
+			canGoOn := err == nil || badLine
+			if !yield(e, err) || !canGoOn {
 				return
 			}
 		}

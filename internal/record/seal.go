@@ -76,6 +76,7 @@ func (w *Writer) seal(run *Run) error {
 	return err
 }
 
+// changeFiles lists what a disposable run adds. They are absent if collecting its changes failed.
 func changeFiles(run Run) []string {
 	if run.Disposable == "" {
 		return nil
@@ -128,7 +129,8 @@ func VerifyFile(rec Record, name string) Check {
 		check.Problem = "not covered by a digest"
 		return check
 	}
-	switch got, err := digestFile(filepath.Join(rec.Dir, name)); {
+	got, err := digestFile(filepath.Join(rec.Dir, name))
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		check.Problem = "missing"
 	case err != nil:

@@ -21,7 +21,7 @@ type Writer struct {
 	// eventsSum is written under the log's lock.
 	eventsSum *digester
 
-	mu  sync.Mutex // guards run
+	mu  sync.Mutex // protects run
 	run Run
 
 	failOnce sync.Once

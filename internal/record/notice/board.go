@@ -41,7 +41,12 @@ func subjectOf(e event.Event) subject { return subject{e.Destination(), e.Verdic
 
 // NewBoard returns a Board that prints to out.
 func NewBoard(out io.Writer) *Board {
-	b := &Board{out: out, queue: make(chan string, maxNotices+1), done: make(chan struct{}), announced: make(map[subject]bool)}
+	b := &Board{
+		out:       out,
+		queue:     make(chan string, maxNotices+1),
+		done:      make(chan struct{}),
+		announced: make(map[subject]bool),
+	}
 	go b.deliver()
 	return b
 }
@@ -62,15 +67,13 @@ func (b *Board) Emit(e event.Event) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if e.Verdict == event.Deny {
-		if len(b.recent) == 2*maxRecent {
-			b.recent = slices.Delete(b.recent, 0, maxRecent)
-		}
-		if last := len(b.recent) - 1; last < 0 || subjectOf(b.recent[last]) != about {
-			b.recent = append(b.recent, e)
-		}
+		b.remember(e)
 	}
 	// Under audit the connection follows its lookup, and says more.
-	if b.closed || b.announced[about] || len(b.announced) > maxNotices || e.Verdict == event.Audit && e.Proto == event.DNS {
+	if e.Verdict == event.Audit && e.Proto == event.DNS {
+		return
+	}
+	if b.closed || b.announced[about] || len(b.announced) > maxNotices {
 		return
 	}
 	b.announced[about] = true
@@ -78,6 +81,16 @@ func (b *Board) Emit(e event.Event) {
 		b.queue <- "postern: there are more; from here on they go only to the record\n"
 	} else {
 		b.queue <- Message(e)
+	}
+}
+
+// remember keeps a refusal for Denials, unless it repeats the one before.
+func (b *Board) remember(e event.Event) {
+	if len(b.recent) == 2*maxRecent {
+		b.recent = slices.Delete(b.recent, 0, maxRecent)
+	}
+	if last := len(b.recent) - 1; last < 0 || subjectOf(b.recent[last]) != subjectOf(e) {
+		b.recent = append(b.recent, e)
 	}
 }
 

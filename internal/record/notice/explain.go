@@ -103,7 +103,8 @@ func Fix(e event.Event) string {
 		if ruleset.AddrHost(e.IP).IsLocalhost() {
 			return hostPortFix(e.Port)
 		}
-		return fmt.Sprintf("--allow %s, or `addresses` on the host's rule", safetext.ShellWord(ruleset.Target{Host: ruleset.AddrHost(e.IP), Port: e.Port}.String()))
+		target := ruleset.Target{Host: ruleset.AddrHost(e.IP), Port: e.Port}
+		return fmt.Sprintf("--allow %s, or `addresses` on the host's rule", safetext.ShellWord(target.String()))
 	case event.Localhost:
 		return hostPortFix(e.Port)
 	case event.Method:
@@ -143,8 +144,12 @@ func RuleFor(e event.Event) string {
 
 // Message is the whole explanation of an event that was not plainly allowed, ending in a newline.
 func Message(e event.Event) string {
-	verb := map[event.Verdict]string{event.Deny: "refused", event.Audit: "would refuse", event.Error: "could not pass on"}[e.Verdict]
-	message := fmt.Sprintf("postern: %s %s: %s", verb, What(e), Why(e))
+	verbs := map[event.Verdict]string{
+		event.Deny:  "refused",
+		event.Audit: "would refuse",
+		event.Error: "could not pass on",
+	}
+	message := fmt.Sprintf("postern: %s %s: %s", verbs[e.Verdict], What(e), Why(e))
 	if e.Reason != "" && e.Verdict != event.Error {
 		message += " [" + show(string(e.Reason)) + "]"
 	}

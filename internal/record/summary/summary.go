@@ -46,12 +46,14 @@ func (s *Summary) Add(run string, e event.Event) {
 		return
 	}
 	if s.groups == nil {
-		s.groups, s.sizes = make(map[Key]*Group), make(map[bool]int)
+		s.groups = make(map[Key]*Group)
+		s.sizes = make(map[bool]int)
 	}
 	e.Port = 0
-	key, allowed := Key{e.Verdict, e.Destination(), e.Reason, e.Process.Exe}, e.Verdict == event.Allow
+	key := Key{Verdict: e.Verdict, Host: e.Destination(), Reason: e.Reason, Program: e.Process.Exe}
+	allowed := e.Verdict == event.Allow
 	if s.groups[key] == nil && s.sizes[allowed] >= maxGroups {
-		key.Host, key.Program = "", ""
+		key = Key{Verdict: e.Verdict, Reason: e.Reason}
 	}
 	group := s.groups[key]
 	if group == nil {
@@ -73,7 +75,12 @@ func (s *Summary) Add(run string, e event.Event) {
 func (s *Summary) Groups() []*Group {
 	order := []event.Verdict{event.Deny, event.Audit, event.Error, event.Allow}
 	return slices.SortedFunc(maps.Values(s.groups), func(a, b *Group) int {
-		return cmp.Or(cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict)), cmp.Compare(b.Count, a.Count),
-			cmp.Compare(a.Host, b.Host), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Program, b.Program))
+		return cmp.Or(
+			cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict)),
+			cmp.Compare(b.Count, a.Count),
+			cmp.Compare(a.Host, b.Host),
+			cmp.Compare(a.Reason, b.Reason),
+			cmp.Compare(a.Program, b.Program),
+		)
 	})
 }
