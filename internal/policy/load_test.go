@@ -43,7 +43,8 @@ func loadError(s Sources) error {
 func TestSourcesMergeInOrder(t *testing.T) {
 	s := newSources(t)
 	write(t, UserFile(s.Dirs), "{presets: x, network: {allow: user.test, synthetic_range: 100.80.0.0/16}, environment: {set: {A: user, B: user}}}")
-	trust(t, s, write(t, s.Workspace+"/postern.yaml", "{network: {allow: project.test, synthetic_range: 100.81.0.0/16}, environment: {set: {B: project, C: project}}}"))
+	trust(t, s, write(t, s.Workspace+"/postern.yaml",
+		"{network: {allow: project.test, synthetic_range: 100.81.0.0/16}, environment: {set: {B: project, C: project}}}"))
 	s.Flags = Flags{Deny: []string{"flag.test"}, Env: []string{"C=flag,s"}}
 	p, err := Load(s)
 	must(t, err)

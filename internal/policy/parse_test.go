@@ -208,7 +208,8 @@ func TestProxyPasswordIsNeverShown(t *testing.T) {
 }
 
 func TestRunawayAliasesAreRefused(t *testing.T) {
-	wide := "network:\n  allow:\n    - &r {host: a.test, paths: [" + strings.Repeat("/some/path, ", 5000) + "]}\n" + strings.Repeat("    - *r\n", 5000)
+	wide := "network:\n  allow:\n    - &r {host: a.test, paths: [" + strings.Repeat("/some/path, ", 5000) + "]}\n" +
+		strings.Repeat("    - *r\n", 5000)
 	deep := "presets:\n  - &a0 [x, x]\n"
 	for i := range 60 {
 		deep += fmt.Sprintf("  - &a%d [*a%d, *a%[2]d]\n", i+1, i)

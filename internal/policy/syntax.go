@@ -49,7 +49,7 @@ func checkText(file string, text []byte) error {
 	number := 0
 	for line := range bytes.Lines(text) {
 		number++
-		problem := ""
+		var problem string
 		switch {
 		case bytes.IndexByte(line, 0) >= 0:
 			problem = "this line has NUL bytes, as in UTF-16 without a byte order mark; save the file as UTF-8"

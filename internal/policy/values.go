@@ -91,7 +91,8 @@ func parsePath(text string) (string, error) {
 		return "", errors.New(`these are typographic quotes; write plain ones ("), or start the path with "./"`)
 	}
 	if text[0] == '$' || strings.Contains(text, "**") {
-		return "", errors.New(`variables and "**" are not expanded in a path; write "~" for your home, and name each folder`)
+		return "", errors.New(`variables and "**" are not expanded in a path; ` +
+			`write "~" for your home, and name each folder`)
 	}
 	if text[0] == '~' && text != "~" && text[1] != '/' {
 		return "", errors.New(`only your own home is written with "~"; give the full path`)

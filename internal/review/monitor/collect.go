@@ -1,9 +1,12 @@
 package monitor
 
 import (
+	"errors"
 	"runtime"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // Describe is part of prometheus.Collector. It describes nothing, since
@@ -21,41 +24,50 @@ func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 	if err != nil && !m.saveFailed {
 		m.config.Warn(err)
 	}
-	if m.saveFailed = err != nil; m.saveFailed {
-		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
+	m.saveFailed = err != nil
+	if m.saveFailed {
+		explained := errors.New(cure.Explain(err)) // the scraper gets only the text
+		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(explained), explained)
 		return
 	}
 	m.state.collectCounters(out)
+	out <- m.state.Connect.metric(describe("upstream_connect_seconds", "Time taken to connect to an allowed host."))
 
+	active := describe("runs_active", "Runs under way.")
+	out <- prometheus.MustNewConstMetric(active, prometheus.GaugeValue, float64(m.activeRuns()))
+	build := describe("build_info", "The monitor's version; always 1.", "version", "goversion")
+	out <- prometheus.MustNewConstMetric(build, prometheus.GaugeValue, 1, m.config.Version, runtime.Version())
+}
+
+func (h histogram) metric(desc *prometheus.Desc) prometheus.Metric {
 	buckets := make(map[float64]uint64)
 	for i, bound := range connectBounds {
-		buckets[bound] = m.state.Connect.Buckets[i]
+		buckets[bound] = h.Buckets[i]
 	}
-	out <- prometheus.MustNewConstHistogram(describe("upstream_connect_seconds", "Time taken to connect to an allowed host."),
-		m.state.Connect.Count, float64(m.state.Connect.Micros)/1e6, buckets)
-	out <- prometheus.MustNewConstMetric(describe("runs_active", "Runs under way."), prometheus.GaugeValue, float64(m.activeRuns()))
-	out <- prometheus.MustNewConstMetric(describe("build_info", "The monitor's version; always 1.", "version", "goversion"),
-		prometheus.GaugeValue, 1, m.config.Version, runtime.Version())
+	return prometheus.MustNewConstHistogram(desc, h.Count, float64(h.Micros)/1e6, buckets)
 }
 
 // collectCounters sends each counter with the time of its first event. By that
 // time a query tells a new series, all of whose value is news, from an old one
 // that Prometheus has merely not seen before.
 func (s *state) collectCounters(out chan<- prometheus.Metric) {
-	totals, firsts := make(map[string]*prometheus.Desc), make(map[string]*prometheus.Desc)
+	totals := make(map[string]*prometheus.Desc)
+	firsts := make(map[string]*prometheus.Desc)
 	for name, f := range s.families {
 		var labels []string
 		for _, l := range f.labels {
 			labels = append(labels, l.name)
 		}
 		totals[name] = describe(name+"_total", f.help, labels...)
-		firsts[name] = describe(name+"_first_timestamp_seconds", "Time of the first event in postern_"+name+"_total.", labels...)
+		help := "Time of the first event in postern_" + name + "_total."
+		firsts[name] = describe(name+"_first_timestamp_seconds", help, labels...)
 	}
 	for key, c := range s.counters {
 		values := key.labels[:len(s.families[key.family].labels)]
 		out <- prometheus.MustNewConstMetric(totals[key.family], prometheus.CounterValue, float64(c.value), values...)
 		if c.value > 0 {
-			out <- prometheus.MustNewConstMetric(firsts[key.family], prometheus.GaugeValue, float64(c.first.Unix()), values...)
+			first := float64(c.first.Unix())
+			out <- prometheus.MustNewConstMetric(firsts[key.family], prometheus.GaugeValue, first, values...)
 		}
 	}
 }

@@ -10,7 +10,8 @@ import (
 // count adds one line of a run's record to the metrics.
 func (s *state) count(run *cursor, e event.Event) {
 	add := func(n uint64, name string, values ...string) { s.add(run, e.Time, n, name, values...) }
-	host, verdict := e.Host, string(e.Verdict)
+	verdict := string(e.Verdict)
+	host := e.Host
 	if host == "" && e.IP.IsValid() {
 		host = e.IP.String()
 	}

@@ -64,7 +64,13 @@ func (s *state) admit(run *cursor, name string, i int, text string) string {
 	}
 	lastUse := s.Values[label]
 	if _, known := lastUse[value]; !known {
-		if run.Named[label] >= maxValuesPerRun || len(lastUse) >= maxValues && !s.retire(name, i, lastUse) {
+		if run.Named[label] >= maxValuesPerRun {
+			return other
+		}
+		if len(lastUse) >= maxValues {
+			s.retire(name, i, lastUse)
+		}
+		if len(lastUse) >= maxValues {
 			return other
 		}
 		if run.Named == nil {
@@ -78,13 +84,14 @@ func (s *state) admit(run *cursor, name string, i int, text string) string {
 
 // retire frees one place if it can. The value's series end: adding them to
 // other would look like new denials.
-func (s *state) retire(name string, i int, lastUse map[string]time.Time) bool {
+func (s *state) retire(name string, i int, lastUse map[string]time.Time) {
 	for value, used := range lastUse {
 		if s.now.Sub(used) > retireAfter {
 			delete(lastUse, value)
-			maps.DeleteFunc(s.counters, func(key seriesKey, _ counter) bool { return key.family == name && key.labels[i] == value })
-			return true
+			maps.DeleteFunc(s.counters, func(key seriesKey, _ counter) bool {
+				return key.family == name && key.labels[i] == value
+			})
+			return
 		}
 	}
-	return false
 }

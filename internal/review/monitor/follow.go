@@ -17,9 +17,9 @@ import (
 type watched struct {
 	dir string
 	key string // of its cursor
-	// state is "" if the last read failed, and then broken says whether for
-	// another cause than that the record is being made or removed.
-	state  record.State
+	// state is "" if the last read failed.
+	state record.State
+	// broken is set if it failed, and not because the record is being made or removed.
 	broken bool
 	events stamp
 }
@@ -30,7 +30,10 @@ type stamp struct{ size, modified int64 }
 // settled reports whether the record can wait for the next sweep. An
 // interrupted one cannot: some network mounts hide a live writer's lock.
 func (w *watched) settled(now time.Time) bool {
-	return w.broken || w.state == record.Finished && now.Sub(time.Unix(0, w.events.modified)) > sweepInterval
+	if w.broken {
+		return true
+	}
+	return w.state == record.Finished && now.Sub(time.Unix(0, w.events.modified)) > sweepInterval
 }
 
 // catchUp counts whatever the record has gained.
@@ -53,10 +56,13 @@ func (m *Monitor) catchUp(w *watched) {
 		}
 		err = m.readEvents(w.dir, m.cursorFor(w.key))
 	}
-	switch {
-	case err == nil:
+	if err == nil {
 		w.state = rec.State
-	case !errors.Is(err, fs.ErrNotExist), statErr != nil && rec.State == record.Finished:
+		return
+	}
+	// A record that is being made or removed lacks files. A finished one must have its events.
+	lostItsEvents := statErr != nil && rec.State == record.Finished
+	if lostItsEvents || !errors.Is(err, fs.ErrNotExist) {
 		w.broken = true
 		m.report(m.cursorFor(w.key), err)
 	}
@@ -82,7 +88,8 @@ func (m *Monitor) readEvents(dir string, run *cursor) error {
 		default:
 			return err
 		}
-		run.Offset, m.state.dirty = events.Offset(), true
+		run.Offset = events.Offset()
+		m.state.dirty = true
 	}
 }
 

@@ -49,20 +49,28 @@ func newFamilies() map[string]family {
 	reason := oneOf("reason", event.NotAllowed, event.DenyRule, event.Port, event.DirectIP, event.PrivateAddress,
 		event.Localhost, event.NameMismatch, event.Protocol, event.Malformed, event.Limit, event.Method, event.Path,
 		event.Credential, event.Model, event.HostedTool, event.Budget)
-	host, model := label{name: "host"}, label{name: "model"}
-	return map[string]family{
-		denials:        {"Attempts that were refused.", []label{reason, proto, host}},
-		programDenials: {"Refused attempts, by the program that made them.", []label{{name: "program"}}},
-		addressDenials: {"Refused attempts at localhost, a private address or a bare public one.", []label{oneOf("kind", "localhost", "private", "public")}},
-		modelDenials:   {"Requests refused for their model, hosted tool, budget or key.", []label{reason, host, model}},
-		connections:    {"Connections, HTTP requests and refused packets; everything but DNS.", []label{verdict, transport}},
-		dnsQueries:     {"DNS queries.", []label{verdict}},
-		dnsLongNames:   {"Different names looked up that are long enough to carry data.", []label{verdict}},
-		relayedBytes:   {"Bytes that tasks sent and received.", []label{oneOf("direction", "sent", "received")}},
-		modelTokens:    {"Tokens that model endpoints reported.", []label{host, model, oneOf("kind", "input", "output", "cache_read", "cache_write")}},
-		runs:           {"Runs recorded.", nil},
-		unreadable:     {"Records that could not be read in full.", []label{oneOf("cause", "corrupt", "newer", "access")}},
-	}
+	host := label{name: "host"}
+	model := label{name: "model"}
+	program := label{name: "program"}
+	addressKind := oneOf("kind", "localhost", "private", "public")
+	direction := oneOf("direction", "sent", "received")
+	tokenKind := oneOf("kind", "input", "output", "cache_read", "cache_write")
+	cause := oneOf("cause", "corrupt", "newer", "access")
+
+	families := make(map[string]family)
+	add := func(name, help string, labels ...label) { families[name] = family{help: help, labels: labels} }
+	add(denials, "Attempts that were refused.", reason, proto, host)
+	add(programDenials, "Refused attempts, by the program that made them.", program)
+	add(addressDenials, "Refused attempts at localhost, a private address or a bare public one.", addressKind)
+	add(modelDenials, "Requests refused for their model, hosted tool, budget or key.", reason, host, model)
+	add(connections, "Connections, HTTP requests and refused packets; everything but DNS.", verdict, transport)
+	add(dnsQueries, "DNS queries.", verdict)
+	add(dnsLongNames, "Different names looked up that are long enough to carry data.", verdict)
+	add(relayedBytes, "Bytes that tasks sent and received.", direction)
+	add(modelTokens, "Tokens that model endpoints reported.", host, model, tokenKind)
+	add(runs, "Runs recorded.")
+	add(unreadable, "Records that could not be read in full.", cause)
+	return families
 }
 
 func oneOf[T ~string](name string, values ...T) label {

@@ -59,7 +59,8 @@ func Open(config Config) (*Monitor, error) {
 	if m.lock, err = lockState(config.StateFile); err != nil {
 		return nil, err
 	}
-	if m.state, err = loadState(config.StateFile); err == nil {
+	m.state, err = loadState(config.StateFile)
+	if err == nil {
 		m.poll()
 		m.state.dirty = true // find out now whether it can be saved
 		err = m.state.save(config.StateFile)

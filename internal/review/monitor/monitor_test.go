@@ -13,7 +13,8 @@ import (
 	"github.com/postern/postern/internal/record"
 )
 
-const sampleState = `{"v":1,"series":[{"family":"runs","labels":["","",""],"value":7,"first":"2026-01-02T03:04:05Z"}],"connect":{"buckets":[],"count":0,"sum_us":0},"values":{},"cursors":{"a@1":{"offset":9}}}`
+const sampleState = `{"v":1,"series":[{"family":"runs","labels":["","",""],"value":7,"first":"2026-01-02T03:04:05Z"}],` +
+	`"connect":{"buckets":[],"count":0,"sum_us":0},"values":{},"cursors":{"a@1":{"offset":9}}}`
 
 func must(tb testing.TB, err error) {
 	tb.Helper()
@@ -30,7 +31,8 @@ func writeRun(tb testing.TB, root, id string, version int, events string) {
 	dir := filepath.Join(root, id)
 	must(tb, os.MkdirAll(dir, 0o700))
 	must(tb, os.WriteFile(filepath.Join(dir, record.EventsFile), []byte(events), 0o600))
-	must(tb, os.WriteFile(filepath.Join(dir, record.RunFile), fmt.Appendf(nil, `{"v":%d,"id":%q,"finished":"2026-01-02T03:04:05Z"}`, version, id), 0o600))
+	run := fmt.Appendf(nil, `{"v":%d,"id":%q,"finished":"2026-01-02T03:04:05Z"}`, version, id)
+	must(tb, os.WriteFile(filepath.Join(dir, record.RunFile), run, 0o600))
 }
 
 func open(tb testing.TB, state string, warnings *[]error, folders ...string) *Monitor {
@@ -118,7 +120,8 @@ func settledMonitor(tb testing.TB, count int) *Monitor {
 
 func TestPollsOpenNoOldRun(t *testing.T) {
 	m := settledMonitor(t, 50)
-	if m.poll(); m.opened != 50 || len(m.sources[0].unsettled) != 0 {
+	m.poll()
+	if m.opened != 50 || len(m.sources[0].unsettled) != 0 {
 		t.Errorf("opened %d records, and still watches %d", m.opened, len(m.sources[0].unsettled))
 	}
 }

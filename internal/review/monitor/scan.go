@@ -34,46 +34,62 @@ type source struct {
 // stat for each source and each unsettled record.
 func (m *Monitor) poll() {
 	m.state.now = m.clock()
-	sweeps := false
+	anySwept := false
 	for _, src := range m.sources {
-		sweeps = m.pollSource(src) || sweeps
+		changed := modTime(src.path)
+		if src.needsSweep(changed, m.state.now) {
+			m.sweep(src, changed)
+			anySwept = true
+		} else {
+			m.visit(src, src.unsettled)
+		}
 	}
-	if sweeps {
+	if anySwept {
 		m.forgetMissing()
 	}
 }
 
-func (m *Monitor) pollSource(src *source) (swept bool) {
-	var changed time.Time
-	if info, err := os.Stat(src.path); err == nil {
-		changed = info.ModTime()
+// modTime is zero for a folder that is not there.
+func modTime(path string) time.Time {
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}
 	}
-	now := m.state.now
-	if changed.Equal(src.changed) && src.swept.Sub(changed).Abs() > clockGrain && now.Sub(src.swept) < sweepInterval {
-		m.visit(src, src.unsettled)
-		return false
-	}
-	src.changed, src.swept = changed, now
+	return info.ModTime()
+}
+
+func (src *source) needsSweep(changed, now time.Time) bool {
+	mayHaveMissedAChange := src.swept.Sub(changed).Abs() <= clockGrain
+	return !changed.Equal(src.changed) || mayHaveMissedAChange || now.Sub(src.swept) >= sweepInterval
+}
+
+// sweep lists a source's records afresh, and visits them all.
+func (m *Monitor) sweep(src *source, changed time.Time) {
+	src.changed = changed
+	src.swept = m.state.now
 	dirs, err := recordsIn(src.path)
 	if err != nil {
 		m.report(m.cursorFor(src.path), err)
 	}
-	all, records := make([]*watched, len(dirs)), make(map[string]*watched, len(dirs))
+	known := src.records
+	src.records = make(map[string]*watched, len(dirs))
+	inOrder := make([]*watched, len(dirs))
 	for i, dir := range dirs {
-		if all[i] = src.records[dir]; all[i] == nil {
-			all[i] = &watched{dir: dir}
+		w := known[dir]
+		if w == nil {
+			w = &watched{dir: dir}
 		}
-		records[dir] = all[i]
+		src.records[dir] = w
+		inOrder[i] = w
 	}
-	src.records = records
-	m.visit(src, all)
-	return true
+	m.visit(src, inOrder)
 }
 
 func (m *Monitor) visit(src *source, records []*watched) {
 	src.unsettled = nil
 	for _, w := range records {
-		if m.catchUp(w); !w.settled(m.state.now) {
+		m.catchUp(w)
+		if !w.settled(m.state.now) {
 			src.unsettled = append(src.unsettled, w)
 		}
 	}

@@ -61,8 +61,14 @@ type cursor struct {
 
 func newState() *state {
 	s := &state{
-		stored:   stored{V: stateVersion, Values: make(map[string]map[string]time.Time), Cursors: make(map[string]*cursor)},
-		families: newFamilies(), counters: make(map[seriesKey]counter), longNames: make(map[string]bool),
+		stored: stored{
+			V:       stateVersion,
+			Values:  make(map[string]map[string]time.Time),
+			Cursors: make(map[string]*cursor),
+		},
+		families:  newFamilies(),
+		counters:  make(map[seriesKey]counter),
+		longNames: make(map[string]bool),
 	}
 	for name, f := range s.families {
 		for _, labels := range f.knownSeries() {

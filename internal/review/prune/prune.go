@@ -35,8 +35,7 @@ func CheckFolder(folder string) error {
 		return cure.With(err, "Name a folder of records, or none for the state folder's runs")
 	}
 	if _, err := record.Open(folder); err == nil {
-		return cure.With(fmt.Errorf("%s is one record", folder),
-			"Name the folder that holds it")
+		return cure.With(fmt.Errorf("%s is one record", folder), "Name the folder that holds it")
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/postern/postern/internal/record"
@@ -21,11 +20,11 @@ func Build(rec record.Record) Document {
 	t := tallyEvents(rec)
 	files, filesHeadline := filesSection(rec)
 	top := summarySection(rec)
-	top.paragraphs = []line{append(t.headline(), filesHeadline...)}
-	return Document{title: "Postern report", sections: slices.Concat(
-		[]section{top}, t.refusalSections(),
-		[]section{files, t.trafficSection(), t.modelSection(), enforcementSection(rec), t.limitsSection(rec)},
-	)}
+	top.paragraphs = []line{join(t.headline(), filesHeadline)}
+	sections := []section{top}
+	sections = append(sections, t.refusalSections()...)
+	sections = append(sections, files, t.trafficSection(), t.modelSection(), enforcementSection(rec), t.limitsSection(rec))
+	return Document{title: "Postern report", sections: sections}
 }
 
 func (t *tally) headline() line {
@@ -34,9 +33,11 @@ func (t *tally) headline() line {
 		headline = warning(notice.Count(n, "attempt") + " refused.")
 	}
 	if n := t.totals.Audited; n > 0 {
-		headline = slices.Concat(headline, words(" "), warning(notice.Count(n, "attempt")+" let through only by --audit."))
+		headline = join(headline, words(" "), warning(notice.Count(n, "attempt")+" let through only by --audit."))
 	}
-	return append(headline, words(" %s sent and %s received.", workspace.Size(t.totals.BytesSent), workspace.Size(t.totals.BytesReceived))...)
+	sent := workspace.Size(t.totals.BytesSent)
+	received := workspace.Size(t.totals.BytesReceived)
+	return join(headline, words(" %s sent and %s received.", sent, received))
 }
 
 func summarySection(rec record.Record) (s section) {
@@ -48,12 +49,13 @@ func summarySection(rec record.Record) (s section) {
 	command := safetext.Command(rec.Command)
 	fact("Command", quoted(command))
 	if shown := quoted(command); shown != nil && shown[0].text != command {
-		s.label, s.listing = "The whole command", safetext.Clip(command, maxListing)
+		s.label = "The whole command"
+		s.listing = safetext.Clip(command, maxListing)
 	}
 	fact("Container", quoted(rec.Container.Name))
 	fact("Outcome", outcome(rec))
 	fact("Error", quoted(rec.Error))
-	fact("Run", slices.Concat(quoted(rec.ID), words(", started %s UTC", rec.Started.UTC().Format(time.DateTime))))
+	fact("Run", join(quoted(rec.ID), words(", started %s UTC", rec.Started.UTC().Format(time.DateTime))))
 	fact("Record", integrity(rec))
 	return s
 }
@@ -78,17 +80,18 @@ func integrity(rec record.Record) (problems line) {
 	}
 	for _, check := range record.Verify(rec) {
 		if check.Problem != "" {
-			problems = slices.Concat(problems, words(" "), quoted(check.File+": "+check.Problem))
+			problems = join(problems, words(" "), quoted(check.File+": "+check.Problem))
 		}
 	}
 	if problems != nil {
 		return append(warning("NOT INTACT, so this report may be false:"), problems...)
 	}
-	return slices.Concat(words("matches its digest, "), quoted(rec.Digest))
+	return join(words("matches its digest, "), quoted(rec.Digest))
 }
 
 func enforcementSection(rec record.Record) section {
-	s := section{title: "What was enforced", label: "The policy", table: table{header: []string{"Layer", "State", "Observed"}}}
+	s := section{title: "What was enforced", label: "The policy"}
+	s.table.header = []string{"Layer", "State", "Observed"}
 	for _, layer := range rec.Enforcement {
 		state := words("enforced")
 		if !layer.Enforced {
@@ -99,12 +102,12 @@ func enforcementSection(rec record.Record) section {
 	if len(rec.Enforcement) == 0 {
 		s.paragraphs = []line{words("No layer was recorded: the task had not started.")}
 	}
-	s.bullets = []line{slices.Concat(words("The policy's digest is "), quoted(rec.PolicyHash), words("."))}
+	s.addBullet(words("The policy's digest is "), quoted(rec.PolicyHash), words("."))
 	for _, amendment := range rec.Amendments {
-		s.bullets = append(s.bullets, slices.Concat(words("Allowed %s into the run: ", amendment.Time.Sub(rec.Started)), quoted(amendment.Allow)))
+		s.addBullet(words("Allowed %s into the run: ", amendment.Time.Sub(rec.Started)), quoted(amendment.Allow))
 	}
 	for _, path := range rec.Replaced {
-		s.bullets = append(s.bullets, slices.Concat(warning("Replaced while the task ran, and unguarded for a moment:"), words(" "), quoted(path)))
+		s.addBullet(warnAbout("Replaced while the task ran, and unguarded for a moment:", path))
 	}
 	var policy bytes.Buffer
 	if json.Indent(&policy, rec.Policy, "", "  ") == nil {
@@ -115,23 +118,31 @@ func enforcementSection(rec record.Record) section {
 
 func (t *tally) limitsSection(rec record.Record) section {
 	s := section{title: "What this record cannot tell"}
-	add := func(when bool, text line) {
-		if when {
-			s.bullets = append(s.bullets, text)
-		}
+	if rec.State != record.Finished {
+		s.addBullet(warning("What happened last: the run has not finished its record."))
 	}
-	add(rec.State != record.Finished, warning("What happened last: the run has not finished its record."))
-	add(t.unreadable > 0, warning("What "+notice.Count(t.unreadable, "unreadable line")+" of the events held."))
-	add(t.overflowed > 0, warning("Where "+notice.Count(t.overflowed, "attempt")+" went, and from which program: they came past the record's size cap."))
+	if t.unreadable > 0 {
+		s.addBullet(warning("What " + notice.Count(t.unreadable, "unreadable line") + " of the events held."))
+	}
+	if t.overflowed > 0 {
+		s.addBullet(warning("Where " + notice.Count(t.overflowed, "attempt") + " went, and from which program: " +
+			"they came past the record's size cap."))
+	}
 	if t.failure != nil {
-		add(true, slices.Concat(warning("The events could not be read:"), words(" "), quoted(t.failure.Error())))
+		s.addBullet(warnAbout("The events could not be read:", t.failure.Error()))
 	}
-	add(true, words("What was sent. No body, header value or query is kept, and an allowed host can receive whatever the task can read."))
-	add(true, words("Which site was asked for behind a shared front end, where TLS was not opened."))
-	add(true, words("Which files the task read, or tried to: file access is not recorded."))
-	add(true, words("Who really made an attempt. A program is named by its executable, so a script shows as its interpreter, and a task chooses its own names."))
-	add(rec.Disposable == "", words("What the task changed on disk."))
-	add(rec.Disposable != "", words("Whether the patch is safe. Files are flagged by name and mode, and any changed code runs when you build or test it."))
-	add(true, words("Who made the record. Its digest is no signature: compare it with the one that the run printed."))
+	s.addBullet(words("What was sent. No body, header value or query is kept, " +
+		"and an allowed host can receive whatever the task can read."))
+	s.addBullet(words("Which site was asked for behind a shared front end, where TLS was not opened."))
+	s.addBullet(words("Which files the task read, or tried to: file access is not recorded."))
+	s.addBullet(words("Who really made an attempt. A program is named by its executable, " +
+		"so a script shows as its interpreter, and a task chooses its own names."))
+	if rec.Disposable == "" {
+		s.addBullet(words("What the task changed on disk."))
+	} else {
+		s.addBullet(words("Whether the patch is safe. Files are flagged by name and mode, " +
+			"and any changed code runs when you build or test it."))
+	}
+	s.addBullet(words("Who made the record. Its digest is no signature: compare it with the one that the run printed."))
 	return s
 }

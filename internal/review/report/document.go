@@ -4,8 +4,10 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
@@ -64,6 +66,19 @@ func quoted(text string) line {
 	text = strings.ReplaceAll(safetext.Escape(text), "````", `\x60\x60\x60\x60`)
 	return line{{kind: literal, text: safetext.Clip(text, maxShown)}}
 }
+
+// join makes one line of several.
+func join(parts ...line) line { return slices.Concat(parts...) }
+
+// warnAbout is a warning, followed by the untrusted text that it is about.
+func warnAbout(text, subject string) line { return join(warning(text), words(" "), quoted(subject)) }
+
+// notListed says how many more there are, and which command shows them.
+func notListed(count uint64, noun, command string) line {
+	return join(warning("Not listed: "+notice.Count(count, "more "+noun)+"."), words(" See "), quoted(command), words("."))
+}
+
+func (s *section) addBullet(parts ...line) { s.bullets = append(s.bullets, join(parts...)) }
 
 func (t *table) add(cells ...line) { t.rows = append(t.rows, cells) }
 

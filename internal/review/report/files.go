@@ -1,7 +1,6 @@
 package report
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/record"
@@ -18,7 +17,8 @@ const (
 func filesSection(rec record.Record) (s section, headline line) {
 	s.title = "Changed files"
 	if rec.Disposable == "" {
-		s.paragraphs = []line{slices.Concat(words("Not recorded: the run was not started with "), quoted("--disposable"), words("."))}
+		why := join(words("Not recorded: the run was not started with "), quoted("--disposable"), words("."))
+		s.paragraphs = []line{why}
 		return s, nil
 	}
 	changes, err := workspace.Open(rec)
@@ -27,8 +27,7 @@ func filesSection(rec record.Record) (s section, headline line) {
 		headline, err = s.listFiles(changes)
 	}
 	if err != nil {
-		cause, _, _ := strings.Cut(err.Error(), "\n")
-		s.paragraphs = []line{slices.Concat(warning("Not available:"), words(" "), quoted(cause))}
+		s.paragraphs = []line{warnAbout("Not available:", err.Error())} // its cure is not for a report's reader
 	}
 	return s, headline
 }
@@ -41,11 +40,15 @@ func (s *section) listFiles(changes *workspace.Changes) (headline line, err erro
 		if err != nil {
 			return nil, err
 		}
-		list, later := &others, line(nil)
+		rows++
+		list := &others
+		var later line
 		if why := RunsLater(file); why != "" {
-			list, later, flaggedRows = &flagged, warning(why), flaggedRows+1
+			flaggedRows++
+			list = &flagged
+			later = warning(why)
 		}
-		if rows++; len(list.rows) < fileRows {
+		if len(list.rows) < fileRows {
 			list.add(quoted(shorten(file.Path)), words("%s, %s", file.Kind(), file.Summary()), later)
 		}
 	}
@@ -54,23 +57,29 @@ func (s *section) listFiles(changes *workspace.Changes) (headline line, err erro
 		s.paragraphs = []line{words("The patch is empty.")}
 	} else if rows > fileRows {
 		s.table.rows = s.table.rows[:fileRows]
-		s.bullets = append(s.bullets, slices.Concat(warning("Not listed: "+notice.Count(rows-fileRows, "more file")+"."), words(" See "), quoted("postern diff --stat"), words(".")))
+		s.addBullet(notListed(rows-fileRows, "file", "postern diff --stat"))
 	}
-	if ignored := changes.Ignored; ignored.Count > 0 {
-		s.bullets = append(s.bullets, slices.Concat(words("Not in the patch: %s, in ", notice.Count(ignored.Count, "ignored file")), quoted(strings.Join(ignored.Paths, ", ")), words(".")))
-	}
-	warnings := changes.Warnings()
-	for _, text := range warnings[:min(len(warnings), warningLines)] {
-		s.bullets = append(s.bullets, slices.Concat(warning("Warning:"), words(" "), quoted(text)))
-	}
-	if len(warnings) > warningLines {
-		s.bullets = append(s.bullets, slices.Concat(quoted("postern diff"), words(" prints more warnings.")))
-	}
+	s.listOmissions(changes.Summary)
 	headline = words(" %s changed", notice.Count(changes.Files, "file"))
 	if flaggedRows > 0 {
-		headline = append(headline, words(", of which %d can run later", flaggedRows)...)
+		headline = join(headline, words(", of which %d can run later", flaggedRows))
 	}
-	return append(headline, words(".")...), nil
+	return join(headline, words(".")), nil
+}
+
+// listOmissions says where the patch falls short of what the task did.
+func (s *section) listOmissions(summary workspace.Summary) {
+	if ignored := summary.Ignored; ignored.Count > 0 {
+		count := notice.Count(ignored.Count, "ignored file")
+		s.addBullet(words("Not in the patch: %s, in ", count), quoted(strings.Join(ignored.Paths, ", ")), words("."))
+	}
+	warnings := summary.Warnings()
+	for _, text := range warnings[:min(len(warnings), warningLines)] {
+		s.addBullet(warnAbout("Warning:", text))
+	}
+	if len(warnings) > warningLines {
+		s.addBullet(quoted("postern diff"), words(" prints more warnings."))
+	}
 }
 
 // shorten drops the middle of a long path, since its end tells the most.

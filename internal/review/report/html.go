@@ -46,7 +46,8 @@ func (d Document) WriteHTML(w io.Writer) error {
 			fmt.Fprintln(out, "</ul>")
 		}
 		if s.listing != "" {
-			fmt.Fprintf(out, "<details><summary>%s</summary><pre>%s</pre></details>\n", s.label, html.EscapeString(s.listing))
+			listing := html.EscapeString(s.listing)
+			fmt.Fprintf(out, "<details><summary>%s</summary><pre>%s</pre></details>\n", s.label, listing)
 		}
 	}
 	fmt.Fprintln(out, "</main>\n</html>")
@@ -75,7 +76,8 @@ func (t table) writeHTML(out io.Writer) {
 func (l line) html() string {
 	var out strings.Builder
 	for _, s := range l {
-		switch text := html.EscapeString(s.text); s.kind {
+		text := html.EscapeString(s.text)
+		switch s.kind {
 		case plain:
 			out.WriteString(text)
 		case alert:
@@ -83,15 +85,24 @@ func (l line) html() string {
 		case literal:
 			out.WriteString("<code>" + text + "</code>")
 		case timeline:
-			const height = 16
-			fmt.Fprintf(&out, `<svg viewBox="0 0 %d %d" preserveAspectRatio="none" role="img" aria-label="Attempts over the length of the run">`, len(s.counts), height)
-			for i, level := range levels(s.counts, height-3) {
-				if level > 0 {
-					fmt.Fprintf(&out, `<rect x="%d.1" y="%d" width=".8" height="%d"><title>%d</title></rect>`, i, height-3-level, height, s.counts[i])
-				}
-			}
-			out.WriteString("</svg>")
+			writeTimeline(&out, s.counts)
 		}
 	}
 	return out.String()
+}
+
+func writeTimeline(out io.Writer, counts []uint64) {
+	const (
+		height = 16
+		start  = `<svg viewBox="0 0 %d %d" preserveAspectRatio="none" role="img" ` +
+			`aria-label="Attempts over the length of the run">`
+		bar = `<rect x="%d.1" y="%d" width=".8" height="%d"><title>%d</title></rect>`
+	)
+	fmt.Fprintf(out, start, len(counts), height)
+	for i, level := range levels(counts, height-3) {
+		if level > 0 {
+			fmt.Fprintf(out, bar, i, height-3-level, height, counts[i])
+		}
+	}
+	fmt.Fprint(out, "</svg>")
 }

@@ -29,7 +29,8 @@ func (d Document) WriteMarkdown(w io.Writer) error {
 		}
 		if s.listing != "" {
 			fence := "``" + fenceFor(s.listing)
-			fmt.Fprintf(out, "\n<details><summary>%s</summary>\n\n%s\n%s\n%s\n\n</details>\n", s.label, fence, s.listing, fence)
+			fmt.Fprintf(out, "\n<details><summary>%s</summary>\n\n", s.label)
+			fmt.Fprintf(out, "%s\n%s\n%s\n\n</details>\n", fence, s.listing, fence)
 		}
 	}
 	return out.Flush()
@@ -82,9 +83,11 @@ func (l line) markdown() string {
 
 // fenceFor returns more backticks than the text has in a row.
 func fenceFor(text string) string {
-	longest, run := 0, 0
+	var longest, run int
 	for _, c := range []byte(text) {
-		if run++; c != '`' {
+		if c == '`' {
+			run++
+		} else {
 			run = 0
 		}
 		longest = max(longest, run)

@@ -28,20 +28,24 @@ func (t *tally) refusalSections() []section {
 	programs := slices.SortedFunc(maps.Values(t.programs), func(a, b *program) int {
 		return cmp.Or(a.first.Compare(b.first), strings.Compare(a.exe, b.exe))
 	})
-	overview.table.header = []string{"Program", "Attempts", "Timeline, 0 to " + t.length.Round(time.Millisecond).String()}
+	length := t.length.Round(time.Millisecond)
+	overview.table.header = []string{"Program", "Attempts", "Timeline, 0 to " + length.String()}
 	details := section{table: table{header: []string{"First at", "Program", "Tried", "Why it was refused", "Times"}}}
+	rowsEach := max(refusalRows/len(programs), 1)
+	equalWeight := func(*group[refusal]) uint64 { return 0 } // so the earliest are shown
 	var unlisted uint64
 	for _, p := range programs {
 		overview.table.add(p.name(p.exe), words("%d", p.count), line{{kind: timeline, counts: p.timeline[:]}})
-		kinds, others := p.kinds.top(max(refusalRows/len(programs), 1), func(*group[refusal]) uint64 { return 0 })
+		kinds, others := p.kinds.top(rowsEach, equalWeight)
+		baseName := p.exe[strings.LastIndexByte(p.exe, '/')+1:]
 		for _, g := range kinds {
-			details.table.add(words("%.2fs", g.first.Sub(t.started).Seconds()), p.name(p.exe[strings.LastIndexByte(p.exe, '/')+1:]),
-				attempt(g.key), cause(g.key), words("%d", g.Count))
+			firstAt := words("%.2fs", g.first.Sub(t.started).Seconds())
+			details.table.add(firstAt, p.name(baseName), attempt(g.key), cause(g.key), words("%d", g.Count))
 		}
 		unlisted += others.Count
 	}
 	if unlisted > 0 {
-		details.bullets = []line{slices.Concat(warning("Not listed: "+notice.Count(unlisted, "more attempt")+"."), words(" See "), quoted("postern log --denied"), words("."))}
+		details.addBullet(notListed(unlisted, "attempt", "postern log --denied"))
 	}
 	return []section{overview, details}
 }
@@ -59,9 +63,9 @@ func (p *program) name(shown string) line {
 func attempt(e event.Event) line {
 	switch {
 	case e.Overflow:
-		return slices.Concat(quoted(string(e.Proto)), words(", past the record's size cap"))
+		return join(quoted(string(e.Proto)), words(", past the record's size cap"))
 	case e.Proto == event.DNS && e.Host != "":
-		return slices.Concat(words("lookup of "), quoted(e.Host))
+		return join(words("lookup of "), quoted(e.Host))
 	case e.Method != "":
 		return quoted(e.Method + " " + e.Destination() + e.Path)
 	}
@@ -75,38 +79,46 @@ func cause(e event.Event) (why line) {
 		event.NotAllowed, event.Port, event.DirectIP, event.Localhost, event.NameMismatch,
 		event.Protocol, event.Malformed, event.Limit, event.Credential, event.HostedTool, event.Budget,
 	}
-	if slices.Contains(worded, e.Reason) || e.Reason == event.PrivateAddress && e.IP.IsValid() {
+	if e.IP.IsValid() {
+		worded = append(worded, event.PrivateAddress)
+	}
+	if slices.Contains(worded, e.Reason) {
 		why = words("%s", notice.Why(bare))
 	} else {
 		why = quoted(string(e.Reason))
 	}
-	for _, fact := range [][2]string{{"rule", e.Rule}, {"model", e.Model}, {"detail", e.Detail}} {
-		if fact[1] != "" {
-			why = slices.Concat(why, words("; %s ", fact[0]), quoted(fact[1]))
+	addFact := func(label, text string) {
+		if text != "" {
+			why = join(why, words("; %s ", label), quoted(text))
 		}
 	}
+	addFact("rule", e.Rule)
+	addFact("model", e.Model)
+	addFact("detail", e.Detail)
 	if e.Verdict == event.Audit {
-		return slices.Concat(warning("Let through by --audit:"), words(" "), why)
+		return join(warning("Let through by --audit:"), words(" "), why)
 	}
 	return why
 }
 
 func (t *tally) trafficSection() section {
-	s := section{title: "Where data went", table: table{header: []string{"Destination", "Connections or requests", "Sent", "Received"}}}
+	s := section{title: "Where data went"}
+	s.table.header = []string{"Destination", "Connections or requests", "Sent", "Received"}
 	shown, others := t.traffic.top(destinationRows, func(g *group[string]) uint64 { return g.BytesSent })
 	row := func(name, count line, a event.Amounts) {
 		s.table.add(name, count, words("%s", workspace.Size(a.BytesSent)), words("%s", workspace.Size(a.BytesReceived)))
 	}
 	for _, g := range shown {
-		name, count := quoted(g.key), words("%d", g.Count)
+		name := quoted(g.key)
+		count := words("%d", g.Count)
 		if g.key == "" {
 			name = words("not recorded")
 		}
 		if g.failed > 0 {
-			count = append(count, words(", %d failed", g.failed)...)
+			count = join(count, words(", %d failed", g.failed))
 		}
 		if g.audited > 0 {
-			count = slices.Concat(count, words(", "), warning("not on the allowlist"))
+			count = join(count, words(", "), warning("not on the allowlist"))
 		}
 		row(name, count, g.Amounts)
 	}
@@ -120,10 +132,13 @@ func (t *tally) trafficSection() section {
 }
 
 func (t *tally) modelSection() section {
-	s := section{title: "Model use", table: table{header: []string{"Model", "Host", "Requests", "Input tokens", "Output tokens", "Cache read", "Cache write"}}}
+	s := section{title: "Model use"}
+	s.table.header = []string{"Model", "Host", "Requests", "Input tokens", "Output tokens", "Cache read", "Cache write"}
 	shown, others := t.models.top(modelRows, func(g *group[modelKey]) uint64 { return g.Tokens.Input + g.Tokens.Output })
 	row := func(model, host line, a event.Amounts) {
-		s.table.add(model, host, words("%d", a.Count), words("%d", a.Tokens.Input), words("%d", a.Tokens.Output), words("%d", a.Tokens.CacheRead), words("%d", a.Tokens.CacheWrite))
+		s.table.add(model, host, words("%d", a.Count),
+			words("%d", a.Tokens.Input), words("%d", a.Tokens.Output),
+			words("%d", a.Tokens.CacheRead), words("%d", a.Tokens.CacheWrite))
 	}
 	for _, g := range shown {
 		row(quoted(g.key.model), quoted(g.key.host), g.Amounts)

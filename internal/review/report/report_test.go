@@ -29,7 +29,10 @@ func recordOf(tb testing.TB, run record.Run, emit func(func(event.Event))) recor
 }
 
 func refused(host, exe string) event.Event {
-	return event.Event{Verdict: event.Deny, Proto: event.DNS, Host: host, Reason: event.NotAllowed, Process: event.Process{PID: 2, Exe: exe}, Amounts: event.Amounts{Count: 1}}
+	return event.Event{
+		Verdict: event.Deny, Proto: event.DNS, Host: host, Reason: event.NotAllowed,
+		Process: event.Process{PID: 2, Exe: exe}, Amounts: event.Amounts{Count: 1},
+	}
 }
 
 func TestAFloodHidesNoOtherProgram(t *testing.T) {
@@ -47,7 +50,11 @@ func TestAFloodHidesNoOtherProgram(t *testing.T) {
 	if err := Build(rec).WriteMarkdown(&out); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"5001 attempts refused", "collect.example", "4970 more attempts", "| `api.example:443` | 2 | 2 KiB |", "| `large` | `api.example` | 2 | 20 | 4 | 6 | 0 |"} {
+	wanted := []string{
+		"5001 attempts refused", "collect.example", "4970 more attempts",
+		"| `api.example:443` | 2 | 2 KiB |", "| `large` | `api.example` | 2 | 20 | 4 | 6 | 0 |",
+	}
+	for _, want := range wanted {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("no %q in\n%s", want, &out)
 		}
@@ -57,10 +64,15 @@ func TestAFloodHidesNoOtherProgram(t *testing.T) {
 func TestEveryFieldStaysText(t *testing.T) {
 	const hostile = "<b>\x1b\n"
 	run := record.Run{ID: hostile, Command: []string{hostile}, PolicyHash: hostile, Policy: []byte(`"<b>"`), Replaced: []string{hostile},
-		Container: record.Container{Name: hostile}, Amendments: []record.Amendment{{Allow: hostile}}, Enforcement: []record.Layer{{Name: hostile, Detail: hostile}}}
+		Container: record.Container{Name: hostile}, Amendments: []record.Amendment{{Allow: hostile}},
+		Enforcement: []record.Layer{{Name: hostile, Detail: hostile}}}
 	document := Build(recordOf(t, run, func(emit func(event.Event)) {
 		e := refused(hostile, hostile)
-		e.Proto, e.Reason, e.Rule, e.Method, e.Path, e.Model, e.Detail = hostile, hostile, hostile, hostile, hostile, hostile, hostile
+		e.Proto = hostile
+		e.Reason = hostile
+		for _, field := range []*string{&e.Rule, &e.Method, &e.Path, &e.Model, &e.Detail} {
+			*field = hostile
+		}
 		emit(e)
 		e.Verdict = event.Audit
 		emit(e)

@@ -88,7 +88,8 @@ func (gs *groups[K]) top(n int, weight func(*group[K]) uint64) (shown []*group[K
 	sorted := slices.SortedFunc(maps.Values(gs.byKey), func(a, b *group[K]) int {
 		return cmp.Or(cmp.Compare(weight(b), weight(a)), cmp.Compare(a.order, b.order))
 	})
-	n, others = min(n, len(sorted)), gs.rest.Amounts
+	n = min(n, len(sorted))
+	others = gs.rest.Amounts
 	for _, g := range sorted[n:] {
 		others.Add(g.Amounts)
 	}
@@ -120,7 +121,8 @@ func (t *tally) add(e event.Event) {
 	if e.Count > 0 && (e.Verdict == event.Deny || e.Verdict == event.Audit) {
 		t.addRefusal(e)
 	}
-	if e.Verdict == event.Deny && e.BytesSent+e.BytesReceived == 0 || e.Proto == event.DNS {
+	nothingLeft := e.Verdict == event.Deny && e.BytesSent+e.BytesReceived == 0
+	if nothingLeft || e.Proto == event.DNS {
 		return
 	}
 	t.traffic.add(e.Destination(), e, maxDestinations)
@@ -129,7 +131,8 @@ func (t *tally) add(e event.Event) {
 	}
 }
 
-const otherPrograms = "\x00" // no path
+// otherPrograms stands for those past maxPrograms. No path can be the same.
+const otherPrograms = "\x00"
 
 func (t *tally) addRefusal(e event.Event) {
 	exe := e.Process.Exe
@@ -144,7 +147,11 @@ func (t *tally) addRefusal(e event.Event) {
 	p.count += e.Count
 	p.timeline[t.slot(e.Time)] += e.Count
 	key := e
-	key.V, key.Seq, key.Time, key.Process, key.Amounts = 0, 0, time.Time{}, event.Process{}, event.Amounts{}
+	key.V = 0
+	key.Seq = 0
+	key.Time = time.Time{}
+	key.Process = event.Process{}
+	key.Amounts = event.Amounts{}
 	p.kinds.add(key, e, maxKinds)
 }
 

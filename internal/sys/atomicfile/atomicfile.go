@@ -64,6 +64,8 @@ type filesystem interface {
 	RemoveAll(path string) error
 }
 
+type renameFunc func(from, to string) error
+
 type host struct{}
 
 func (host) OpenFile(path string, flag int, mode fs.FileMode) (*os.File, error) {
@@ -72,7 +74,7 @@ func (host) OpenFile(path string, flag int, mode fs.FileMode) (*os.File, error) 
 
 func (host) RemoveAll(path string) error { return os.RemoveAll(path) }
 
-func write(files filesystem, path string, fill func(io.Writer) error, rename func(from, to string) error, options Options) error {
+func write(files filesystem, path string, fill func(io.Writer) error, rename renameFunc, options Options) error {
 	temporary := options.temporaryPath(path)
 	file, err := createAfresh(files, temporary)
 	if err != nil {
