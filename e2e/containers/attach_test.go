@@ -75,7 +75,9 @@ func TestLifeOfAnAttach(t *testing.T) {
 			e.in("web", "dig other.test; curl -sS --resolve good.test:80:"+cached+" http://good.test/").Want(0, "hello from good.test")
 
 			e.sh("docker restart -t0 web").Want(0)
-			testnet.Eventually(t, "the second attach", func() bool { return strings.Count(second.Stderr.String(), "attached to") == 2 })
+			testnet.Eventually(t, "the second attach", func() bool {
+				return strings.Count(second.Stderr.String(), "attached to") == 2
+			})
 			e.in("web", "curl -sS http://good.test/ http://bad.test/").Want(6, "hello from good.test")
 			e.await("curl -sm5 http://127.0.0.1:8080/", "served by web")
 			if open := e.LastRun().Container.Open; !e.rootless && (len(open) != 1 || open[0].Millis <= 0) {
@@ -129,8 +131,12 @@ func TestRefusals(t *testing.T) {
 	t.Parallel()
 	e := docker(t)
 	for flags, cause := range map[string]string{
-		"--network host": "host network", "--cap-add NET_ADMIN": "NET_ADMIN", "--cap-add SYS_ADMIN": "SYS_ADMIN",
-		"--pid host": "PID namespace", "-v $HOME/api.sock:/s": "engine socket mounted at /s", "-v $HOME:/h": "engine socket mounted at /h/api.sock",
+		"--network host":       "host network",
+		"--cap-add NET_ADMIN":  "NET_ADMIN",
+		"--cap-add SYS_ADMIN":  "SYS_ADMIN",
+		"--pid host":           "PID namespace",
+		"-v $HOME/api.sock:/s": "engine socket mounted at /s",
+		"-v $HOME:/h":          "engine socket mounted at /h/api.sock",
 	} {
 		id := strings.TrimSpace(e.sh("docker run -d " + flags + " busybox sleep 999").Want(0).Stdout)
 		e.sh("postern attach "+id).Want(125, cause)
@@ -183,7 +189,9 @@ func TestKeeperIsKilled(t *testing.T) {
 func TestPacketSocketMissesTheEnginesResolver(t *testing.T) {
 	t.Parallel()
 	e := docker(t)
-	e.sh("docker network create back; " + e.run + "--network back --name web --sysctl net.ipv4.conf.all.route_localnet=1 --sysctl net.ipv4.conf.all.accept_local=1 busybox sleep 999").Want(0)
+	const acceptLocal = "--sysctl net.ipv4.conf.all.route_localnet=1 --sysctl net.ipv4.conf.all.accept_local=1 "
+	e.sh("docker network create back").Want(0)
+	e.sh(e.run + acceptLocal + "--network back --name web busybox sleep 999").Want(0)
 	const ask = `python3 -c '
 import socket, struct
 port = next(int(line.split()[1][9:], 16) for line in open("/proc/net/udp") if "0B00007F" in line)

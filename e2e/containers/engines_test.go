@@ -35,6 +35,7 @@ type engine struct {
 	run string
 }
 
+// newEngine makes `docker` stand for this client.
 func newEngine(t *testing.T, rootless bool, client string) *engine {
 	e := &engine{Net: testnet.New(t), t: t, rootless: rootless}
 	e.Write("~/bin/docker", "#!/bin/sh\nexec "+client+` "$@"`+"\n")
@@ -45,6 +46,7 @@ func newEngine(t *testing.T, rootless bool, client string) *engine {
 	return e
 }
 
+// serve starts the engine, and imports the image busybox.
 func (e *engine) serve(daemon string) *engine {
 	process := e.Host.Start(e.command("exec " + daemon))
 	e.t.Cleanup(func() {
@@ -81,7 +83,8 @@ func podman(t *testing.T) *engine {
 // rootlessPodman gives the user what distributions do: subordinate ids and a usable /dev/net/tun.
 func rootlessPodman(t *testing.T) *engine {
 	e := newEngine(t, true, podmanClient)
-	ids, tun := e.Write("~/ids", testnet.User+":200000:65536\n"), e.Path("~/tun")
+	ids := e.Write("~/ids", testnet.User+":200000:65536\n")
+	tun := e.Path("~/tun")
 	testnet.Must(t, unix.Mknod(tun, unix.S_IFCHR|0o600, int(unix.Mkdev(10, 200))))
 	testnet.Must(t, os.Chown(tun, testnet.UID, testnet.GID))
 	for path, source := range map[string]string{"/etc/subuid": ids, "/etc/subgid": ids, "/dev/net/tun": tun} {
@@ -126,6 +129,7 @@ func (e *engine) attach(arguments string) *testnet.Process {
 	return e.start("attach "+arguments, "attached to")
 }
 
+// await repeats a script until it prints text.
 func (e *engine) await(script, text string) {
 	e.t.Helper()
 	testnet.Eventually(e.t, text+" from "+script, func() bool { return strings.Contains(e.sh(script).Stdout, text) })

@@ -23,7 +23,8 @@ credentials:
 			-v link:/run/postern-link postern sidecar namespace
 		docker run -d --name gateway --cap-drop ALL -e API_TOKEN=` + secret + ` -v link:/run/postern-link -v handout:/run/postern \
 			-v $HOME/policy.yaml:/etc/postern/policy.yaml:ro postern sidecar`).Want(0)
-	const healthy, call = "docker exec gateway postern sidecar health && echo healthy", `. /run/postern/env; curl -sS -H "Authorization: Bearer $API_TOKEN" https://api.test/`
+	const healthy = "docker exec gateway postern sidecar health && echo healthy"
+	const call = `. /run/postern/env; curl -sS -H "Authorization: Bearer $API_TOKEN" https://api.test/`
 	e.await(healthy, "healthy")
 	e.sh(e.run + "--network container:closed -v handout:/run/postern:ro --name task busybox sleep 999").Want(0)
 

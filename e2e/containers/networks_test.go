@@ -13,11 +13,13 @@ func TestNetworksComeAndGo(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			e := start(t)
-			e.sh("docker network create back; docker network create later; " + e.run + "--network back --name web busybox sleep 999").Want(0)
+			e.sh("docker network create back; docker network create later").Want(0)
+			e.sh(e.run + "--network back --name web busybox sleep 999").Want(0)
 			before := e.in("web", showNet).Want(0, "default via").Stdout
 			postern := e.attach("web")
 			count := func(text string) int { return strings.Count(postern.Stderr.String(), text) }
-			const connect, disconnect = "docker network connect later web", "docker network disconnect later web || true; "
+			const connect = "docker network connect later web"
+			const disconnect = "docker network disconnect later web || true; "
 
 			e.sh(connect).Want(0)
 			postern.Await("another link")

@@ -1,7 +1,6 @@
 package containers
 
 import (
-	"path/filepath"
 	"testing"
 
 	"github.com/postern/postern/e2e/testnet"
@@ -10,9 +9,16 @@ import (
 // withCompose adds the examples, compose, and an image laid out like the Dockerfile's.
 func (e *engine) withCompose() *engine {
 	checkout := testnet.Checkout(e.t)
-	e.sh(`cp -r ` + filepath.Join(checkout, "examples") + ` .; cp -L ` + filepath.Join(checkout, ".tools/compose/bin/docker-compose") + ` ~/bin
-		mkdir ~/own; cd ~/own; install -D $(command -v postern) usr/local/bin/postern; install -Dm644 ` + testnet.CAFile + ` .` + testnet.CAFile + `
-		tar c . | docker import -c "$(grep ^ENV ` + checkout + `/Dockerfile)" -c "$(grep ^ENTRYPOINT ` + checkout + `/Dockerfile)" - postern`).Want(0)
+	e.sh(`checkout=` + checkout + ` ca=` + testnet.CAFile + `
+		cp -r $checkout/examples .
+		cp -L $checkout/.tools/compose/bin/docker-compose ~/bin
+		mkdir ~/own
+		cd ~/own
+		install -D $(command -v postern) usr/local/bin/postern
+		install -Dm644 $ca .$ca
+		environment=$(grep ^ENV $checkout/Dockerfile)
+		entrypoint=$(grep ^ENTRYPOINT $checkout/Dockerfile)
+		tar c . | docker import -c "$environment" -c "$entrypoint" - postern`).Want(0)
 	return e
 }
 
