@@ -37,7 +37,6 @@ type Socket interface {
 type Conn[Out, In any] struct {
 	socket Socket
 	sendMu sync.Mutex
-	warmed bool
 }
 
 // New wraps a socket.
@@ -79,7 +78,6 @@ func (c *Conn[Out, In]) Send(message Out, fds ...int) error {
 // Receive returns the next message and its files, which the caller closes.
 // The error is io.EOF if the peer has gone, even in the middle of a message.
 func (c *Conn[Out, In]) Receive() (In, []*os.File, error) {
-	c.warm()
 	var message In
 	var header [headerSize]byte
 	received, files, err := readWithFiles(c.socket, header[:])
@@ -98,15 +96,6 @@ func (c *Conn[Out, In]) Receive() (In, []*os.File, error) {
 		return message, nil, err
 	}
 	return message, files, nil
-}
-
-// warm has encoding/json study both types before the first wait, and not after it.
-func (c *Conn[Out, In]) warm() {
-	if !c.warmed {
-		c.warmed = true
-		_, _ = json.Marshal(new(In))
-		_, _ = json.Marshal(new(Out))
-	}
 }
 
 func (c *Conn[Out, In]) readBody(length uint32, message *In) error {
