@@ -97,12 +97,9 @@ func newCapturer(config Config) (*capturer, error) {
 func (c *capturer) readBurst(ctx context.Context) error {
 	var deadline time.Time
 	for {
-		if err := c.Log.SetReadDeadline(deadline); err != nil {
+		// ctx is checked second, because its end sets a deadline that this would undo.
+		if err := c.Log.SetReadDeadline(deadline); err != nil || ctx.Err() != nil {
 			return err
-		}
-		// This check comes second, because the end of ctx sets a deadline too.
-		if ctx.Err() != nil {
-			return nil
 		}
 		err := c.awaitDatagram()
 		if errors.Is(err, os.ErrDeadlineExceeded) {

@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/ruleset"
@@ -15,42 +16,46 @@ type client struct {
 	proxy *Proxy
 	// target is where the task wants to go. The explicit proxy changes it.
 	target ruleset.Target
+	// explicit is set when each plain HTTP request names its own target.
+	explicit bool
+	// relay is the open connection to a server, if there is one. An inspected
+	// client has a serverSide instead.
+	relay *relay
 	// process is looked up at most once, and only for what is not plainly allowed.
 	process func() event.Process
+
+	// owedAudit is an attempt that only audit lets through, until it is recorded.
+	owedAudit atomic.Pointer[event.Event]
+	panicked  atomic.Bool
 }
 
 func (p *Proxy) newClient(conn *net.TCPConn) *client {
 	flow := event.Flow{Proto: event.TCP, Source: addrPort(conn.RemoteAddr()), Destination: addrPort(conn.LocalAddr())}
-	host, named := p.config.Names(flow.Destination.Addr())
-	if !named {
-		host = ruleset.AddrHost(flow.Destination.Addr())
+	c := &client{
+		stream: newStream(conn, &p.limits.pipes),
+		proxy:  p,
+		target: ruleset.Target{Host: ruleset.AddrHost(flow.Destination.Addr()), Port: flow.Destination.Port()},
 	}
-	return &client{
-		stream: newStream(conn, &p.limits.pipes), proxy: p,
-		target:  ruleset.Target{Host: host, Port: flow.Destination.Port()},
-		process: sync.OnceValue(func() event.Process { return p.config.Processes.Find(flow) }),
-	}
+	c.process = sync.OnceValue(func() (process event.Process) {
+		c.guarded(func() { process = p.config.Processes.Find(flow) })
+		return process
+	})
+	return c
 }
 
-func addrPort(addr net.Addr) netip.AddrPort {
-	tcp, _ := addr.(*net.TCPAddr)
-	return netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap(), tcp.AddrPort().Port())
+// nameTarget replaces a synthetic address with the name that it stands for.
+func (c *client) nameTarget() {
+	if host, named := c.proxy.config.Names(c.target.Host.Addr()); named {
+		c.target.Host = host
+	}
 }
 
 func (c *client) rules() *ruleset.Set { return c.proxy.config.Rules() }
 
-// denial describes a refusal of this connection that no rule made.
-func (c *client) denial(proto event.Proto, reason event.Reason, detail string) event.Event {
-	e := ruleset.Refuse(reason).Event(proto, c.target)
-	e.Detail = detail
-	return e
-}
+// onWebPort reports whether the port alone says which protocol the client must speak.
+func (c *client) onWebPort() bool { return c.target.Port == httpPort || c.target.Port == httpsPort }
 
-// record emits e and returns it with the process filled in.
-func (c *client) record(e event.Event) event.Event {
-	if e.Verdict != event.Allow {
-		e.Process = c.process()
-	}
-	c.proxy.config.Events.Emit(e)
-	return e
+func addrPort(addr net.Addr) netip.AddrPort {
+	tcp, _ := addr.(*net.TCPAddr)
+	return netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap(), tcp.AddrPort().Port())
 }

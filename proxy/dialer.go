@@ -12,20 +12,7 @@ import (
 	"github.com/postern/postern/ruleset"
 )
 
-const (
-	dialTimeout = 30 * time.Second
-	// attemptDelay is how long an address has before the next is tried beside it.
-	attemptDelay = 250 * time.Millisecond
-	maxAttempts  = 16
-)
-
-// dialer is the only code that connects to the world on the task's behalf.
-type dialer struct {
-	resolver resolver
-	own      ownAddresses
-	upstream Upstream
-	siblings Siblings
-}
+const dialTimeout = 30 * time.Second
 
 // Siblings are hosts such as the other containers of a service. A rule that
 // allows one grants its addresses although they are private, but never loopback.
@@ -36,7 +23,32 @@ type Siblings struct {
 	Dial func(context.Context, netip.AddrPort) (*net.TCPConn, error)
 }
 
-type connectFunc = func(context.Context, netip.AddrPort) (*net.TCPConn, error)
+// dialer is the only code that connects to the world on the task's behalf.
+type dialer struct {
+	resolver resolver
+	isOwn    func(netip.Addr) bool // whether an address is this machine's
+	connect  connectFunc
+	upstream Upstream
+	siblings Siblings
+}
+
+func newDialer(upstream Upstream, siblings Siblings) *dialer {
+	return &dialer{
+		resolver: resolver{lookup: lookupOnHost},
+		isOwn:    new(ownAddresses).contains,
+		connect:  connectTCP,
+		upstream: upstream,
+		siblings: siblings,
+	}
+}
+
+// route is the way to a target. Its addresses are not checked yet.
+type route struct {
+	target  ruleset.Target
+	addrs   []netip.Addr
+	sibling bool
+	chained bool // through the upstream proxy
+}
 
 // serverConn is a connection with the bytes that were read while making it.
 type serverConn struct {
@@ -44,122 +56,111 @@ type serverConn struct {
 	early []byte
 }
 
-// dial resolves t once, checks each address, and connects to one that passed.
-// It returns e with the outcome filled in, and no connection unless that is good.
-func (d *dialer) dial(ctx context.Context, rules *ruleset.Set, t ruleset.Target, e event.Event) (*serverConn, event.Event) {
+// dial resolves t once, checks each address, and connects to one that passed. It
+// returns the attempt with its outcome, and a connection only if that is good.
+func (d *dialer) dial(
+	ctx context.Context, rules *ruleset.Set, t ruleset.Target, attempt event.Event, guard guardFunc,
+) (*serverConn, event.Event) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	start := time.Now()
-	var addrs []netip.Addr
-	var err error
-	if d.siblings.Resolve != nil && t.Host.Name() != ruleset.HostName {
-		addrs = d.siblings.Resolve(t.Host)
-	}
-	sibling, connectTo := len(addrs) > 0, connect
-	chained := !sibling && d.upstream.carries(t)
-	if !sibling {
-		if addrs, err = d.resolver.resolve(ctx, t.Host, chained); err != nil {
-			return nil, failed(e, err)
-		}
-	} else if d.siblings.Dial != nil {
-		connectTo = d.siblings.Dial
-	}
-
-	var checked []netip.AddrPort
-	var refusal event.Event
-	for _, addr := range addrs {
-		decision := rules.Dial(t, addr, d.own.contains)
-		if sibling && decision.Reason == event.PrivateAddress && !ruleset.AddrHost(addr).IsLocalhost() && rules.Connect(t).Verdict == event.Allow {
-			decision.Verdict = event.Allow
-		}
-		if decision.Allowed() {
-			checked = append(checked, netip.AddrPortFrom(addr, t.Port))
-		} else if refusal.Verdict == "" {
-			refusal = e
-			refusal.Verdict, refusal.Reason, refusal.Rule, refusal.IP = event.Deny, decision.Reason, decision.Rule.String(), addr
-		}
-	}
-	// An upstream proxy chooses among the addresses itself, so all must pass.
-	if refusal.Verdict != "" && (len(checked) == 0 || chained) {
-		return nil, refusal
-	}
-
-	conn := new(serverConn)
-	if chained {
-		conn, err = d.upstream.connect(ctx, t)
-	} else if conn.TCPConn, err = connectAny(ctx, checked, connectTo); err == nil {
-		e.IP = addrPort(conn.RemoteAddr()).Addr()
-	}
+	way, err := d.findRoute(ctx, t)
 	if err != nil {
-		return nil, failed(e, err)
+		return nil, failure(attempt, describeDialError(err))
 	}
-	e.Dials, e.DialMicros = 1, uint64(time.Since(start).Microseconds())
-	return conn, e
+
+	passed, refusal := d.checkAddresses(rules, way)
+	// An upstream proxy chooses among the addresses itself, so all must pass.
+	if refusal != nil && (len(passed) == 0 || way.chained) {
+		attempt.Verdict = event.Deny
+		attempt.Reason = refusal.Reason
+		attempt.Rule = refusal.Rule.String()
+		attempt.IP = refusal.addr
+		return nil, attempt
+	}
+
+	conn, err := d.open(ctx, way, passed, guard)
+	if err != nil {
+		return nil, failure(attempt, describeDialError(err))
+	}
+	if !way.chained {
+		attempt.IP = addrPort(conn.RemoteAddr()).Addr()
+	}
+	attempt.Dials = 1
+	attempt.DialMicros = uint64(time.Since(start).Microseconds())
+	return conn, attempt
 }
 
-// failed words an upstream failure without the local ports and resolver
-// addresses that would keep equal failures from folding.
-func failed(e event.Event, err error) event.Event {
-	e.Verdict, e.Detail = event.Error, err.Error()
+func (d *dialer) findRoute(ctx context.Context, t ruleset.Target) (route, error) {
+	if d.siblings.Resolve != nil && t.Host.Name() != ruleset.HostName {
+		if addrs := d.siblings.Resolve(t.Host); len(addrs) > 0 {
+			return route{target: t, addrs: addrs, sibling: true}, nil
+		}
+	}
+	chained := d.upstream.carries(t)
+	addrs, err := d.resolver.resolve(ctx, t.Host, chained)
+	return route{target: t, addrs: addrs, chained: chained}, err
+}
+
+// refusedAddress is an address that the rules refuse, and why.
+type refusedAddress struct {
+	ruleset.Decision
+	addr netip.Addr
+}
+
+// checkAddresses returns the addresses that may be dialled, and the first that may not.
+func (d *dialer) checkAddresses(rules *ruleset.Set, way route) (passed []netip.AddrPort, first *refusedAddress) {
+	for _, addr := range way.addrs {
+		decision := rules.Dial(way.target, addr, d.isOwn)
+		granted := way.sibling && decision.Reason == event.PrivateAddress && grantsSibling(rules, way.target, addr)
+		if decision.Allowed() || granted {
+			passed = append(passed, netip.AddrPortFrom(addr, way.target.Port))
+		} else if first == nil {
+			first = &refusedAddress{decision, addr}
+		}
+	}
+	return passed, first
+}
+
+// grantsSibling reports whether a sibling's private address may be dialled.
+// That takes a rule for the sibling; audit is not enough.
+func grantsSibling(rules *ruleset.Set, t ruleset.Target, addr netip.Addr) bool {
+	return rules.Connect(t).Verdict == event.Allow && !ruleset.AddrHost(addr).IsLocalhost()
+}
+
+// open connects to one of the addresses that passed, or has the upstream proxy connect.
+func (d *dialer) open(ctx context.Context, way route, passed []netip.AddrPort, guard guardFunc) (*serverConn, error) {
+	if way.chained {
+		return d.upstream.connect(ctx, way.target)
+	}
+	connect := d.connect
+	if way.sibling && d.siblings.Dial != nil {
+		connect = d.siblings.Dial
+	}
+	conn, err := connectAny(ctx, passed, connect, guard)
+	if err != nil {
+		return nil, err
+	}
+	return &serverConn{TCPConn: conn}, nil
+}
+
+// describeDialError leaves out local ports and resolver addresses, which would
+// keep equal failures from folding into one line of the record.
+func describeDialError(err error) string {
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
-		e.Detail = "the host's resolver failed"
 		if lookup.IsNotFound {
-			e.Detail = "no such host"
+			return "no such host"
 		}
-	} else if syscallErr, ok := errors.AsType[*os.SyscallError](err); ok {
-		e.Detail = syscallErr.Err.Error()
-	} else if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
-		e.Detail = "timed out"
-	} else if errors.Is(err, context.Canceled) {
-		e.Detail = "the run ended first"
+		return "the host's resolver failed"
 	}
-	return e
-}
-
-// connectAny tries the addresses in turn, without waiting long for a silent
-// one (RFC 8305). It returns the first connection made, or the first error.
-func connectAny(ctx context.Context, addrs []netip.AddrPort, connect connectFunc) (*net.TCPConn, error) {
-	if len(addrs) == 1 {
-		return connect(ctx, addrs[0])
+	if syscallErr, ok := errors.AsType[*os.SyscallError](err); ok {
+		return syscallErr.Err.Error()
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	type result struct {
-		conn *net.TCPConn
-		err  error
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
+		return "timed out"
 	}
-	results := make(chan result, len(addrs))
-	var winner result
-	for running := 0; running > 0 || len(addrs) > 0; {
-		var next <-chan time.Time
-		if len(addrs) > 0 {
-			go func(addr netip.AddrPort) {
-				conn, err := connect(ctx, addr)
-				results <- result{conn, err}
-			}(addrs[0])
-			addrs, running, next = addrs[1:], running+1, time.After(attemptDelay)
-		}
-		select {
-		case <-next:
-		case r := <-results:
-			running--
-			switch {
-			case r.conn != nil && winner.conn != nil:
-				r.conn.Close()
-			case r.conn != nil:
-				winner, addrs = r, nil
-				cancel()
-			case winner == result{}:
-				winner = r
-			}
-		}
+	if errors.Is(err, context.Canceled) {
+		return "the run ended first"
 	}
-	return winner.conn, winner.err
-}
-
-func connect(ctx context.Context, addr netip.AddrPort) (*net.TCPConn, error) {
-	// Not DialTCP: that binds first, which is slower and runs out of ports far sooner.
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr.String())
-	tcp, _ := conn.(*net.TCPConn)
-	return tcp, err
+	return err.Error()
 }

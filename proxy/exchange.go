@@ -1,12 +1,10 @@
 package proxy
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"strconv"
@@ -19,66 +17,41 @@ import (
 
 // exchange judges one inspected request, passes it through the filters and relays the reply.
 func (in *inspected) exchange(w http.ResponseWriter, r *http.Request) {
-	x := &Exchange{Target: in.target, TLS: in.tls, Path: r.URL.EscapedPath(), Request: r}
-	if strings.HasPrefix(r.RequestURI, "/") {
-		x.Path, _, _ = strings.Cut(r.RequestURI, "?")
-	}
+	x := &Exchange{Target: in.target, TLS: in.tls, Path: pathAsSent(r), Request: r}
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
-	withdrawHTTP2(r.Header)
-	e := in.judge(x)
-	e.Method, e.Path = r.Method, x.Path
-	if e.Verdict == event.Deny {
-		in.answer(w, x, in.record(e), 0)
+	if offersHTTP2(r.Header) {
+		r.Header.Del("Upgrade")
+		r.Header.Del("HTTP2-Settings")
+	}
+	attempt := in.judge(x)
+	attempt.Method = r.Method
+	attempt.Path = x.Path
+	if attempt.Verdict == event.Deny {
+		in.answer(w, x, in.record(attempt), 0)
 		return
 	}
-	// A reply that is cut short ends in a panic, which net/http turns into a cut for the client.
-	defer func() {
-		if e.Amounts = (event.Amounts{Tokens: x.Tokens}); x.Tokens != (event.Tokens{}) {
-			in.record(e)
-		}
-	}()
-	recorded := false
-	recordAllowed := func() {
-		e.Model, recorded = x.Model, true
-		e = in.record(in.server.account(e))
+
+	f := &forwarding{in: in, x: x, w: w, attempt: attempt}
+	defer f.finish() // deferred, because a reply that is cut short ends in http.ErrAbortHandler
+	forwarder := &httputil.ReverseProxy{
+		Rewrite:        x.address,
+		Transport:      roundTripper(f.roundTrip),
+		ModifyResponse: f.gotReply,
+		ErrorHandler:   f.gotNoReply,
+		FlushInterval:  -1,
+		BufferPool:     bufferPool{},
+		ErrorLog:       discardLog(),
 	}
-	forward := &httputil.ReverseProxy{
-		FlushInterval: -1, ErrorLog: discardLog(), BufferPool: bufferPool{},
-		Rewrite:   func(p *httputil.ProxyRequest) { x.address(p) },
-		Transport: roundTripper(func(out *http.Request) (*http.Response, error) { return in.filter(x, out) }),
-		ModifyResponse: func(reply *http.Response) error {
-			recordAllowed()
-			for _, name := range []string{"Content-Type", "Date"} { // or net/http would make them up
-				w.Header()[name] = nil
-			}
-			return nil
-		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			if errors.Is(err, context.Canceled) { // the client left, but the server may have the request
-				if !recorded {
-					recordAllowed()
-				}
-				panic(http.ErrAbortHandler)
-			}
-			e.Model = x.Model
-			outcome, status := describeFailure(e, err)
-			in.answer(w, x, in.record(outcome), status)
-		},
-	}
-	forward.ServeHTTP(replyWriter{w}, r)
+	forwarder.ServeHTTP(replyWriter{w}, r)
 }
 
-// withdrawHTTP2 drops an offer to upgrade to HTTP/2, which would carry later requests out of sight.
-func withdrawHTTP2(header http.Header) {
-	if offersHTTP2(header) {
-		header.Del("Upgrade")
-		header.Del("HTTP2-Settings")
+// pathAsSent returns the path still escaped, and without the query.
+func pathAsSent(r *http.Request) string {
+	if !strings.HasPrefix(r.RequestURI, "/") {
+		return r.URL.EscapedPath()
 	}
-}
-
-func offersHTTP2(header http.Header) bool {
-	offer := strings.ToLower(strings.Join(header["Upgrade"], ","))
-	return strings.Contains(offer, "h2") || strings.Contains(offer, "http/")
+	path, _, _ := strings.Cut(r.RequestURI, "?")
+	return path
 }
 
 // judge returns the event that describes the request, allowed or not.
@@ -99,7 +72,8 @@ func (in *inspected) judge(x *Exchange) event.Event {
 	// Many servers take the method from one of these fields instead.
 	for _, name := range []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"} {
 		for _, method := range r.Header[name] {
-			if request.Method = strings.ToUpper(method); decision.Verdict == event.Allow {
+			request.Method = strings.ToUpper(method)
+			if decision.Verdict == event.Allow {
 				decision = rules.Request(in.target, request)
 			}
 		}
@@ -107,45 +81,90 @@ func (in *inspected) judge(x *Exchange) event.Event {
 	return decision.Event(event.HTTP, in.target)
 }
 
-// address aims a request at the target, whatever it claims, and undoes ReverseProxy's tidying.
-func (x *Exchange) address(p *httputil.ProxyRequest) {
-	u := *p.In.URL
-	u.Scheme, u.Host, u.User = "http", x.Target.String(), nil
-	if x.TLS {
-		u.Scheme = "https"
-	}
-	if !strings.HasPrefix(x.Path, "//") { // which Opaque would take for a host
-		u.Opaque = x.Path
-	}
-	p.Out.URL, p.Out.Trailer = &u, p.In.Trailer // trailers arrive in the original map
-	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
-		if values, ok := p.In.Header[name]; ok {
-			p.Out.Header[name] = values
-		}
-	}
+// forwarding is an allowed request on its way to the server and back.
+type forwarding struct {
+	in       *inspected
+	x        *Exchange
+	w        http.ResponseWriter
+	attempt  event.Event
+	recorded bool // whether an event has counted the attempt
 }
 
-// filter sends a request through the filters to the server.
-func (in *inspected) filter(x *Exchange, out *http.Request) (*http.Response, error) {
-	x.Request = out
-	var pass func([]Filter) (*http.Response, error)
-	pass = func(filters []Filter) (*http.Response, error) {
-		if len(filters) == 0 {
-			return in.server.transport.RoundTrip(x.Request)
-		}
-		return filters[0](x, func() (*http.Response, error) { return pass(filters[1:]) })
+// roundTrip sends the request through the filters to the server.
+func (f *forwarding) roundTrip(out *http.Request) (*http.Response, error) {
+	f.x.Request = out
+	return f.filter(f.in.proxy.config.Inspection.Filters)
+}
+
+func (f *forwarding) filter(filters []Filter) (*http.Response, error) {
+	if len(filters) == 0 {
+		return f.in.server.roundTrip(f.x.Request)
 	}
-	return pass(in.proxy.config.Inspection.Filters)
+	next := func() (*http.Response, error) { return f.filter(filters[1:]) }
+	return filters[0](f.x, next)
+}
+
+// gotReply runs when a reply has passed the filters, before the client gets any of it.
+func (f *forwarding) gotReply(reply *http.Response) error {
+	f.recordAttempt()
+	for _, name := range []string{"Content-Type", "Date"} { // or net/http would make them up
+		f.w.Header()[name] = nil
+	}
+	if writer, ok := reply.Body.(io.Writer); ok && reply.StatusCode == http.StatusSwitchingProtocols {
+		reply.Body = guardedUpgrade{guardedBody{reply.Body, f.in.client}, writer}
+	}
+	return nil
+}
+
+// gotNoReply records why, and tells the client if that is still there.
+func (f *forwarding) gotNoReply(w http.ResponseWriter, _ *http.Request, err error) {
+	if errors.Is(err, context.Canceled) || f.in.panicked.Load() {
+		f.recordAttempt() // the client is gone, but the server may have the request
+		panic(http.ErrAbortHandler)
+	}
+	f.attempt.Model = f.x.Model
+	attempt := f.attempt
+	if f.recorded { // an upgrade failed after its 101, and one audit is enough
+		attempt.Reason = ""
+	}
+	f.recorded = true
+	outcome, status := describeFailure(attempt, err)
+	f.in.answer(w, f.x, f.in.record(outcome), status)
+}
+
+// recordAttempt counts the attempt as it was judged, unless it has been counted.
+func (f *forwarding) recordAttempt() {
+	if f.recorded {
+		return
+	}
+	f.recorded = true
+	f.attempt.Model = f.x.Model
+	f.attempt = f.in.record(f.in.server.account(f.attempt))
+}
+
+// finish records the tokens that the filters counted.
+func (f *forwarding) finish() {
+	if f.attempt.Verdict == event.Audit {
+		f.recordAttempt() // even if a filter panicked
+	}
+	if f.x.Tokens != (event.Tokens{}) {
+		usage := f.attempt
+		usage.Amounts = event.Amounts{Tokens: f.x.Tokens}
+		f.in.record(usage)
+	}
 }
 
 // answer tells the client of a denial or failure, with the usual status if that is 0.
 func (in *inspected) answer(w http.ResponseWriter, x *Exchange, e event.Event, status int) {
-	status, text := cmp.Or(status, statusOf(e)), in.proxy.explain(e)
-	header, body := w.Header(), []byte(text)
+	status = cmp.Or(status, statusOf(e))
+	text := in.proxy.explain(e)
+	body := []byte(text)
+	header := w.Header()
 	header.Set("Content-Type", "text/plain; charset=utf-8")
 	if reword := in.proxy.config.Inspection.Reword; reword != nil {
 		if newStatus, json := reword(x, status, text); json != nil {
-			status, body = newStatus, json
+			status = newStatus
+			body = json
 			header.Set("Content-Type", "application/json")
 		}
 	}
@@ -171,64 +190,10 @@ func (in *inspected) answer(w http.ResponseWriter, x *Exchange, e event.Event, s
 func discardUpload(w http.ResponseWriter, body io.Reader) {
 	const maxDiscarded = 1 << 30
 	control := http.NewResponseController(w)
-	if body != nil && control.Flush() == nil && control.SetReadDeadline(time.Now().Add(openingTimeout)) == nil {
+	if body == nil || control.Flush() != nil {
+		return
+	}
+	if control.SetReadDeadline(time.Now().Add(openingTimeout)) == nil {
 		_, _ = io.CopyN(io.Discard, body, maxDiscarded)
 	}
-}
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
-type bufferPool struct{}
-
-func (bufferPool) Get() []byte {
-	buffer, _ := buffers.Get().(*[bufferSize]byte)
-	return buffer[:]
-}
-
-func (bufferPool) Put(buffer []byte) { buffers.Put((*[bufferSize]byte)(buffer)) }
-
-// replyWriter mends three habits of ReverseProxy.
-type replyWriter struct{ http.ResponseWriter }
-
-func (w replyWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-// WriteHeader drops interim replies, which no filter has seen. net/http sends its own 100 Continue.
-func (w replyWriter) WriteHeader(status int) {
-	if status >= http.StatusOK {
-		w.ResponseWriter.WriteHeader(status)
-	}
-}
-
-// FlushError holds back a gRPC reply that is only a header, which must also end the stream.
-func (w replyWriter) FlushError() error {
-	if w.Header().Get("Grpc-Status") != "" {
-		return nil
-	}
-	return http.NewResponseController(w.ResponseWriter).Flush()
-}
-
-// Hijack keeps the bytes that a client sent right behind its upgrade.
-func (w replyWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
-	if err != nil {
-		return nil, nil, err
-	}
-	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
-	return upgradedConn{conn, io.MultiReader(early, conn)}, buffered, nil
-}
-
-type upgradedConn struct {
-	net.Conn
-	reader io.Reader
-}
-
-func (c upgradedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
-
-func (c upgradedConn) CloseWrite() error {
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return c.Close()
 }

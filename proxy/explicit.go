@@ -14,46 +14,69 @@ import (
 
 // serveExplicit serves ruleset.ProxyName: the explicit proxy, and the list of denials.
 func (c *client) serveExplicit() {
-	if c.target.Port != ruleset.ProxyPort && c.target.Port != 80 {
+	if c.target.Port != ruleset.ProxyPort && c.target.Port != httpPort {
 		c.refuseUnread(c.denial(event.TCP, event.Port, "the explicit proxy is on port 3128"))
 		return
 	}
-	req := (&httpRelay{client: c}).nextRequest()
+	req := c.nextRequest()
+	if req == nil {
+		return
+	}
 	switch {
-	case req == nil:
 	case req.Method == http.MethodConnect:
-		c.serveConnect(req)
-	case req.URL.Path == "/denials" && (req.URL.Host == "" || req.URL.Host == ruleset.ProxyName) && c.proxy.config.Denials != nil:
+		c.proxy.frontDoor.ServeHTTP(hijackOnly{conn: &connectConn{c.conn, c, req}}, req.Request)
+	case asksForDenials(req) && c.proxy.config.Denials != nil:
 		c.sendLast(textReply(http.StatusOK, "", c.proxy.config.Denials(), req.Method))
 	default:
+		c.explicit = true
 		c.serveHTTP(req)
 	}
 }
 
-// serveConnect has goproxy route a CONNECT into the pipeline. The server is
-// built bare, because NewProxyHttpServer reads proxy variables, and its one
-// handler always hijacks, because goproxy dials whatever no handler decides.
-func (c *client) serveConnect(req *request) {
-	front := &goproxy.ProxyHttpServer{Logger: discardLog()}
-	front.OnRequest().HandleConnectFunc(func(authority string, _ *goproxy.ProxyCtx) (*goproxy.ConnectAction, string) {
-		tunnel := func(*http.Request, net.Conn, *goproxy.ProxyCtx) { c.tunnel(req, authority) }
-		return &goproxy.ConnectAction{Action: goproxy.ConnectHijack, Hijack: tunnel}, authority
-	})
-	front.ServeHTTP(hijackOnly{conn: c.conn}, req.Request)
+func asksForDenials(req *request) bool {
+	return req.URL.Path == "/denials" && (req.URL.Host == "" || req.URL.Host == ruleset.ProxyName)
 }
 
-// tunnel keeps to c's stream, so bytes sent right behind the CONNECT are not lost.
-func (c *client) tunnel(req *request, authority string) {
-	target, err := ruleset.ParseTarget(authority, 443)
+// newFrontDoor returns a goproxy server that routes each CONNECT into the
+// pipeline. It is built bare, because NewProxyHttpServer reads proxy variables.
+// Its one handler always hijacks, because goproxy dials whatever no handler decides.
+func newFrontDoor() *goproxy.ProxyHttpServer {
+	hijack := &goproxy.ConnectAction{
+		Action: goproxy.ConnectHijack,
+		Hijack: func(_ *http.Request, conn net.Conn, _ *goproxy.ProxyCtx) {
+			connect := conn.(*connectConn)
+			connect.client.tunnel(connect.request)
+		},
+	}
+	door := &goproxy.ProxyHttpServer{Logger: discardLog()}
+	door.OnRequest().HandleConnectFunc(func(authority string, _ *goproxy.ProxyCtx) (*goproxy.ConnectAction, string) {
+		return hijack, authority
+	})
+	return door
+}
+
+// connectConn carries a client and its CONNECT through the front door.
+type connectConn struct {
+	net.Conn
+	client  *client
+	request *request
+}
+
+// tunnel serves a CONNECT. It keeps to c's stream, so that bytes sent right
+// behind the request are not lost.
+func (c *client) tunnel(req *request) {
+	target, err := ruleset.ParseTarget(req.URL.Host, httpsPort)
 	if err != nil {
 		c.refuse(req.describe(c.denial(event.HTTP, event.Malformed, "CONNECT names no valid host")))
 		return
 	}
 	c.target = target
-	if decision := c.rules().Connect(target); !decision.Allowed() {
-		c.refuse(req.describe(decision.Event(event.HTTP, target)))
+	attempt := req.describe(c.rules().Connect(target).Event(event.HTTP, target))
+	if attempt.Verdict == event.Deny {
+		c.refuse(attempt)
 		return
 	}
+	c.oweAudit(attempt)
 	if c.write([]byte("HTTP/1.1 200 Connection established\r\n\r\n")) == nil {
 		c.serve()
 	}
@@ -65,16 +88,17 @@ func (c *client) retarget(req *request) error {
 	if req.URL.Host == "" {
 		return malformed("a request to the explicit proxy needs a full URL")
 	}
-	defaultPort := uint16(80)
+	defaultPort := uint16(httpPort)
 	if req.URL.Scheme == "https" {
-		defaultPort = 443
+		defaultPort = httpsPort
 	}
 	target, err := ruleset.ParseTarget(req.URL.Host, defaultPort)
 	if err != nil {
 		return malformed("the URL names no valid host")
 	}
 	c.target = target
-	if c.rules().Connect(target).Allowed() && (req.URL.Scheme != "http" || target.Port == 443) {
+	plainHTTP := req.URL.Scheme == "http" && target.Port != httpsPort
+	if !plainHTTP && c.rules().Connect(target).Allowed() { // a refusal by the rules says more
 		return &openingError{event.Protocol, "only http URLs are relayed; use CONNECT for TLS"}
 	}
 	_, afterScheme, _ := strings.Cut(req.RequestURI, "://")
@@ -97,6 +121,7 @@ type hijackOnly struct {
 }
 
 func (h hijackOnly) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	const unused = 16
-	return h.conn, bufio.NewReadWriter(bufio.NewReaderSize(h.conn, unused), bufio.NewWriterSize(h.conn, unused)), nil
+	const smallest = 16 // the buffers are never used
+	buffered := bufio.NewReadWriter(bufio.NewReaderSize(h.conn, smallest), bufio.NewWriterSize(h.conn, smallest))
+	return h.conn, buffered, nil
 }

@@ -4,159 +4,159 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
-	"time"
+	"strings"
 
 	"github.com/postern/postern/event"
-	"github.com/postern/postern/ruleset"
 )
 
-// httpRelay carries plain HTTP. It reads every request, to check its Host,
-// and relays the replies unread, at the speed of any other tunnel.
-type httpRelay struct {
-	*client
-	// explicit is set on a connection to the explicit proxy, where each
-	// request names its own target.
-	explicit bool
-	up       *upstream
-	upTarget ruleset.Target
+// serveHTTP carries plain HTTP, from req on, until the client is done. It reads
+// every request, to check its Host. The replies are relayed unread, at the speed
+// of any other tunnel.
+func (c *client) serveHTTP(req *request) {
+	for req != nil && c.serveRequest(req) {
+		req = c.nextRequest()
+	}
 }
 
-// serveHTTP relays requests until the client is done. Only the explicit proxy
-// has read a first one already.
-func (c *client) serveHTTP(first *request) {
-	r := httpRelay{client: c, explicit: first != nil}
-	defer func() {
-		if r.up != nil {
-			r.up.finish()
-		}
-	}()
-	for req := first; ; req = nil {
-		if req == nil {
-			if req = r.nextRequest(); req == nil {
-				return
-			}
-		}
-		e := r.judge(req)
-		if e.Verdict == event.Deny {
-			r.refuseInTurn(e)
-			return
-		}
-		if r.inspects(r.rules()) {
-			// The connection ends with this request, because the next may be for another host.
-			if r.dropUpstream() {
-				r.inspectPlain(req, false)
-			}
-			return
-		}
-		if !r.forward(req, e) {
-			return
-		}
+// serveRequest reports whether another request may follow.
+func (c *client) serveRequest(req *request) bool {
+	attempt := req.describe(c.judgeRequest(req))
+	if attempt.Verdict == event.Deny {
+		c.refuseInTurn(attempt)
+		return false
 	}
+	c.oweAudit(attempt)
+	if !c.inspects(c.rules()) {
+		return c.forward(req, attempt)
+	}
+	if c.handOver() {
+		c.inspectPlain(req)
+	}
+	return false
 }
 
 // nextRequest waits without limit for a request to begin. It returns nil
 // after passing on the client's end or refusing what it sent.
-func (r *httpRelay) nextRequest() *request {
-	for r.skipBlankLines(); len(r.pending) == 0; r.skipBlankLines() {
-		if err := r.readMore(); err != nil {
-			if r.up != nil {
-				r.up.endUpload(err)
-			}
-			return nil
+func (c *client) nextRequest() *request {
+	if err := c.skipBlankLines(); err != nil {
+		if c.relay != nil {
+			c.relay.endUpload(err)
 		}
+		return nil
 	}
-	r.readDeadline(time.Now().Add(openingTimeout))
-	req, err := r.readRequest()
-	r.readDeadline(time.Time{})
+	c.limitReads(openingTimeout)
+	req, err := c.readRequest()
+	c.unlimitReads()
 	if err != nil {
-		r.refuseInTurn(r.badOpening(event.HTTP, err))
+		c.refuseInTurn(c.badOpening(event.HTTP, err))
 		return nil
 	}
 	return req
 }
 
-// skipBlankLines drops the line ends that some clients put between requests.
-func (s *stream) skipBlankLines() {
-	s.consume(len(s.pending) - len(bytes.TrimLeft(s.pending, "\r\n")))
-}
-
-// judge returns the event that describes the request, allowed or not.
-func (r *httpRelay) judge(req *request) event.Event {
-	if req.Method == http.MethodConnect {
-		return req.describe(r.denial(event.HTTP, event.Protocol, "CONNECT must be the first request to the explicit proxy"))
-	}
-	if r.explicit {
-		if err := r.retarget(req); err != nil {
-			return req.describe(r.badOpening(event.HTTP, err))
+// skipBlankLines drops the line ends that some clients put between requests,
+// and waits until something else is pending.
+func (s *stream) skipBlankLines() error {
+	for {
+		s.consume(len(s.pending) - len(bytes.TrimLeft(s.pending, "\r\n")))
+		if len(s.pending) > 0 {
+			return nil
+		}
+		if err := s.readMore(); err != nil {
+			return err
 		}
 	}
-	rules := r.rules()
-	decision := rules.Connect(r.target)
-	if !decision.Allowed() {
-		return req.describe(decision.Event(event.HTTP, r.target))
+}
+
+// judgeRequest returns the event for a request, allowed or not.
+func (c *client) judgeRequest(req *request) event.Event {
+	if req.Method == http.MethodConnect {
+		return c.denial(event.HTTP, event.Protocol, "CONNECT must be the first request to the explicit proxy")
 	}
-	if r.inspects(rules) && r.proxy.config.Inspection.Certificate == nil {
-		return req.describe(r.denial(event.HTTP, event.Protocol, notSetUp))
+	if c.explicit {
+		if err := c.retarget(req); err != nil {
+			return c.badOpening(event.HTTP, err)
+		}
+	}
+	rules := c.rules()
+	decision := rules.Connect(c.target)
+	if !decision.Allowed() {
+		return decision.Event(event.HTTP, c.target)
+	}
+	if c.inspects(rules) && c.proxy.config.Inspection.Certificate == nil {
+		return c.denial(event.HTTP, event.Protocol, inspectionNotSetUp)
 	}
 	hostField, _ := req.field("Host")
 	for _, authority := range []string{req.URL.Host, hostField} {
-		if refusal, refused := r.checkHost(authority); refused {
-			return req.describe(refusal)
+		if refusal, refused := c.checkHost(authority); refused {
+			return refusal
 		}
 	}
-	return req.describe(decision.Event(event.HTTP, r.target))
+	return decision.Event(event.HTTP, c.target)
 }
 
 // refuseInTurn answers after the replies to earlier requests.
-func (r *httpRelay) refuseInTurn(e event.Event) {
-	if e = r.record(e); r.dropUpstream() {
-		r.tell(e)
+func (c *client) refuseInTurn(e event.Event) {
+	e = c.record(e)
+	if c.handOver() {
+		c.tell(e)
 	}
 }
 
-func (r *httpRelay) dropUpstream() bool {
-	up := r.up
-	r.up = nil
-	return up == nil || up.handOver()
-}
-
 // forward sends an allowed request on, and reports whether another may follow.
-func (r *httpRelay) forward(req *request, allowed event.Event) bool {
-	// HTTP/2 would carry later Host names out of sight, so the offer is withdrawn.
+func (c *client) forward(req *request, attempt event.Event) bool {
 	if offersHTTP2(req.Header) {
 		req.remove("Upgrade", "HTTP2-Settings")
 	}
 	// An upgrade gets a connection of its own, so the first reply on it is its answer.
 	_, upgrade := req.field("Upgrade")
-	if (upgrade || r.upTarget != r.target) && !r.dropUpstream() {
+	if !upgrade && c.relay != nil && c.relay.target == c.target {
+		attempt.IP = c.relay.opened.IP
+		c.record(attempt)
+		return c.sendRequest(req)
+	}
+	if !c.handOver() || !c.openRelay(attempt) {
 		return false
 	}
-	if r.up != nil {
-		allowed.IP = r.up.opened.IP
-		r.record(allowed)
-	} else if r.up, r.upTarget = r.dial(allowed), r.target; r.up == nil {
-		return false
-	} else if !upgrade {
-		r.up.startDownload()
-	}
-
-	err := r.up.write(req.head())
-	if err == nil {
-		err = req.copyBody(r.up.stream, r.stream)
-	}
-	switched := upgrade && err == nil && r.up.switchesProtocols()
 	if upgrade {
-		r.up.startDownload()
+		return c.forwardUpgrade(req)
 	}
-	if _, bad := errors.AsType[*openingError](err); bad {
-		r.record(req.describe(r.badOpening(event.HTTP, err)))
+	c.relay.startDownload()
+	return c.sendRequest(req)
+}
+
+// forwardUpgrade stops reading requests only if the server agrees to switch protocols.
+func (c *client) forwardUpgrade(req *request) bool {
+	sent := c.sendRequest(req)
+	switched := sent && c.relay.server.switchesProtocols()
+	c.relay.startDownload()
+	if switched {
+		c.relay.upload()
 	}
-	if err != nil {
-		r.up.endUpload(err)
-	} else if switched {
-		r.up.relayUpload()
+	return sent && !switched
+}
+
+// sendRequest passes on a request's head and body. If it cannot, it ends the upload.
+func (c *client) sendRequest(req *request) bool {
+	err := c.relay.server.write(req.head())
+	if err == nil {
+		err = req.copyBody(c.relay.server, c.stream)
 	}
-	return err == nil && !switched
+	if err == nil {
+		return true
+	}
+	if _, badBody := errors.AsType[*openingError](err); badBody {
+		c.record(req.describe(c.badOpening(event.HTTP, err)))
+	}
+	c.relay.endUpload(err)
+	return false
+}
+
+// offersHTTP2 reports whether a request offers an upgrade to HTTP/2. That would
+// carry later requests out of sight, so every such offer is withdrawn.
+func offersHTTP2(header http.Header) bool {
+	offer := strings.ToLower(strings.Join(header["Upgrade"], ","))
+	return strings.Contains(offer, "h2") || strings.Contains(offer, "http/")
 }
 
 // switchesProtocols waits for the server's status, and leaves it pending.

@@ -21,9 +21,12 @@ type piecemeal struct {
 	deadline time.Time
 }
 
-func (c *piecemeal) Read(p []byte) (int, error)        { return c.source.Read(p[:min(len(p), c.piece)]) }
-func (c *piecemeal) SetReadDeadline(t time.Time) error { c.deadline = t; return nil }
-func (c *piecemeal) Close() error                      { return nil }
+func (c *piecemeal) Read(p []byte) (int, error) { return c.source.Read(p[:min(len(p), c.piece)]) }
+func (c *piecemeal) SetReadDeadline(t time.Time) error {
+	c.deadline = t
+	return nil
+}
+func (c *piecemeal) Close() error { return nil }
 
 // Each byte of the plan is a frame: its low bits say which kind, and the rest how many fields it has.
 func FuzzHeaderLimiter(f *testing.F) {
@@ -31,8 +34,10 @@ func FuzzHeaderLimiter(f *testing.F) {
 	f.Add([]byte{0xfd, 0xfd, 0xfc}, uint16(4095))
 	f.Add([]byte{0xfc, 0xfe, 0xfe, 0xfe, 5}, uint16(6))
 	f.Fuzz(func(t *testing.T, plan []byte, piece uint16) {
-		sent, fragment := bytes.NewBufferString(http2.ClientPreface), new(bytes.Buffer)
-		framer, encoder := http2.NewFramer(sent, nil), hpack.NewEncoder(fragment)
+		sent := bytes.NewBufferString(http2.ClientPreface)
+		fragment := new(bytes.Buffer)
+		framer := http2.NewFramer(sent, nil)
+		encoder := hpack.NewEncoder(fragment)
 		var block int
 		var open, over bool
 		for _, step := range plan[:min(len(plan), 16)] {
@@ -46,20 +51,24 @@ func FuzzHeaderLimiter(f *testing.F) {
 			fragment.Reset()
 			for i := range step >> 2 {
 				field := hpack.HeaderField{Name: "filler", Value: strings.Repeat("x", 1000), Sensitive: i%8 == 0}
-				block, err = block+int(field.Size()), errors.Join(err, encoder.WriteField(field))
+				block += int(field.Size())
+				err = errors.Join(err, encoder.WriteField(field))
 			}
 			ends := step&1 == 0
 			if open {
 				err = errors.Join(err, framer.WriteContinuation(1, ends, fragment.Bytes()))
 			} else {
 				err = errors.Join(err, framer.WriteHeaders(http2.HeadersFrameParam{
-					StreamID: 1, BlockFragment: fragment.Bytes(), EndHeaders: ends, PadLength: step & 12, Priority: http2.PriorityParam{Weight: step & 16},
+					StreamID: 1, BlockFragment: fragment.Bytes(), EndHeaders: ends,
+					PadLength: step & 12, Priority: http2.PriorityParam{Weight: step & 16},
 				}))
 			}
 			if err != nil {
 				t.Fatal(err)
 			}
-			if over, open = over || block > maxHead, !ends; ends {
+			over = over || block > maxHead
+			open = !ends
+			if ends {
 				block = 0
 			}
 		}

@@ -135,5 +135,19 @@ func FuzzReadHello(f *testing.F) {
 		if name, err := s.readHello(); !bytes.Equal(s.pending, data) || err != nil && name != "" {
 			t.Errorf("read %q, %v, and left %x", name, err, s.pending)
 		}
+		// However the hello is cut into segments, it names the same server.
+		name, err := ended(data).readHello()
+		near, far := socketPair(t)
+		half := len(data) / 2
+		go func() {
+			_, _ = far.Write(data[half:])
+			_ = far.CloseWrite()
+		}()
+		split := newStream(near, nil)
+		defer split.reset() // which leaves no port in TIME_WAIT
+		split.pending = bytes.Clone(data[:half])
+		if splitName, splitErr := split.readHello(); splitName != name || (splitErr == nil) != (err == nil) {
+			t.Errorf("whole, it gives %q, %v; split, %q, %v", name, err, splitName, splitErr)
+		}
 	})
 }

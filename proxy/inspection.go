@@ -52,6 +52,9 @@ func (r *Refusal) Error() string { return r.Detail }
 
 // inspects reports whether the connection's target is one to look inside.
 func (c *client) inspects(rules *ruleset.Set) bool {
+	if rules.Inspects(c.target.Host) {
+		return true
+	}
 	opens := c.proxy.config.Inspection.Opens
-	return rules.Inspects(c.target.Host) || opens != nil && opens(c.target)
+	return opens != nil && opens(c.target)
 }

@@ -1,6 +1,10 @@
 package proxy
 
-import "syscall"
+import (
+	"syscall"
+
+	"github.com/postern/postern/event"
+)
 
 // maxConnections bounds the open connections of the proxies that share a Limits.
 const maxConnections = 8192
@@ -12,6 +16,8 @@ const maxConnections = 8192
 type Limits struct {
 	slots chan struct{} // one token for each open connection
 	pipes pipePool
+	// panics bounds how often a stack goes to stderr.
+	panics event.PanicLog
 }
 
 // NewLimits returns limits that fit the process's present limit on open files.

@@ -1,13 +1,8 @@
-// Package proxy judges and relays a task's TCP connections.
-//
-// One connection goes through proxy.go (accept), pipeline.go (decide), tls.go
-// or http.go (check the name it claims), dialer.go and relay.go. One to an
-// inspected host turns off after pipeline.go: inspect.go (open TLS),
-// exchange.go (each request) and serverside.go, which uses the same dialer.
 package proxy
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +10,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"github.com/elazarl/goproxy"
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/ruleset"
@@ -55,8 +52,12 @@ type Config struct {
 // local address is the destination that the task asked for.
 type Proxy struct {
 	config Config
-	dialer *dialer
 	limits *Limits
+	dialer *dialer
+	// frontDoor routes the explicit proxy's CONNECT requests.
+	frontDoor *goproxy.ProxyHttpServer
+	// serverRoots verify inspected servers. It is nil, for the host's own, except in tests.
+	serverRoots *x509.CertPool
 
 	draining chan struct{}   // closed by Close: the task is gone
 	ctx      context.Context // ends when Close stops waiting
@@ -72,12 +73,13 @@ func New(config Config) *Proxy {
 		limits = NewLimits()
 	}
 	return &Proxy{
-		config:   config,
-		dialer:   &dialer{upstream: config.Upstream, siblings: config.Siblings},
-		limits:   limits,
-		draining: make(chan struct{}),
-		ctx:      ctx,
-		abort:    abort,
+		config:    config,
+		limits:    limits,
+		dialer:    newDialer(config.Upstream, config.Siblings),
+		frontDoor: newFrontDoor(),
+		draining:  make(chan struct{}),
+		ctx:       ctx,
+		abort:     abort,
 	}
 }
 
@@ -92,34 +94,38 @@ func (p *Proxy) Serve(listener *net.TCPListener) {
 			time.Sleep(10 * time.Millisecond)
 			continue
 		}
-		c := p.newClient(conn)
-		if p.limits.admit() {
-			p.handlers.Go(func() { p.handle(c) })
-		} else {
-			c.record(c.denial(event.TCP, event.Limit, fmt.Sprintf("more than %d open connections", cap(p.limits.slots))))
-			c.reset()
-		}
+		p.accept(conn)
 	}
 }
 
+// accept gives a connection a goroutine, or refuses it if too many are open.
+func (p *Proxy) accept(conn *net.TCPConn) {
+	c := p.newClient(conn)
+	if !c.guarded(c.nameTarget) {
+		return
+	}
+	if p.limits.admit() {
+		p.handlers.Go(func() { p.handle(c) })
+		return
+	}
+	detail := fmt.Sprintf("more than %d open connections", cap(p.limits.slots))
+	c.guarded(func() { c.record(c.denial(event.TCP, event.Limit, detail)) })
+	c.reset()
+}
+
+// handle serves an admitted client to its end. Each step runs even if the one before it panicked.
 func (p *Proxy) handle(c *client) {
-	defer p.limits.release()
-	defer c.close()
-	defer context.AfterFunc(p.ctx, c.reset)()
-	defer c.survivePanic()
+	unwatch := context.AfterFunc(p.ctx, c.reset)
 	if c.target.Host.Name() == ruleset.ProxyName {
-		c.serveExplicit()
+		c.guarded(c.serveExplicit)
 	} else {
-		c.serve()
+		c.guarded(c.serve)
 	}
-}
-
-// survivePanic must be deferred directly.
-func (c *client) survivePanic() {
-	if cause := recover(); cause != nil {
-		c.record(c.denial(event.TCP, event.Malformed, "the proxy could not handle this connection"))
-		c.reset()
-	}
+	c.guarded(c.recordOwedAudit)
+	c.guarded(c.finishRelay)
+	unwatch()
+	c.close()
+	p.limits.release()
 }
 
 // Close ends every connection and returns once all their events are emitted.

@@ -19,7 +19,7 @@ var (
 	alertInternalError = []byte{21, 3, 3, 0, 2, 2, 80}
 )
 
-// refuse records e, a denial or an upstream failure, and tells the client in its own protocol.
+// refuse records e, a denial or a failure, and tells the client in its own protocol.
 func (c *client) refuse(e event.Event) { c.tell(c.record(e)) }
 
 func (c *client) tell(e event.Event) {
@@ -39,26 +39,36 @@ func (c *client) tell(e event.Event) {
 // waits briefly for the first bytes; one that expects a greeting sends none.
 func (c *client) refuseUnread(e event.Event) {
 	patience := 200 * time.Millisecond
-	if c.target.Port == 80 || c.target.Port == 443 {
+	if c.onWebPort() {
 		patience = time.Second
 	}
-	c.readDeadline(time.Now().Add(patience))
-	switch {
-	case c.fill() != nil:
-	case c.pending[0] == recordHandshake:
+	c.limitReads(patience)
+	c.refuse(c.describeOpening(e))
+}
+
+// describeOpening adds to e what the client's first message shows: its
+// protocol, and the name that it claims if that is not the target's.
+func (c *client) describeOpening(e event.Event) event.Event {
+	if c.fill() != nil {
+		return e
+	}
+	if c.pending[0] == recordHandshake {
 		e.Proto = event.TLS
-		if name, err := c.readHello(); err == nil && name != "" && name != e.Host {
+		name, err := c.readHello()
+		if err == nil && name != "" && name != e.Host {
 			e.Detail = cmp.Or(e.Detail, "SNI "+name)
 		}
-	default:
-		if req, err := c.readRequest(); err == nil {
-			e = req.describe(e)
-			if claimed, err := ruleset.ParseTarget(req.Host, 0); err == nil && claimed.Host != c.target.Host {
-				e.Detail = cmp.Or(e.Detail, "Host "+claimed.Host.String())
-			}
-		}
+		return e
 	}
-	c.refuse(e)
+	req, err := c.readRequest()
+	if err != nil {
+		return e
+	}
+	claimed, err := ruleset.ParseTarget(req.Host, 0)
+	if err == nil && claimed.Host != c.target.Host {
+		e.Detail = cmp.Or(e.Detail, "Host "+claimed.Host.String())
+	}
+	return req.describe(e)
 }
 
 // openingError is a first message that cannot be let through. Its text never
@@ -106,9 +116,16 @@ func (p *Proxy) explain(e event.Event) string {
 	return p.config.Explain(e)
 }
 
+// textReply returns the whole of a connection's last HTTP/1 reply.
 func textReply(status int, extraFields, body, method string) []byte {
-	reply := fmt.Appendf(nil, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n"+
-		"Cache-Control: no-store\r\nContent-Length: %d\r\nConnection: close\r\n%s\r\n", status, http.StatusText(status), len(body), extraFields)
+	const head = "HTTP/1.1 %d %s\r\n" +
+		"Content-Type: text/plain; charset=utf-8\r\n" +
+		"X-Content-Type-Options: nosniff\r\n" +
+		"Cache-Control: no-store\r\n" +
+		"Content-Length: %d\r\n" +
+		"Connection: close\r\n" +
+		"%s\r\n"
+	reply := fmt.Appendf(nil, head, status, http.StatusText(status), len(body), extraFields)
 	if method == http.MethodHead {
 		return reply
 	}
@@ -118,7 +135,8 @@ func textReply(status int, extraFields, body, method string) []byte {
 // sendLast writes a final message and reads on for a moment, because closing
 // over unread data would send a reset that could overtake the message.
 func (s *stream) sendLast(message []byte) {
-	const linger, maxUnread = time.Second, 4 << 20
+	const linger = time.Second
+	const maxUnread = 4 << 20
 	_ = s.conn.SetDeadline(time.Now().Add(linger))
 	if s.write(message) == nil && s.conn.CloseWrite() == nil {
 		_, _ = io.CopyN(io.Discard, s.conn, maxUnread)

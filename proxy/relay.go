@@ -8,20 +8,22 @@ import (
 	"time"
 
 	"github.com/postern/postern/event"
+	"github.com/postern/postern/ruleset"
 )
 
 // lastWordsTimeout bounds the wait for a peer that should be about to finish.
 const lastWordsTimeout = 5 * time.Second
 
-// upstream is a client's connection to a server. The download runs in a
-// goroutine; the upload is the caller's, so that it can check what goes out.
-type upstream struct {
-	*stream
+// relay joins a client to one connection to a server. The download runs in a
+// goroutine. The upload runs in the caller's, so that it can check what goes out.
+type relay struct {
 	client *client
-	opened event.Event
-	// receivedBefore is what the client had been sent when this upstream opened.
+	server *stream
+	target ruleset.Target
+	opened event.Event // what was recorded of the dial
+	// receivedBefore is what the client had been sent when this relay opened.
 	receivedBefore uint64
-	stopAbort      func() bool
+	unwatch        func() bool
 
 	downloaded chan struct{} // nil until startDownload; closed when the download ends
 	// handingOver keeps the server's end from reaching the client, which has more to come.
@@ -29,33 +31,43 @@ type upstream struct {
 	aborted     atomic.Bool
 }
 
-func (c *client) newUpstream(conn *serverConn, opened event.Event) *upstream {
-	up := &upstream{stream: newStream(conn.TCPConn, c.pipes), client: c, opened: opened, receivedBefore: c.bytesWritten()}
-	up.pending = conn.early
-	up.stopAbort = context.AfterFunc(c.proxy.ctx, up.reset)
-	return up
+func (c *client) newRelay(conn *serverConn) *relay {
+	server := newStream(conn.TCPConn, c.pipes)
+	server.pending = conn.early
+	return &relay{
+		client:         c,
+		server:         server,
+		target:         c.target,
+		receivedBefore: c.bytesWritten(),
+		unwatch:        context.AfterFunc(c.proxy.ctx, server.reset),
+	}
 }
 
-func (up *upstream) startDownload() {
-	up.downloaded = make(chan struct{})
-	go func() {
-		defer close(up.downloaded)
-		err := up.copyTo(up.client.stream, unlimited)
-		if !errors.Is(err, io.EOF) || !up.handingOver.Load() {
-			up.passOn(err, up.stream, up.client.stream)
-		}
-	}()
+func (r *relay) startDownload() {
+	r.downloaded = make(chan struct{})
+	go r.download()
 }
 
-// relayUpload passes on the rest of what the client sends, unread.
-func (up *upstream) relayUpload() {
-	up.endUpload(up.client.copyTo(up.stream, unlimited))
+func (r *relay) download() {
+	defer close(r.downloaded)
+	defer r.abortOnPanic()
+	err := r.server.copyTo(r.client.stream, unlimited)
+	if errors.Is(err, io.EOF) && r.handingOver.Load() {
+		return
+	}
+	r.passOnEnd(err, r.server, r.client.stream)
 }
 
-func (up *upstream) endUpload(err error) { up.passOn(err, up.client.stream, up.stream) }
+// upload passes on the rest of what the client sends, unread.
+func (r *relay) upload() {
+	r.endUpload(r.client.copyTo(r.server, unlimited))
+}
 
-// passOn makes the end of a copy from src arrive at dst as what it was.
-func (up *upstream) passOn(err error, src, dst *stream) {
+func (r *relay) endUpload(err error) { r.passOnEnd(err, r.client.stream, r.server) }
+
+// passOnEnd takes the error that ended a copy from src to dst. If src
+// half-closed or reset its connection, dst sees the same.
+func (r *relay) passOnEnd(err error, src, dst *stream) {
 	_, dstFailed := errors.AsType[writeError](err)
 	switch {
 	case dstFailed:
@@ -65,43 +77,62 @@ func (up *upstream) passOn(err error, src, dst *stream) {
 	case errors.Is(err, io.EOF):
 		_ = dst.conn.CloseWrite() // a failure shows in the other direction
 	default:
-		up.abort()
+		r.abort()
 	}
 }
 
-func (up *upstream) abort() {
-	up.aborted.Store(true)
-	up.reset()
-	up.client.reset()
+func (r *relay) abort() {
+	r.aborted.Store(true)
+	r.server.reset()
+	r.client.reset()
 }
 
-// handOver ends this upstream and keeps the client, after every reply that is
-// due has reached it. It reports whether the client is still usable.
-func (up *upstream) handOver() bool {
-	up.handingOver.Store(true)
-	_ = up.conn.CloseWrite()
-	up.readDeadline(time.Now().Add(lastWordsTimeout))
-	up.finish()
-	return !up.aborted.Load()
-}
-
-// finish waits for the download, closes the server's side and records the
-// bytes. Once the task is gone, nobody is left to wait for a download.
-func (up *upstream) finish() {
-	if up.downloaded != nil {
-		select {
-		case <-up.downloaded:
-		case <-up.client.proxy.draining:
-			up.close()
-			<-up.downloaded
-		}
+// handOver ends the client's relay, if it has one, after every reply that is due
+// has reached the client. It reports whether the client is still usable.
+func (c *client) handOver() bool {
+	r := c.relay
+	if r == nil {
+		return true
 	}
-	up.close()
-	up.stopAbort()
-	closed := up.opened
-	closed.Method, closed.Path = "", ""
-	closed.Amounts = event.Amounts{BytesSent: up.bytesWritten(), BytesReceived: up.client.bytesWritten() - up.receivedBefore}
+	r.handingOver.Store(true)
+	_ = r.server.conn.CloseWrite()
+	r.server.limitReads(lastWordsTimeout)
+	c.finishRelay()
+	return !r.aborted.Load()
+}
+
+// finishRelay waits for the download, closes the server's side and records the bytes.
+func (c *client) finishRelay() {
+	r := c.relay
+	if r == nil {
+		return
+	}
+	c.relay = nil
+	if c.panicked.Load() {
+		r.abort()
+	}
+	r.awaitDownload()
+	r.server.close()
+	r.unwatch()
+
+	closed := r.opened
+	closed.Method = ""
+	closed.Path = ""
+	closed.Amounts = event.Amounts{BytesSent: r.server.bytesWritten(), BytesReceived: c.bytesWritten() - r.receivedBefore}
 	if closed.Amounts != (event.Amounts{}) {
-		up.client.record(closed)
+		c.record(closed)
+	}
+}
+
+// awaitDownload cuts the download off once the task is gone, since nobody is left to take it.
+func (r *relay) awaitDownload() {
+	if r.downloaded == nil {
+		return
+	}
+	select {
+	case <-r.downloaded:
+	case <-r.client.proxy.draining:
+		r.server.close()
+		<-r.downloaded
 	}
 }

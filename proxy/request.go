@@ -31,9 +31,10 @@ func (s *stream) readRequest() (*request, error) {
 	if err := s.fill(); err != nil {
 		return nil, err
 	}
-	if first := s.pending[0]; first == recordHandshake {
+	if s.pending[0] == recordHandshake {
 		return nil, &openingError{event.Protocol, "TLS where HTTP is expected"}
-	} else if !httpguts.IsTokenRune(rune(first)) {
+	}
+	if !httpguts.IsTokenRune(rune(s.pending[0])) {
 		return nil, malformed("not an HTTP request")
 	}
 	budget := maxHead
@@ -47,45 +48,53 @@ func (s *stream) readRequest() (*request, error) {
 		return nil, malformed("not an HTTP request")
 	}
 	req := &request{line: line}
-	if req.fields, err = s.readFields(&budget); err != nil {
+	req.fields, err = s.readFields(&budget)
+	if err != nil {
 		return nil, err
 	}
 	head := req.head()
-	if req.Request, err = http.ReadRequest(bufio.NewReaderSize(bytes.NewReader(head), len(head))); err != nil {
+	req.Request, err = http.ReadRequest(bufio.NewReaderSize(bytes.NewReader(head), len(head)))
+	if err != nil {
 		return nil, malformed("not a valid HTTP request")
 	}
-	if _, chunked := req.field("Transfer-Encoding"); chunked {
-		if _, sized := req.field("Content-Length"); sized || !req.ProtoAtLeast(1, 1) {
-			return nil, malformed("the request's length is ambiguous")
-		}
+	_, chunked := req.field("Transfer-Encoding")
+	_, sized := req.field("Content-Length")
+	if chunked && (sized || !req.ProtoAtLeast(1, 1)) {
+		return nil, malformed("the request's length is ambiguous")
 	}
 	return req, nil
 }
 
 // readLine consumes a line, which may end in a bare LF, and takes it off budget.
 func (s *stream) readLine(budget *int) (string, error) {
-	for searched := 0; ; {
-		end := bytes.IndexByte(s.pending[searched:], '\n')
-		if end < 0 {
-			end = len(s.pending) - searched
+	length, err := s.awaitLine(*budget)
+	if err != nil {
+		return "", err
+	}
+	line := strings.TrimSuffix(string(s.pending[:length-1]), "\r")
+	s.consume(length)
+	*budget -= length
+	if !httpguts.ValidHeaderFieldValue(line) {
+		return "", malformed("a control character in an HTTP request")
+	}
+	return line, nil
+}
+
+// awaitLine reads until a whole line is pending, and returns its length with the LF.
+func (s *stream) awaitLine(limit int) (int, error) {
+	searched := 0
+	for {
+		window := s.pending[:min(len(s.pending), limit)]
+		if i := bytes.IndexByte(window[searched:], '\n'); i >= 0 {
+			return searched + i + 1, nil
 		}
-		if end += searched; end >= *budget {
-			return "", &openingError{event.Limit, fmt.Sprintf("the request's header is over %d KiB", maxHead>>10)}
+		if len(window) == limit {
+			return 0, &openingError{event.Limit, fmt.Sprintf("the request's header is over %d KiB", maxHead>>10)}
 		}
-		if end == len(s.pending) {
-			if err := s.readMore(); err != nil {
-				return "", err
-			}
-			searched = end
-			continue
+		searched = len(window)
+		if err := s.readMore(); err != nil {
+			return 0, err
 		}
-		line := strings.TrimSuffix(string(s.pending[:end]), "\r")
-		s.consume(end + 1)
-		*budget -= end + 1
-		if !httpguts.ValidHeaderFieldValue(line) {
-			return "", malformed("a control character in an HTTP request")
-		}
-		return line, nil
 	}
 }
 
@@ -104,11 +113,13 @@ func (s *stream) readFields(budget *int) ([]string, error) {
 	}
 }
 
+// head returns the request line and header as they go on to the server.
 func (r *request) head() []byte { return appendFields([]byte(r.line+"\r\n"), r.fields) }
 
 func appendFields(out []byte, fields []string) []byte {
 	for _, field := range fields {
-		out = append(append(out, field...), "\r\n"...)
+		out = append(out, field...)
+		out = append(out, "\r\n"...)
 	}
 	return append(out, "\r\n"...)
 }
@@ -135,7 +146,9 @@ func (r *request) remove(names ...string) {
 
 // describe makes e an event about this request. The query is never recorded.
 func (r *request) describe(e event.Event) event.Event {
-	e.Proto, e.Method, e.Path = event.HTTP, r.Method, r.URL.EscapedPath()
+	e.Proto = event.HTTP
+	e.Method = r.Method
+	e.Path = r.URL.EscapedPath()
 	return e
 }
 
@@ -177,9 +190,11 @@ func copyChunk(dst, src *stream, size int64) error {
 		return err
 	}
 	budget := maxHead
-	if rest, err := src.readLine(&budget); err != nil {
+	rest, err := src.readLine(&budget)
+	if err != nil {
 		return err
-	} else if rest != "" {
+	}
+	if rest != "" {
 		return malformed("a chunk is longer than its size")
 	}
 	return dst.write([]byte("\r\n"))

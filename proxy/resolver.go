@@ -12,13 +12,27 @@ import (
 	"github.com/postern/postern/ruleset"
 )
 
-// chainedLookupTimeout is short, because behind a company proxy the host's
-// resolver often knows nothing of the outside.
-const chainedLookupTimeout = 2 * time.Second
+const (
+	// chainedLookupTimeout is short, because behind a company proxy the host's
+	// resolver often knows nothing of the outside.
+	chainedLookupTimeout = 2 * time.Second
+	// maxAddresses bounds how many of a name's addresses are tried.
+	maxAddresses = 16
+)
 
-// resolver asks the host's own name service.
+// resolver finds the addresses of the hosts that the task connects to.
 type resolver struct {
-	cache answerCache
+	// lookup returns a name's addresses, and how long they may be kept.
+	lookup func(ctx context.Context, name string) ([]netip.Addr, time.Duration, error)
+	cache  answerCache
+}
+
+// lookupOnHost asks the host's own name service.
+func lookupOnHost(ctx context.Context, name string) ([]netip.Addr, time.Duration, error) {
+	var watcher ttlWatcher
+	service := &net.Resolver{PreferGo: true, Dial: watcher.dial}
+	addrs, err := service.LookupNetIP(ctx, "ip", name)
+	return addrs, watcher.ttl(), err
 }
 
 // resolve returns h's addresses, alternating between the families. For a
@@ -41,20 +55,21 @@ func (r *resolver) resolve(ctx context.Context, h ruleset.Host, chained bool) ([
 		ctx, cancel = context.WithTimeout(ctx, chainedLookupTimeout)
 		defer cancel()
 	}
-	var watcher ttlWatcher
-	addrs, err := (&net.Resolver{PreferGo: true, Dial: watcher.dial}).LookupNetIP(ctx, "ip", name)
+	addrs, ttl, err := r.lookup(ctx, name)
 	if err != nil && !chained {
 		return nil, err
 	}
 	addrs = interleave(addrs)
-	r.cache.put(name, addrs, watcher.ttl())
+	r.cache.put(name, addrs, ttl)
 	return addrs, nil
 }
 
+// interleave starts with the family of the first address, and keeps at most maxAddresses.
 func interleave(addrs []netip.Addr) []netip.Addr {
 	var preferred, other, all []netip.Addr
 	for _, addr := range addrs {
-		if addr = addr.Unmap(); addr.Is4() == addrs[0].Unmap().Is4() {
+		addr = addr.Unmap()
+		if addr.Is4() == addrs[0].Unmap().Is4() {
 			preferred = append(preferred, addr)
 		} else {
 			other = append(other, addr)
@@ -62,7 +77,7 @@ func interleave(addrs []netip.Addr) []netip.Addr {
 	}
 	for i := range max(len(preferred), len(other)) {
 		for _, family := range [][]netip.Addr{preferred, other} {
-			if i < len(family) && len(all) < maxAttempts {
+			if i < len(family) && len(all) < maxAddresses {
 				all = append(all, family[i])
 			}
 		}
@@ -86,7 +101,8 @@ func (o *ownAddresses) contains(addr netip.Addr) bool {
 		if err != nil {
 			return true
 		}
-		o.addrs, o.read = o.addrs[:0], time.Now()
+		o.read = time.Now()
+		o.addrs = o.addrs[:0]
 		for _, a := range found {
 			if prefix, err := netip.ParsePrefix(a.String()); err == nil {
 				o.addrs = append(o.addrs, prefix.Addr().Unmap())

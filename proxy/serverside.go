@@ -33,16 +33,30 @@ type serverSide struct {
 	dials  event.Amounts // not recorded yet
 }
 
-func newServerSide(in *inspected) *serverSide {
-	s := &serverSide{client: in.client}
-	s.ctx, s.cancel = context.WithCancel(in.proxy.ctx)
+// newServerSide offers the server HTTP/2 only if the client speaks it.
+func newServerSide(c *client, http2 bool) *serverSide {
+	s := &serverSide{client: c}
+	s.ctx, s.cancel = context.WithCancel(c.proxy.ctx)
 	s.transport = &http.Transport{
-		DialContext: s.dial, ForceAttemptHTTP2: in.http2, DisableCompression: true,
-		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}, TLSHandshakeTimeout: dialTimeout,
-		ExpectContinueTimeout: 2 * time.Second, // so the server, not the proxy, invites an upload
-		MaxConnsPerHost:       maxServerConns, MaxIdleConnsPerHost: maxServerConns, MaxResponseHeaderBytes: 1 << 20,
+		DialContext:            s.guardedDial,
+		ForceAttemptHTTP2:      http2,
+		DisableCompression:     true,
+		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: c.proxy.serverRoots},
+		TLSHandshakeTimeout:    dialTimeout,
+		ExpectContinueTimeout:  2 * time.Second, // so the server, not the proxy, invites an upload
+		MaxConnsPerHost:        maxServerConns,
+		MaxIdleConnsPerHost:    maxServerConns,
+		MaxResponseHeaderBytes: 1 << 20,
 	}
 	return s
+}
+
+// roundTrip sends a request that has passed the filters.
+func (s *serverSide) roundTrip(r *http.Request) (*http.Response, error) {
+	if r.Body != nil && r.Body != http.NoBody {
+		r.Body = guardedBody{r.Body, s.client}
+	}
+	return s.transport.RoundTrip(r)
 }
 
 // dialError is the dialer's refusal or failure.
@@ -50,9 +64,20 @@ type dialError struct{ outcome event.Event }
 
 func (e *dialError) Error() string { return e.outcome.Detail }
 
-func (s *serverSide) dial(context.Context, string, string) (net.Conn, error) {
-	c, rules := s.client, s.client.rules()
-	conn, outcome := c.proxy.dialer.dial(s.ctx, rules, c.target, rules.Connect(c.target).Event(event.HTTP, c.target))
+// guardedDial runs in a goroutine of the transport's. It goes to the client's
+// target, whatever address the transport asks for.
+func (s *serverSide) guardedDial(context.Context, string, string) (conn net.Conn, err error) {
+	if !s.client.guarded(func() { conn, err = s.dial() }) {
+		return nil, errPanicked
+	}
+	return conn, err
+}
+
+func (s *serverSide) dial() (net.Conn, error) {
+	c := s.client
+	rules := c.rules()
+	attempt := rules.Connect(c.target).Event(event.HTTP, c.target)
+	conn, outcome := c.proxy.dialer.dial(s.ctx, rules, c.target, attempt, c.guarded)
 	if conn == nil {
 		return nil, &dialError{outcome}
 	}
@@ -60,7 +85,8 @@ func (s *serverSide) dial(context.Context, string, string) (net.Conn, error) {
 	defer s.mu.Unlock()
 	s.opened = outcome
 	s.dials.Add(event.Amounts{Dials: outcome.Dials, DialMicros: outcome.DialMicros})
-	return &countedConn{Conn: conn, server: conn, side: s, unwatch: context.AfterFunc(s.ctx, func() { conn.Close() })}, nil
+	unwatch := context.AfterFunc(s.ctx, func() { conn.Close() })
+	return &countedConn{Conn: conn, server: conn, side: s, unwatch: unwatch}, nil
 }
 
 // account adds the server's address to e, and the dials that no event has yet.
@@ -82,11 +108,13 @@ func (s *serverSide) close() {
 	closed := s.opened
 	s.mu.Unlock()
 	closed.Amounts = event.Amounts{BytesSent: s.sent.Load(), BytesReceived: s.received.Load()}
-	if closed = s.account(closed); closed.Amounts != (event.Amounts{}) {
+	closed = s.account(closed)
+	if closed.Amounts != (event.Amounts{}) {
 		s.client.record(closed)
 	}
 }
 
+// countedConn is a connection to the server whose bytes count towards its serverSide.
 type countedConn struct {
 	net.Conn
 	server  *serverConn
@@ -95,7 +123,8 @@ type countedConn struct {
 }
 
 func (c *countedConn) Read(p []byte) (n int, err error) {
-	if n = copy(p, c.server.early); n > 0 {
+	if len(c.server.early) > 0 {
+		n = copy(p, c.server.early)
 		c.server.early = c.server.early[n:]
 	} else {
 		n, err = c.Conn.Read(p)
@@ -117,28 +146,43 @@ func (c *countedConn) Close() error {
 	return c.Conn.Close()
 }
 
-// describeFailure says why the allowed request e got no reply, and with which
-// status if not the usual one. The words are its own, because net/http's errors quote the server.
-func describeFailure(e event.Event, err error) (event.Event, int) {
-	e.Amounts = event.Amounts{Count: 1}
+// describeFailure says why an allowed request got no reply, and with which
+// status the client is told if that is not the usual one.
+func describeFailure(attempt event.Event, err error) (outcome event.Event, status int) {
+	attempt.Amounts = event.Amounts{Count: 1}
 	if dial, ok := errors.AsType[*dialError](err); ok {
-		dial := dial.outcome
-		dial.Method, dial.Path, dial.Model = e.Method, e.Path, e.Model
-		return dial, 0
-	}
-	e.Verdict, e.Reason, e.Detail = event.Error, "", "the server sent no valid reply"
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		if e.Reason, e.Detail = refusal.Reason, refusal.Detail; e.Reason != "" {
-			e.Verdict = event.Deny
+		outcome = dial.outcome
+		outcome.Method = attempt.Method
+		outcome.Path = attempt.Path
+		outcome.Model = attempt.Model
+		if outcome.Verdict == event.Error && attempt.Verdict == event.Audit {
+			// The dial knows only of the host, but the method or path may be what was audited.
+			outcome.Reason = attempt.Reason
+			outcome.Rule = attempt.Rule
 		}
-		return e, refusal.Status
+		return outcome, 0
 	}
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		outcome = failure(attempt, refusal.Detail)
+		if refusal.Reason != "" {
+			outcome.Verdict = event.Deny
+			outcome.Reason = refusal.Reason
+		}
+		return outcome, refusal.Status
+	}
+	return failure(attempt, describeServerError(err)), 0
+}
+
+// describeServerError uses words of its own, because net/http's errors quote the server.
+func describeServerError(err error) string {
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		e.Detail = "the server's certificate is from an authority that this host does not trust"
-	} else if _, ok := errors.AsType[x509.HostnameError](err); ok {
-		e.Detail = "the server's certificate is for another name"
-	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		e.Detail = "the server's certificate has expired or is not valid"
+		return "the server's certificate is from an authority that this host does not trust"
 	}
-	return e, 0
+	if _, ok := errors.AsType[x509.HostnameError](err); ok {
+		return "the server's certificate is for another name"
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return "the server's certificate has expired or is not valid"
+	}
+	return "the server sent no valid reply"
 }

@@ -29,19 +29,27 @@ func (s *stream) copyTo(dst *stream, limit int64) error {
 		s.consume(n)
 		limit -= int64(n)
 	}
-	for n := 0; limit > 0; limit -= int64(n) {
-		err := errNoPipe
-		if n >= bulkThreshold {
-			n, err = s.spliceOnce(dst, int(min(limit, pipeSize)))
-		}
-		if errors.Is(err, errNoPipe) {
-			n, err = s.copyOnce(dst, int(min(limit, bufferSize)))
-		}
+	bulk := false
+	for limit > 0 {
+		n, err := s.moveOnce(dst, limit, bulk)
 		if err != nil {
 			return err
 		}
+		limit -= int64(n)
+		bulk = n >= bulkThreshold
 	}
 	return nil
+}
+
+// moveOnce passes on what one read yields. It splices bulk data if a pipe is free.
+func (s *stream) moveOnce(dst *stream, limit int64, bulk bool) (int, error) {
+	if bulk {
+		n, err := s.spliceOnce(dst, int(min(limit, pipeSize)))
+		if !errors.Is(err, errNoPipe) {
+			return n, err
+		}
+	}
+	return s.copyOnce(dst, int(min(limit, bufferSize)))
 }
 
 func (s *stream) copyOnce(dst *stream, limit int) (int, error) {
@@ -60,8 +68,9 @@ func (s *stream) spliceOnce(dst *stream, limit int) (int, error) {
 	var p pipe
 	var havePipe bool
 	n, err := s.receive(func(fd int) (int, error) {
-		if p, havePipe = s.pipes.get(); !havePipe {
-			return -1, nil
+		p, havePipe = s.pipes.get()
+		if !havePipe {
+			return -1, nil // neither an error nor the end, which the stream would remember
 		}
 		n, err := rawSplice(fd, p.w, limit)
 		if n <= 0 {
@@ -84,8 +93,24 @@ func (s *stream) spliceOnce(dst *stream, limit int) (int, error) {
 	return n, err
 }
 
+// rawSplice never blocks, so it does not tell Go's scheduler of the call. On a
+// local link the kernel delivers the packets within the call that sends them,
+// which takes long enough for the scheduler to wake another thread in vain.
+//
+// Measured with `make bench ROWS=bulk`: a download is 1.1 times as fast as with
+// unix.Splice. Reads and writes gain nothing this way, and use the plain calls.
+func rawSplice(from, to, limit int) (int, error) {
+	const flags = unix.SPLICE_F_MOVE | unix.SPLICE_F_NONBLOCK
+	n, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(limit), flags)
+	if errno != 0 {
+		return -1, errno
+	}
+	return int(n), nil
+}
+
 type pipe struct{ r, w int }
 
+// pipePool lends out at most maxPipes pipes, which it opens as they are needed.
 type pipePool struct {
 	mu   sync.Mutex
 	free []pipe

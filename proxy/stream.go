@@ -64,7 +64,8 @@ func (s *stream) readMore() error {
 
 // consume drops the first n pending bytes.
 func (s *stream) consume(n int) {
-	if s.pending = s.pending[n:]; len(s.pending) == 0 {
+	s.pending = s.pending[n:]
+	if len(s.pending) == 0 {
 		s.pending = nil
 	}
 }
@@ -73,7 +74,7 @@ func (s *stream) consume(n int) {
 func (s *stream) readPooled(limit int) (buffer *[bufferSize]byte, n int, err error) {
 	n, err = s.receive(func(fd int) (int, error) {
 		buffer, _ = buffers.Get().(*[bufferSize]byte)
-		n, err := rawRead(fd, buffer[:limit])
+		n, err := unix.Read(fd, buffer[:limit])
 		if n <= 0 {
 			buffers.Put(buffer)
 		}
@@ -87,21 +88,28 @@ func (s *stream) receive(read func(fd int) (int, error)) (n int, err error) {
 	if s.readErr != nil {
 		return 0, s.readErr
 	}
-	if waitErr := s.raw.Read(func(fd uintptr) bool {
+	waitErr := s.raw.Read(func(fd uintptr) bool {
 		n, err = ignoringEINTR(read, int(fd))
 		return !errors.Is(err, unix.EAGAIN)
-	}); waitErr != nil {
+	})
+	if waitErr != nil {
 		return 0, waitErr
 	}
 	if err == nil && n == 0 {
-		s.writeMu.Lock()
-		if err = io.EOF; s.wasReset {
-			err = unix.ECONNRESET
-		}
-		s.writeMu.Unlock()
+		err = s.endOfStream()
 	}
 	s.readErr = err
 	return max(n, 0), err
+}
+
+// endOfStream tells a clean end from a reset whose report a write has taken.
+func (s *stream) endOfStream() error {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	if s.wasReset {
+		return unix.ECONNRESET
+	}
+	return io.EOF
 }
 
 // send runs a non-blocking write until size bytes are out. It is given the count so far.
@@ -112,13 +120,18 @@ func (s *stream) send(size int, write func(fd, done int) (int, error)) error {
 	waitErr := s.raw.Write(func(fd uintptr) bool {
 		s.writeMu.Lock()
 		defer s.writeMu.Unlock()
-		for err = nil; done < size && err == nil; {
+		for done < size {
 			var n int
 			n, err = ignoringEINTR(step, int(fd))
-			done += max(n, 0)
-			s.written += uint64(max(n, 0))
+			if err != nil {
+				break
+			}
+			done += n
+			s.written += uint64(n)
 		}
-		s.wasReset = s.wasReset || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.ETIMEDOUT)
+		if errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.ETIMEDOUT) {
+			s.wasReset = true
+		}
 		return !errors.Is(err, unix.EAGAIN)
 	})
 	if waitErr != nil {
@@ -131,7 +144,7 @@ func (s *stream) send(size int, write func(fd, done int) (int, error)) error {
 }
 
 func (s *stream) write(p []byte) error {
-	return s.send(len(p), func(fd, done int) (int, error) { return rawWrite(fd, p[done:]) })
+	return s.send(len(p), func(fd, done int) (int, error) { return unix.Write(fd, p[done:]) })
 }
 
 func (s *stream) bytesWritten() uint64 {
@@ -148,8 +161,13 @@ func ignoringEINTR(call func(fd int) (int, error), fd int) (int, error) {
 	}
 }
 
-// readDeadline can fail only on a closed connection, which the next read reports.
-func (s *stream) readDeadline(t time.Time) { _ = s.conn.SetReadDeadline(t) }
+// limitReads makes reads fail once the timeout has passed. Setting a deadline
+// fails only on a closed connection, which the next read reports.
+func (s *stream) limitReads(timeout time.Duration) {
+	_ = s.conn.SetReadDeadline(time.Now().Add(timeout))
+}
+
+func (s *stream) unlimitReads() { _ = s.conn.SetReadDeadline(time.Time{}) }
 
 func (s *stream) close() { s.conn.Close() }
 

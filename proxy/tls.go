@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-	"time"
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/ruleset"
@@ -21,16 +20,16 @@ const (
 // connection unless its server name, if it has one, is the target's.
 func (c *client) admitHello() bool {
 	if c.pending[0] != recordHandshake {
-		reason, detail := event.Malformed, "not a TLS hello"
+		refusal := c.denial(event.TCP, event.Malformed, "not a TLS hello")
 		if bytes.HasPrefix(c.pending, []byte("SSH-")) || bytes.Contains(c.pending, []byte(" HTTP/")) {
-			reason, detail = event.Protocol, "port 443 carries only TLS"
+			refusal = c.denial(event.TCP, event.Protocol, "port 443 carries only TLS")
 		}
-		c.refuseUnread(c.denial(event.TCP, reason, detail))
+		c.refuseUnread(refusal)
 		return false
 	}
-	c.readDeadline(time.Now().Add(openingTimeout))
+	c.limitReads(openingTimeout)
 	name, err := c.readHello()
-	c.readDeadline(time.Time{})
+	c.unlimitReads()
 	if err != nil {
 		c.refuse(c.badOpening(event.TLS, err))
 		return false
@@ -53,18 +52,26 @@ func (c *client) admitHello() bool {
 // opensWithTLS reports whether the pending bytes start a ClientHello. It reads
 // more only while they might, so other protocols are not held up.
 func (s *stream) opensWithTLS() bool {
-	const throughType, clientHello = 6, 1
+	// A record has its type, two bytes of version and two of length, and then the message's type.
+	const (
+		majorVersion  = 3
+		messageTypeAt = 5
+		clientHello   = 1
+	)
 	for len(s.pending) > 0 {
 		b := s.pending
-		if b[0] != recordHandshake || len(b) > 1 && b[1] != 3 {
+		if b[0] != recordHandshake {
 			return false
 		}
-		if len(b) >= throughType {
-			return b[throughType-1] == clientHello
+		if len(b) > 1 && b[1] != majorVersion {
+			return false
 		}
-		s.readDeadline(time.Now().Add(openingTimeout))
+		if len(b) > messageTypeAt {
+			return b[messageTypeAt] == clientHello
+		}
+		s.limitReads(openingTimeout)
 		err := s.readMore()
-		s.readDeadline(time.Time{})
+		s.unlimitReads()
 		if err != nil {
 			return true // undecided: let the hello check refuse it
 		}
@@ -80,12 +87,13 @@ var errHelloRead = errors.New("the hello has been read")
 func (s *stream) readHello() (string, error) {
 	var name string
 	source := &helloSource{Conn: s.conn, stream: s}
-	err := tls.Server(source, &tls.Config{
+	config := &tls.Config{
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			name = hello.ServerName
 			return nil, errHelloRead
 		},
-	}).Handshake()
+	}
+	err := tls.Server(source, config).Handshake()
 	switch {
 	case errors.Is(err, errHelloRead):
 		return name, nil

@@ -23,12 +23,16 @@ type Upstream struct {
 	Except []ruleset.Pattern
 }
 
+// carries reports whether connections to t go through the upstream proxy.
 func (u Upstream) carries(t ruleset.Target) bool {
-	excepted := func(p ruleset.Pattern) bool { return p.Covers(t) }
-	return u.Address != "" && t.Host.Name() != ruleset.HostName && !slices.ContainsFunc(u.Except, excepted)
+	if u.Address == "" || t.Host.Name() == ruleset.HostName {
+		return false
+	}
+	return !slices.ContainsFunc(u.Except, func(p ruleset.Pattern) bool { return p.Covers(t) })
 }
 
-// connect's errors are flat text, so that they are recorded as the proxy's and not the server's.
+// connect opens a tunnel to t. Its errors wrap no other, so that they are recorded as
+// the proxy's and not the server's.
 func (u Upstream) connect(ctx context.Context, t ruleset.Target) (*serverConn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", u.Address)
 	tcp, ok := conn.(*net.TCPConn)
@@ -51,7 +55,8 @@ func (u Upstream) connect(ctx context.Context, t ruleset.Target) (*serverConn, e
 func (u Upstream) handshake(s *stream, t ruleset.Target) error {
 	req := request{line: "CONNECT " + t.String() + " HTTP/1.1", fields: []string{"Host: " + t.String()}}
 	if u.User != "" {
-		req.fields = append(req.fields, "Proxy-Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(u.User+":"+u.Password)))
+		credentials := base64.StdEncoding.EncodeToString([]byte(u.User + ":" + u.Password))
+		req.fields = append(req.fields, "Proxy-Authorization: Basic "+credentials)
 	}
 	errBadReply := errors.New("the upstream proxy gave no valid answer to CONNECT")
 	if s.write(req.head()) != nil {
@@ -63,7 +68,8 @@ func (u Upstream) handshake(s *stream, t ruleset.Target) error {
 	if err != nil || len(words) < 2 || !strings.HasPrefix(words[0], "HTTP/1.") {
 		return errBadReply
 	}
-	switch status, _ := strconv.Atoi(words[1]); {
+	status, _ := strconv.Atoi(words[1])
+	switch {
 	case status == http.StatusProxyAuthRequired:
 		return errors.New("the upstream proxy wants other credentials (407)")
 	case status/100 != 2:
