@@ -119,8 +119,6 @@ func (d *decoder) text(n *yaml.Node) string {
 		d.fail(n, `a single value belongs here; put it in quotes if it holds ": " or starts with "[" or "{"`)
 	case isNull(n) && n.Value == "":
 		d.fail(n, `a value is missing here; write one, or "" for an empty one`)
-	case isNull(n) && n.Value != "~": // which is the home folder
-		d.fail(n, "null is no value here; remove it with its key, or put it in quotes if you mean the word")
 	case !strings.HasPrefix(n.Tag, "!!"):
 		d.fail(n, `YAML reads a leading "!" as a tag; put the value in quotes`)
 	default:

@@ -91,6 +91,9 @@ func (d *decoder) upstreamProxy(n *yaml.Node) UpstreamProxy {
 			d.fail(n, err.Error()) // not through value, which would quote the password
 		}
 	}
+	if isNull(n) && n.Value != "" { // as JSON spells "none"
+		return proxy
+	}
 	if !isMapping(n) {
 		readURL(n)
 		return proxy

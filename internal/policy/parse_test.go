@@ -78,6 +78,7 @@ func typedForms(tb testing.TB) map[string]string {
 		"JSON, UTF-16":     inUTF16(tb, unicode.LittleEndian, unicode.UseBOM, asJSON),
 		"JSON, spread out": "\t" + strings.ReplaceAll(asJSON, `": `, "\"\n\t:\n\t") + "\n\t\n",
 		"JSON, nulls":      strings.Replace(asJSON, "{", `{"presets": null, "models": null, `, 1),
+		"JSON, no proxy":   strings.Replace(asJSON, `"allow"`, `"upstream_proxy": null, "allow"`, 1),
 		"JSON":             `{"$schema":"x","network":{"allow":["https:\/\/example.com","*.example.org"],"host_ports":[8080]}}`,
 		"JSON with tabs":   "{\n\t\"network\": {\n\t\t\"allow\": [\"example.com\", \"*.example.org\"],\n\t\t\"host_ports\": [8080]\n\t}\n}\n",
 		"upper case":       strings.ToUpper(clean),
@@ -101,6 +102,14 @@ func TestTypedFormsMeanTheSame(t *testing.T) {
 	flags, err := Flags{Allow: []string{"*.Example.org., https://example.com/,"}, HostPorts: []string{"8080"}}.Policy()
 	if got := describe(flags); err != nil || got != want {
 		t.Errorf("flags: %v\n%s", err, got)
+	}
+}
+
+// Policies of version 1 may rely on this: some programs take "null" as the name of a driver.
+func TestScalarsAreTakenAsWritten(t *testing.T) {
+	p, err := Parse("p.yaml", []byte("environment: {set: {A: null, B: no, C: 010}}"))
+	if set := p.Environment.Set; err != nil || set["A"] != "null" || set["B"] != "no" || set["C"] != "010" {
+		t.Errorf("got %v (%v)", set, err)
 	}
 }
 
@@ -177,8 +186,7 @@ var mistakes = []struct {
 	{"filesystem:\n  hide: [“.env”]\n", 2, "typographic quotes"},
 	{"network:\n\u00a0\u00a0allow: []\n", 2, "no-break space"},
 	{"// a note\n{\n  \"version\": 1\n}\n", 1, `a comment starts with "#"`},
-	{"network:\n  upstream_proxy: null\n", 2, "null is no value"},
-	{"{\n\t\"network\": {\"allow\": [\n\t\t\"a.test\",\n\n\t\tnull]}}", 5, "null is no value"},
+	{"{\n\t\"network\": {\"allow\": [\n\t\t\"a.test\",\n\n\t\t\"a b\"]}}", 5, "a b"},
 	{"{\"$schema\": \"a\\/b\\n\",\r\n\"netwrk\"\r\n: {}}", 2, `did you mean "network"?`},
 	{"{\"presets\": [],\n\"presets\": []}", 2, "merge it into the one on line 1"},
 	{"{\"filesystem\":\n{\"hide\": \"\\udce9\"}}", 2, "half of a surrogate pair"},
