@@ -64,18 +64,20 @@ func withKeeper(p *container.Process, use func(*net.UnixConn) error) (err error)
 	// The keeper holds the namespace open, so no other gets this number meanwhile.
 	address := &net.UnixAddr{Net: "unix", Name: "@postern/keeper/" + strconv.FormatUint(namespace.Ino, 10)}
 	for range 3 {
-		if err = start(address, p.Network); err != nil {
+		if err := start(address, p.Network); err != nil {
 			return fmt.Errorf("cannot start a keeper: %w", err)
 		}
 		var socket *net.UnixConn
-		if socket, err = net.DialUnix("unix", nil, address); err != nil {
+		socket, err = net.DialUnix("unix", nil, address)
+		if err != nil {
 			continue
 		}
 		if err := checkPeer(socket); err != nil {
 			socket.Close()
 			return err
 		}
-		if err = use(socket); !errors.Is(err, errGone) {
+		err = use(socket)
+		if !errors.Is(err, errGone) {
 			return err
 		}
 	}

@@ -56,10 +56,12 @@ func (s *Suggestion) writeAllow(out *bytes.Buffer, kept []ruleset.Rule) {
 		return
 	}
 	out.WriteString("  allow:\n")
+	wanted := maps.Clone(s.wanted)
 	for _, rule := range kept {
 		writeRule(out, rule)
+		delete(wanted, rule.Pattern.String()) // it was refused at first, and then added during the run
 	}
-	for _, pattern := range slices.Sorted(maps.Keys(s.wanted)) {
+	for _, pattern := range slices.Sorted(maps.Keys(wanted)) {
 		fmt.Fprintf(out, "    - %s  # %s\n", scalar(pattern), remark(s.wanted[pattern]))
 	}
 }
