@@ -9,7 +9,7 @@ license: Apache-2.0
 description: |-
   Run a task so that it reaches only the hosts you name
   Postern is a rootless egress proxy, DNS enforcer and sandbox. It enforces a
-  host allowlist on a whole process tree and records every refusal.
+  host allowlist on a whole process tree and records the attempts that it refuses.
 recommends: [ca-certificates]
 scripts:
   postinstall: postinstall

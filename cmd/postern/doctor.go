@@ -20,7 +20,7 @@ func newDoctorCommand() *cobra.Command {
 	var demo, profile bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check that this host can run a box",
+		Short: "Check that this machine can run a box",
 		Long: `Check each thing that Postern needs, then run a real box against a server of
 its own. Nothing reaches the network, and no record is kept.
 

@@ -34,7 +34,7 @@ func (p *policyFlags) register(cmd *cobra.Command) {
 	f.StringArrayVar(&p.flags.Write, "write", nil, "let the task write to a `PATH`")
 	f.StringArrayVar(&p.flags.Hide, "hide", nil, "hide a `PATH` that the task could otherwise read")
 	f.StringArrayVar(&p.flags.Env, "env", nil, "pass a variable by `NAME`, or set one with NAME=VALUE")
-	f.StringVar(&p.file, "policy", "", "read this `FILE` instead of ./"+policy.ProjectFile)
+	f.StringVar(&p.file, "policy", "", "read this `FILE` instead of ./"+policy.ProjectFile+", whose hide and deny entries then do not apply")
 	f.BoolVar(&p.audit, "audit", false, "let unlisted hosts through, and record what would have been refused")
 	_ = cmd.RegisterFlagCompletionFunc("preset", cobra.FixedCompletions(preset.Names(), cobra.ShellCompDirectiveNoFileComp))
 	for _, name := range []string{"allow", "deny", "host-port", "publish", "env"} {

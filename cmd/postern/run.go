@@ -58,7 +58,7 @@ for --fail-on-deny.`,
 	f.SetInterspersed(false)
 	f.BoolVar(&flags.flags.SSHAgent, "ssh-agent", false, "let the task use your ssh agent")
 	f.BoolVar(&task.ProxyEnv, "proxy-env", false, "set http_proxy and https_proxy to Postern's explicit proxy")
-	f.StringVar(&task.Disposable, "disposable", "", "keep the task's changes apart from the workspace, for review (`HOW`: auto, overlay or copy)")
+	f.StringVar(&task.Disposable, "disposable", "", "keep the task's changes apart from the workspace, for review, and use no caches or kept folders (`HOW`: auto, overlay or copy)")
 	f.Lookup("disposable").NoOptDefVal = "auto"
 	return cmd
 }
