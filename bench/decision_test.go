@@ -12,18 +12,22 @@ import (
 
 func (l *lab) decision() {
 	const targets = 64
-	many, few := decider(l.tb, 100_000, targets), decider(l.tb, 10, targets)
+	many := decider(l.tb, 100_000, targets)
+	few := decider(l.tb, 10, targets)
 	timeOf := func(decide func()) func() float64 {
 		return func() float64 {
-			start, decisions := time.Now(), 0
-			for ; time.Since(start) < *slice/4; decisions += targets {
+			start := time.Now()
+			decisions := 0
+			for time.Since(start) < *slice/4 {
 				decide()
+				decisions += targets
 			}
 			return float64(time.Since(start).Nanoseconds()) / float64(decisions)
 		}
 	}
 	compare("one decision, ns", subject{"100000 rules", goal{}, timeOf(many)}, subject{"10 rules", ratioAtMost(2), timeOf(few)})
-	printRows(os.Stdout, "allocations in a decision", series{"100000 rules", []float64{testing.AllocsPerRun(1000, many) / targets}, atMost(0)})
+	allocations := testing.AllocsPerRun(1000, many) / targets
+	printRows(os.Stdout, "allocations in a decision", series{"100000 rules", []float64{allocations}, atMost(0)})
 }
 
 // decider returns a function that decides about targets from all over a set

@@ -42,7 +42,8 @@ func newLab(tb testing.TB) *lab {
 
 // boxed starts a generator under Postern, which records as usual.
 func (l *lab) boxed(flags ...string) *traffic.Client {
-	return traffic.Start(l.tb, l.Net, traffic.Boxed(l.Net, append(flags, "--allow", traffic.OriginName, "--allow", traffic.OriginRaw)...))
+	flags = append(flags, "--allow", traffic.OriginName, "--allow", traffic.OriginRaw)
+	return traffic.Start(l.tb, l.Net, traffic.Boxed(l.Net, flags...))
 }
 
 // throughRelay measures a job through a proxy that only relays.

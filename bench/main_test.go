@@ -79,5 +79,6 @@ func machine(tb testing.TB) string {
 	if _, rest, ok := strings.Cut(string(cpus), "model name\t: "); ok {
 		model, _, _ = strings.Cut(rest, "\n")
 	}
-	return fmt.Sprintf("%d cores of %s, Linux %s, %s", runtime.NumCPU(), model, strings.TrimSpace(string(release)), runtime.Version())
+	kernel := strings.TrimSpace(string(release))
+	return fmt.Sprintf("%d cores of %s, Linux %s, %s", runtime.NumCPU(), model, kernel, runtime.Version())
 }

@@ -89,7 +89,8 @@ func (l *lab) throughPeers(job traffic.Job, unit float64, want goal) []subject {
 	var subjects []subject
 	for i, peer := range proxyPeers {
 		if l.proxies[peer.name] == "" {
-			port, dir := 8001+i, l.Mkdir("~/"+peer.name)
+			port := 8001 + i
+			dir := l.Mkdir("~/" + peer.name)
 			l.Write(dir+"/allowed", `^origin\.test$`+"\n")
 			l.Write(dir+"/acl.yaml", smokescreenACL)
 			cmd := l.Command(peer.command[0], peer.command[1:]...)

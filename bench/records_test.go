@@ -28,11 +28,13 @@ func (l *lab) records() {
 		l.writeRecord(size)
 	}
 	for _, command := range []string{"log", "report", "monitor"} {
-		times, memory := make([]series, len(sizes)), make([]series, len(sizes))
+		times := make([]series, len(sizes))
+		memory := make([]series, len(sizes))
 		memory[1].goal = ratioAtMost(2)
 		for range min(*rounds, maxRounds) {
 			for i, size := range sizes {
-				c, name := l.read(command, size), fmt.Sprintf("%d events", size)
+				c := l.read(command, size)
+				name := fmt.Sprintf("%d events", size)
 				times[i].add(name, c.seconds)
 				memory[i].add(name, c.mib)
 			}
@@ -53,11 +55,13 @@ func (l *lab) writeRecord(size int) {
 	testnet.Must(l.tb, err)
 	defer file.Close()
 	out := bufio.NewWriter(file)
-	lines, now := json.NewEncoder(out), record.Now()
+	lines := json.NewEncoder(out)
+	now := record.Now()
 	for i := range size {
 		testnet.Must(l.tb, lines.Encode(event.Event{
 			V: event.Version, Seq: uint64(i + 1), Time: now, Verdict: event.Deny, Proto: event.DNS, Reason: event.NotAllowed,
-			Host: fmt.Sprintf("n%d.refused.test", i), Process: event.Process{PID: 41, Exe: "/usr/bin/curl"}, Amounts: event.Amounts{Count: 1},
+			Host:    fmt.Sprintf("n%d.refused.test", i),
+			Process: event.Process{PID: 41, Exe: "/usr/bin/curl"}, Amounts: event.Amounts{Count: 1},
 		}))
 	}
 	testnet.Must(l.tb, out.Flush())
@@ -82,7 +86,9 @@ func (l *lab) monitor(args []string, size int) cost {
 	state := l.Path(fmt.Sprintf("~/monitor%d.json", start.UnixNano()))
 	process := l.Host.Start(l.Command("env", append(args, "--listen", address, "--state", state)...))
 	client := &http.Client{Transport: &http.Transport{DialContext: l.Host.DialContext}}
-	testnet.Eventually(l.tb, "the monitor to count the record", func() bool { return denials(client, "http://"+address+"/metrics") == size })
+	testnet.Eventually(l.tb, "the monitor to count the record", func() bool {
+		return denials(client, "http://"+address+"/metrics") == size
+	})
 	c := cost{time.Since(start).Seconds(), traffic.PeakMiB(l.tb, process.Cmd.Process.Pid)}
 	testnet.Must(l.tb, process.Cmd.Process.Kill())
 	process.Wait()

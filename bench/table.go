@@ -17,6 +17,11 @@ type series struct {
 	goal    goal
 }
 
+func (s *series) add(subject string, value float64) {
+	s.subject = subject
+	s.values = append(s.values, value)
+}
+
 // goal judges the median of a table's first series, and of the one that has the goal.
 type goal struct {
 	text string
@@ -49,7 +54,8 @@ func printRows(out io.Writer, work string, all ...series) {
 			ratio = strconv.FormatFloat(first/own, 'f', 2, 64)
 		}
 		if s.goal.met != nil {
-			if met = "**no**"; s.goal.met(first, own) {
+			met = "**no**"
+			if s.goal.met(first, own) {
 				met = "yes"
 			}
 		}
