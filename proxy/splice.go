@@ -93,21 +93,6 @@ func (s *stream) spliceOnce(dst *stream, limit int) (int, error) {
 	return n, err
 }
 
-// rawSplice never blocks, so it does not tell Go's scheduler of the call. On a
-// local link the kernel delivers the packets within the call that sends them,
-// which takes long enough for the scheduler to wake another thread in vain.
-//
-// Measured with `make bench ROWS=bulk`: a download is 1.1 times as fast as with
-// unix.Splice. Reads and writes gain nothing this way, and use the plain calls.
-func rawSplice(from, to, limit int) (int, error) {
-	const flags = unix.SPLICE_F_MOVE | unix.SPLICE_F_NONBLOCK
-	n, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(limit), flags)
-	if errno != 0 {
-		return -1, errno
-	}
-	return int(n), nil
-}
-
 type pipe struct{ r, w int }
 
 // pipePool lends out at most maxPipes pipes, which it opens as they are needed.

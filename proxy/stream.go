@@ -74,7 +74,7 @@ func (s *stream) consume(n int) {
 func (s *stream) readPooled(limit int) (buffer *[bufferSize]byte, n int, err error) {
 	n, err = s.receive(func(fd int) (int, error) {
 		buffer, _ = buffers.Get().(*[bufferSize]byte)
-		n, err := unix.Read(fd, buffer[:limit])
+		n, err := rawRead(fd, buffer[:limit])
 		if n <= 0 {
 			buffers.Put(buffer)
 		}
@@ -144,7 +144,7 @@ func (s *stream) send(size int, write func(fd, done int) (int, error)) error {
 }
 
 func (s *stream) write(p []byte) error {
-	return s.send(len(p), func(fd, done int) (int, error) { return unix.Write(fd, p[done:]) })
+	return s.send(len(p), func(fd, done int) (int, error) { return rawWrite(fd, p[done:]) })
 }
 
 func (s *stream) bytesWritten() uint64 {
