@@ -85,9 +85,10 @@ func FuzzHeaderLimiter(f *testing.F) {
 }
 
 func FuzzHeaderLimiterTakesAnyBytes(f *testing.F) {
-	for _, seed := range []string{"\x00\x00\x01\x01\x0c\x00\x00\x00\x01\xff", "\x00\x00\x02\x01\x24\x00\x00\x00\x01ab", "\xff\xff\xff\x09\x00\x00\x00\x00\x01", "\x00"} {
-		f.Add(seed)
-	}
+	f.Add("\x00\x00\x01\x01\x0c\x00\x00\x00\x01\xff") // more padding than payload
+	f.Add("\x00\x00\x02\x01\x24\x00\x00\x00\x01ab")   // too short for its priority
+	f.Add("\xff\xff\xff\x09\x00\x00\x00\x00\x01")     // the longest frame
+	f.Add("\x00")
 	f.Fuzz(func(t *testing.T, frames string) {
 		limiter := limitHeaders(&piecemeal{source: strings.NewReader(preface + frames), piece: 7})
 		got, err := io.ReadAll(limiter)

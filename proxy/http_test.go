@@ -57,7 +57,9 @@ func TestWhatReachesAnHTTPServer(t *testing.T) {
 			}
 			reply, _ := io.ReadAll(client)
 			reasons, _ := rig.finish()
-			if reasons != c.reason || len(rig.dialed) > 0 || strings.HasPrefix(string(reply), okReply) != (c.arrives != "") || !strings.Contains(string(reply), c.reason) {
+			served := strings.HasPrefix(string(reply), okReply)
+			told := strings.Contains(string(reply), c.reason)
+			if reasons != c.reason || len(rig.dialed) > 0 || served != (c.arrives != "") || !told {
 				t.Errorf("reasons %q, %d more dials, reply %q", reasons, len(rig.dialed), reply)
 			}
 		})
