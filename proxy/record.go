@@ -30,8 +30,7 @@ func (c *client) record(e event.Event) event.Event {
 		e.Process = c.process()
 	}
 	emitted := e
-	// `postern suggest` knows a host that does not exist by the verdict error.
-	if e.Verdict == event.Error && e.Reason != "" && e.Detail != "no such host" {
+	if e.Verdict == event.Error && e.Reason != "" {
 		emitted.Verdict = event.Audit
 	}
 	// A panic cuts the connection. What then fails, or looks cut short, is nobody's doing.

@@ -49,6 +49,7 @@ func TestAuditedAttemptThatFailsStillCounts(t *testing.T) {
 		"no hello":        {"", sayNothing("443"), event.DirectIP, ""},
 		"CONNECT":         {"", viaProxy + "https://closed.test/", event.NotAllowed, refused},
 		"a proxy request": {"", viaProxy + "http://closed.test/", event.NotAllowed, refused},
+		"no such host":    {"", viaProxy + "https://absent.test/", event.NotAllowed, "no such host"},
 		"a service name":  {"", "dig +short SRV _http._tcp.closed.test", event.NotAllowed, ""},
 		"an upstream proxy": {
 			"network: {upstream_proxy: 'http://closed.test:3128'}", "curl -s https://$CLOSED/",

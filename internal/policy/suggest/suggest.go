@@ -91,7 +91,7 @@ func (s *Suggestion) addUnlisted(e event.Event) {
 		s.leaveOut(e, "no rule can name it")
 	case e.Verdict == event.Audit && e.Proto == event.DNS:
 		put(s, s.lookups, e.Host, e, maxRemembered)
-	case e.Verdict == event.Error && e.Detail == "no such host":
+	case e.Detail == "no such host":
 		s.leaveOut(e, "there is no such host")
 	default:
 		if refusal := s.judge(rule.Pattern, e.Port); !refusal.Allowed() {
