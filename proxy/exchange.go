@@ -180,20 +180,29 @@ func (in *inspected) answer(w http.ResponseWriter, x *Exchange, e event.Event, s
 	header.Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
 	_, _ = w.Write(body)
-	if e.Verdict == event.Deny && !in.http2 {
-		discardUpload(w, x.Request.Body)
+	if e.Verdict != event.Deny {
+		return
+	}
+	if in.http2 {
+		discardUpload(w, x.Request.Body, resetDelay)
+	} else {
+		discardUpload(w, x.Request.Body, openingTimeout)
 	}
 }
 
+// resetDelay is the longest that a refused HTTP/2 upload may go on before its
+// stream is reset. If the reset arrives with the refusal, curl 7.88 drops the refusal.
+const resetDelay = 250 * time.Millisecond
+
 // discardUpload lets a client finish that reads no reply before it has sent
 // everything. It would take a closed connection for a fault, and try again.
-func discardUpload(w http.ResponseWriter, body io.Reader) {
+func discardUpload(w http.ResponseWriter, body io.Reader, patience time.Duration) {
 	const maxDiscarded = 1 << 30
 	control := http.NewResponseController(w)
 	if body == nil || control.Flush() != nil {
 		return
 	}
-	if control.SetReadDeadline(time.Now().Add(openingTimeout)) == nil {
+	if control.SetReadDeadline(time.Now().Add(patience)) == nil {
 		_, _ = io.CopyN(io.Discard, body, maxDiscarded)
 	}
 }

@@ -65,6 +65,15 @@ func TestTransfers(t *testing.T) {
 	}
 }
 
+// Whether curl drops a refusal depends on how the packets fall, so this asks many times.
+func TestRefusalOfAnHTTP2UploadAlwaysArrives(t *testing.T) {
+	t.Parallel()
+	n := testnet.New(t)
+	n.Policy("network: {allow: [{host: api.test, methods: [GET]}]}")
+	n.Boxed(`head -c 32M /dev/zero >big
+		for i in $(seq 60); do curl -sS --http2 -H Expect: -T big https://api.test/; done | grep -cF '[method]'`, "--quiet").Want(0, "60\n")
+}
+
 func TestRefusalReachesAClientThatSendsEverythingFirst(t *testing.T) {
 	t.Parallel()
 	n := testnet.New(t)
