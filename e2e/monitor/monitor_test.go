@@ -86,12 +86,19 @@ func TestPanelsEqualTheRecord(t *testing.T) {
 	live := startModelRun(n)
 	live.Await("asked")
 	testnet.Eventually(t, "the model run's events", func() bool {
-		return n.Events().Like(event.Event{Proto: event.HTTP}).Sum().Count == 5 && n.Events().Sum().Tokens.Output > 0
+		// Repeats and amounts are written a moment after the first event of their kind.
+		events := n.Events()
+		requests := events.Like(event.Event{Proto: event.HTTP}).Sum().Count
+		lookups := events.Like(event.Event{Proto: event.DNS}).Sum().Count
+		return requests == 5 && lookups == 2*5 && events.Sum().Tokens.Output > 0 && events.Sum().BytesReceived > 0
 	})
 	events = append(events, n.Events()...)
 	count := func(like event.Event) float64 { return float64(events.Like(like).Sum().Count) }
 	denied := count(event.Event{Verdict: event.Deny})
 	await("postern_denials_total", denied)
+	await("postern_dns_queries_total", count(event.Event{Proto: event.DNS}))
+	await("postern_model_tokens_total", 42)
+	await("postern_bytes_total", float64(events.Sum().BytesSent+events.Sum().BytesReceived))
 	await("postern_runs_active", 1)
 
 	want := map[string]float64{
