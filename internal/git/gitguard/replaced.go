@@ -1,6 +1,7 @@
 package gitguard
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -123,8 +124,8 @@ func (p *Plan) SetAside(replaced []string) error {
 	if len(outcomes) == 0 {
 		return nil
 	}
-	err := fmt.Errorf("git's own files were replaced during the run by something that could make git run a program\n%s",
-		strings.Join(outcomes, "\n"))
+	const replacement = "git's own files were replaced during the run by something that could make git run a program"
+	err := errors.New(strings.Join(slices.Insert(outcomes, 0, replacement), "\n"))
 	return cure.With(err, "If you made that change yourself, move it back")
 }
 
