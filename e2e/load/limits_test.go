@@ -11,7 +11,7 @@ import (
 	"github.com/postern/postern/event"
 )
 
-// The figures here are those that docs/performance.md states.
+// The figures here are those that docs/limits.md states.
 
 var limit = event.Event{Verdict: event.Deny, Reason: event.Limit}
 
