@@ -10,9 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gopacket/gopacket"
-	"github.com/gopacket/gopacket/layers"
-	"github.com/gopacket/gopacket/pcapgo"
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/event"
@@ -43,7 +40,7 @@ type Config struct {
 type capturer struct {
 	Config
 	socket   syscall.RawConn // of Log
-	file     *pcapgo.NgWriter
+	file     pcapngWriter
 	buffer   []byte
 	written  int
 	reported map[event.Proto]uint64 // by counter
@@ -76,16 +73,10 @@ func newCapturer(config Config) (*capturer, error) {
 	if err != nil {
 		return nil, err
 	}
-	link := pcapgo.NgInterface{Name: "refused", LinkType: layers.LinkTypeRaw, SnapLength: snapLength, TimestampResolution: 9}
-	options := pcapgo.NgWriterOptions{SectionInfo: pcapgo.NgSectionInfo{Application: "postern"}}
-	file, err := pcapgo.NewNgWriterInterface(config.File, link, options)
-	if err != nil {
-		return nil, err
-	}
 	c := &capturer{
 		Config:   config,
 		socket:   socket,
-		file:     file,
+		file:     newPcapngWriter(config.File),
 		buffer:   make([]byte, 16<<10),
 		reported: make(map[event.Proto]uint64),
 	}
@@ -168,8 +159,7 @@ func (c *capturer) record(counter event.Proto, data []byte) {
 		return
 	}
 	c.written++
-	info := gopacket.CaptureInfo{Timestamp: time.Now(), CaptureLength: len(p.headers), Length: p.length}
-	_ = c.file.WritePacket(info, p.headers) // the writer is buffered, and keeps its error for flush
+	c.file.writePacket(time.Now(), p.headers, p.length)
 }
 
 // survivePanic must be deferred directly. The kernel has refused the packets at

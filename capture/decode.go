@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"net/netip"
 
-	"github.com/gopacket/gopacket"
-	"github.com/gopacket/gopacket/layers"
+	"golang.org/x/net/ipv4"
+	"golang.org/x/net/ipv6"
+	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/event"
 )
@@ -17,14 +18,14 @@ const transportHeaderSize = 8
 // packet is what the headers of a refused packet say.
 type packet struct {
 	flow   event.Flow // Proto is UDP, ICMP or IP
-	number layers.IPProtocol
+	number int
 	// headers is the start of the packet without any payload.
 	headers []byte
 	length  int // on the wire
 }
 
 // decode reads the IP and transport headers and nothing above them, which
-// keeps payloads out of the capture and gopacket's other decoders out of reach.
+// keeps payloads out of the capture.
 func decode(data []byte) (packet, bool) {
 	ip, ok := decodeIP(data)
 	if !ok {
@@ -50,7 +51,7 @@ func decode(data []byte) (packet, bool) {
 // ipHeader is what IPv4 and IPv6 have in common.
 type ipHeader struct {
 	source, destination netip.Addr
-	protocol            layers.IPProtocol
+	protocol            int
 	headerSize          int
 	length              int    // of the whole packet
 	transport           []byte // what follows the header; nil in a later fragment
@@ -70,47 +71,47 @@ func decodeIP(data []byte) (ipHeader, bool) {
 }
 
 func decodeIPv4(data []byte) (ipHeader, bool) {
-	var ip layers.IPv4
-	if ip.DecodeFromBytes(data, gopacket.NilDecodeFeedback) != nil {
+	ip, err := ipv4.ParseHeader(data)
+	if err != nil {
 		return ipHeader{}, false
 	}
 	header := ipHeader{
-		source:      netip.AddrFrom4([4]byte(ip.SrcIP)),
-		destination: netip.AddrFrom4([4]byte(ip.DstIP)),
+		source:      netip.AddrFrom4([4]byte(ip.Src.To4())),
+		destination: netip.AddrFrom4([4]byte(ip.Dst.To4())),
 		protocol:    ip.Protocol,
-		headerSize:  len(ip.Contents),
-		length:      int(ip.Length),
+		headerSize:  ip.Len,
+		length:      ip.TotalLen,
 	}
-	if ip.FragOffset == 0 {
-		header.transport = ip.Payload
+	if ip.FragOff == 0 {
+		header.transport = data[ip.Len:]
 	}
 	return header, true
 }
 
 func decodeIPv6(data []byte) (ipHeader, bool) {
-	var ip layers.IPv6
-	if ip.DecodeFromBytes(data, gopacket.NilDecodeFeedback) != nil {
+	ip, err := ipv6.ParseHeader(data)
+	if err != nil {
 		return ipHeader{}, false
 	}
 	return ipHeader{
-		source:      netip.AddrFrom16([16]byte(ip.SrcIP)),
-		destination: netip.AddrFrom16([16]byte(ip.DstIP)),
+		source:      netip.AddrFrom16([16]byte(ip.Src)),
+		destination: netip.AddrFrom16([16]byte(ip.Dst)),
 		protocol:    ip.NextHeader,
-		headerSize:  len(ip.Contents),
-		length:      len(ip.Contents) + int(ip.Length),
-		transport:   data[len(ip.Contents):],
+		headerSize:  ipv6.HeaderLen,
+		length:      ipv6.HeaderLen + ip.PayloadLen,
+		transport:   data[ipv6.HeaderLen:],
 	}, true
 }
 
 // decodeTransport returns event.IP for anything but a whole UDP or ICMP header.
-func decodeTransport(protocol layers.IPProtocol, data []byte) (proto event.Proto, sourcePort, destinationPort uint16) {
+func decodeTransport(protocol int, data []byte) (proto event.Proto, sourcePort, destinationPort uint16) {
 	if len(data) < transportHeaderSize {
 		return event.IP, 0, 0
 	}
 	switch protocol {
-	case layers.IPProtocolUDP:
+	case unix.IPPROTO_UDP:
 		return event.UDP, binary.BigEndian.Uint16(data), binary.BigEndian.Uint16(data[2:])
-	case layers.IPProtocolICMPv4, layers.IPProtocolICMPv6:
+	case unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6:
 		// A ping socket's "port" is its echo identifier.
 		return event.ICMP, binary.BigEndian.Uint16(data[4:]), 0
 	}
@@ -122,7 +123,7 @@ func (p packet) event() event.Event {
 	e.IP = p.flow.Destination.Addr()
 	e.Port = p.flow.Destination.Port()
 	if p.flow.Proto == event.IP {
-		e.Detail = fmt.Sprintf("IP protocol %d", uint8(p.number))
+		e.Detail = fmt.Sprintf("IP protocol %d", p.number)
 	}
 	return e
 }
