@@ -91,3 +91,16 @@ func TestInternalHasFewWings(t *testing.T) {
 		t.Errorf("internal has %d entries, and may have %d (%v)", len(entries), most, err)
 	}
 }
+
+// Each of these takes about 1 ms to initialise, and a run starts the binary three times.
+func TestBinaryLinksNoLibraryThatIsSlowToStart(t *testing.T) {
+	linked, err := exec.Command("go", "list", "-deps", "./cmd/postern").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, slow := range []string{"github.com/gopacket/gopacket", "github.com/prometheus/client_golang"} {
+		if strings.Contains(string(linked), slow) {
+			t.Errorf("the binary links %s", slow)
+		}
+	}
+}

@@ -2,12 +2,16 @@ package monitor
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/record"
@@ -46,6 +50,11 @@ func scrape(t *testing.T, m *Monitor, wanted ...string) string {
 	t.Helper()
 	reply := httptest.NewRecorder()
 	m.handler().ServeHTTP(reply, httptest.NewRequest("GET", "/metrics", nil))
+	if reply.Code == http.StatusOK {
+		parser := expfmt.NewTextParser(model.LegacyValidation)
+		_, err := parser.TextToMetricFamilies(strings.NewReader(reply.Body.String()))
+		must(t, err)
+	}
 	for _, want := range wanted {
 		if !strings.Contains(reply.Body.String(), want+"\n") {
 			t.Errorf("no %s in\n%s", want, reply.Body)

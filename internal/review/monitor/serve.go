@@ -6,8 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/common/expfmt"
+
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // pollInterval is for records that are removed before a scrape would read them.
@@ -35,10 +36,25 @@ func (m *Monitor) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (m *Monitor) handler() http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(m)
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /metrics", m.serveMetrics)
 	mux.Handle("GET /{$}", http.RedirectHandler("metrics", http.StatusFound))
 	return mux
+}
+
+// serveMetrics answers in the format that the scraper asks for.
+func (m *Monitor) serveMetrics(w http.ResponseWriter, r *http.Request) {
+	families, err := m.collect()
+	if err != nil {
+		http.Error(w, cure.Explain(err), http.StatusInternalServerError)
+		return
+	}
+	format := expfmt.Negotiate(r.Header)
+	w.Header().Set("Content-Type", string(format))
+	encoder := expfmt.NewEncoder(w, format)
+	for _, family := range families {
+		if encoder.Encode(family) != nil {
+			panic(http.ErrAbortHandler) // the scraper must not take a part for the whole
+		}
+	}
 }
