@@ -73,7 +73,10 @@ func compareWithGit(t *testing.T, text string) {
 	}
 	// Older versions of git turn each unquoted blank inside a value into a space.
 	spaces := strings.NewReplacer("\t", " ", "\r", " ")
-	same := func(a, b Setting) bool { return a.Key == b.Key && spaces.Replace(a.Value) == spaces.Replace(b.Value) }
+	same := func(ours, gits Setting) bool {
+		cutShort := len(gits.Key) > maxSection && strings.HasPrefix(ours.Key, gits.Key[:maxSection])
+		return (ours.Key == gits.Key || cutShort) && spaces.Replace(ours.Value) == spaces.Replace(gits.Value)
+	}
 	if err == nil && !slices.EqualFunc(got, want, same) {
 		t.Fatalf("%q: Parse reads %q, and git reads %q", text, got, want)
 	}
@@ -186,5 +189,16 @@ func TestListFollowsIncludesAndNamesTheirFiles(t *testing.T) {
 		if !got[0].IsInclude() {
 			t.Errorf("%s is not seen as an include", got[0].Key)
 		}
+	}
+}
+
+func TestLongHeaderIsNotRepeatedInEachSetting(t *testing.T) {
+	const count = 4000
+	config, err := Parse(`[submodule "` + strings.Repeat("n", count) + "\"]\n" + strings.Repeat("path=x\n", count))
+	if err != nil || len(config) != count {
+		t.Fatalf("got %d settings (%v)", len(config), err)
+	}
+	if last := config[count-1]; len(last.Key) > 2*maxSection || !last.InSubsection("submodule", "path") {
+		t.Errorf("got a key of %d bytes: %.200s", len(last.Key), last.Key)
 	}
 }

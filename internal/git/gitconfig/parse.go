@@ -11,11 +11,18 @@ const (
 	nameBytes = letters + "0123456789-"
 )
 
+// maxSection bounds the part of a key that comes from its header. Each setting
+// repeats that part, so a long header would make a small file fill the memory.
+const maxSection = 128
+
 // Parse reads the text of one file as git does, without following includes.
 //
 // Git gives up at a malformed line. Parse returns an error for the first one, and
 // also the settings of all other lines, so that a .gitmodules with the markers of
 // a merge conflict still names its submodules.
+//
+// A subsection's name is cut short past maxSection. No setting is left out for
+// that, and InSubsection still finds it.
 func Parse(text string) (Config, error) {
 	text = strings.TrimPrefix(text, "\ufeff")
 	text = strings.ReplaceAll(text, "\r\n", "\n")
@@ -74,7 +81,7 @@ func (p *parser) readHeader() bool {
 	if section == "" || !p.accept(']') {
 		return false
 	}
-	p.prefix = section + "."
+	p.prefix = section[:min(len(section), maxSection)] + "."
 	return true
 }
 
