@@ -72,7 +72,8 @@ func (host) OpenFile(path string, flag int, mode fs.FileMode) (*os.File, error) 
 	return os.OpenFile(path, flag, mode)
 }
 
-func (host) RemoveAll(path string) error { return os.RemoveAll(path) }
+// RemoveAll spares a folder that holds anything, since outside a root it may be the user's.
+func (host) RemoveAll(path string) error { return os.Remove(path) }
 
 func write(files filesystem, path string, fill func(io.Writer) error, rename renameFunc, options Options) error {
 	temporary := options.temporaryPath(path)

@@ -68,7 +68,6 @@ func TestWhatIsInTheWayIsReplacedAndNotOpened(t *testing.T) {
 		"FIFO":           func(dir string) error { return syscall.Mkfifo(dir+"/file", 0o600) },
 		"temporary link": func(dir string) error { return os.Symlink("other", dir+"/.file.new") },
 		"temporary file": func(dir string) error { return os.Link(dir+"/other", dir+"/.file.new") },
-		"temporary tree": func(dir string) error { return os.MkdirAll(dir+"/.file.new/sub", 0o700) },
 	}
 	writers := map[string]func(*os.Root) error{
 		"Write":   func(root *os.Root) error { return Write(root.Name()+"/file", []byte("new"), Options{}) },
@@ -90,6 +89,20 @@ func TestWhatIsInTheWayIsReplacedAndNotOpened(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestFolderInTheWayGoesOnlyInARoot(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.MkdirAll(dir+"/.file.new/sub", 0o700))
+	if err := Write(dir+"/file", nil, Options{}); err == nil {
+		t.Error("the write went ahead")
+	}
+	wantNames(t, dir+"/.file.new", "sub")
+	root, err := os.OpenRoot(dir)
+	must(t, err)
+	defer root.Close()
+	must(t, WriteIn(root, "file", nil, Options{}))
+	wantNames(t, dir, "file")
 }
 
 func TestWriteInStaysInItsRoot(t *testing.T) {
