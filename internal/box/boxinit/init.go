@@ -36,10 +36,7 @@ func Main() error {
 	if err := sayHello(supervisor); err != nil {
 		return err
 	}
-	// This takes a while, in which the supervisor is busy with the hello.
-	if err := disarmSignals(); err != nil {
-		return err
-	}
+	dropEndingSignals() // this takes a while, in which the supervisor is busy with the hello
 	return serve(supervisor)
 }
 

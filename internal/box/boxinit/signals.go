@@ -9,13 +9,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// disarmSignals keeps the task from ending init with a signal. The kernel does
-// that for process 1 only where it has no handler, and Go installs one for
-// nearly every signal. The task still starts with every signal at its default.
-func disarmSignals() error {
+// The task must not end init with a signal. The kernel sees to that for process 1
+// only where it has no handler, and Go installs one for nearly every signal. The
+// two functions below disarm those handlers, and the task inherits neither change.
+
+// dropEndingSignals deals with the signals that ask a process to end.
+func dropEndingSignals() {
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
-	// Notify is not enough for these: Go takes one that was sent with sigqueue for
-	// a crash of its own. A real crash still ends init, as the kernel forces it.
+}
+
+// dropCrashSignals deals with the signals that Go takes for a crash of its own.
+// Notify is not enough for one that is sent with sigqueue. A real crash still ends
+// init afterwards, but without a traceback, so this is done just before the task starts.
+func dropCrashSignals() error {
 	for _, sig := range []syscall.Signal{unix.SIGILL, unix.SIGTRAP, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGSTKFLT, unix.SIGSYS} {
 		if err := ignoreInKernel(sig); err != nil {
 			return err

@@ -50,6 +50,9 @@ func start(supervisor *conn, task Task, inherited []*os.File) (*process, error) 
 	}
 	attributes.Files = p.streams(task.Terminal, inherited)
 
+	if err := dropCrashSignals(); err != nil {
+		return nil, err
+	}
 	command := wire.Convert[string](task.Command)
 	var err error
 	p.pid, err = execute(command, attributes)
