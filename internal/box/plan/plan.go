@@ -70,28 +70,32 @@ type planner struct {
 	writable []string // real folders
 }
 
-// Make plans a box, or says why it would not be safe.
+// Make plans a box, or says why it would not be safe. Beside an error, only the
+// Plan's Notes count, since they may explain it.
 func Make(inputs Inputs) (*Plan, error) {
 	p := &planner{Inputs: inputs, spec: inputs.spec()}
-	var err error
+	return &p.plan, p.fill()
+}
+
+func (p *planner) fill() (err error) {
 	p.writable, err = layout.Check(p.spec)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	p.addOwnFiles()
+	p.addGit()
 	for _, step := range []func() error{p.addSSH, p.addHidden, p.addDirectWrites} {
 		if err := step(); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	p.addGit()
 	p.addToolchains()
 	p.plan.Layout, err = layout.Build(p.spec)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	p.plan.Task = p.task()
-	return &p.plan, nil
+	return nil
 }
 
 // Writable returns the real folders that the task can write to, the workspace

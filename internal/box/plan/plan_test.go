@@ -134,6 +134,17 @@ func TestHidingReachesAboveTheWorkspace(t *testing.T) {
 	}
 }
 
+func TestNotesComeWithAFailure(t *testing.T) {
+	inputs := newInputs(t)
+	top := filepath.Dir(inputs.Workspace)
+	inputs.Git.Read = []string{top}
+	write(t, top+"/postern.yaml", "filesystem: {hide: [sub]}")
+	plan, err := Make(inputs)
+	if err == nil || len(plan.Notes) != 1 || !strings.Contains(plan.Notes[0], top+"/postern.yaml") {
+		t.Errorf("got %v, with the notes %q", err, plan.Notes)
+	}
+}
+
 func TestWriteGrantsOfADisposableRun(t *testing.T) {
 	inputs := newInputs(t)
 	inputs.Disposable = true

@@ -39,11 +39,11 @@ func (s *site) build(awaitGit func() (*gitguard.Plan, error)) error {
 		}
 	}
 	s.plan, err = plan.Make(inputs)
-	if err != nil {
-		return err
-	}
 	for _, note := range s.plan.Notes {
 		s.session.Console.Say("%s", note)
+	}
+	if err != nil {
+		return err
 	}
 	config := box.Config{Bwrap: s.bwrap, Layout: s.plan.Layout}
 	if inputs.Disposable {
