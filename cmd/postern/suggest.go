@@ -11,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/policy/suggest"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/ruleset"
 )
 
 func newSuggestCommand() *cobra.Command {
@@ -66,7 +67,7 @@ func finalPolicy(rec record.Record) (policy.Policy, error) {
 		if err != nil {
 			return ran, err
 		}
-		ran.Network.Allow = append(ran.Network.Allow, rule)
+		ran.Merge(policy.Policy{Network: policy.Network{Allow: []ruleset.Rule{rule}}})
 	}
 	return ran, nil
 }

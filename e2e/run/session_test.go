@@ -37,9 +37,11 @@ func TestSuggestNamesAHostOnceThatWasRefusedAndThenAllowed(t *testing.T) {
 	t.Parallel()
 	n := testnet.New(t)
 	n.Web("late.test", nil)
-	task := n.Host.Start(n.BoxedCommand("until curl -s https://late.test/; do sleep 0.02; done"))
+	task := n.Host.Start(n.BoxedCommand("until curl -s https://late.test/ && [ -e go ]; do sleep 0.02; done"))
 	task.Await("--allow late.test")
 	n.Postern("allow", "late.test").Want(0)
+	n.Postern("allow", "late.test").Want(0)
+	n.Write("go", "")
 	task.Wait().Want(0, "hello from late.test")
 	if suggested := n.Postern("suggest").Want(0).Stdout; strings.Count(suggested, "- late.test") != 1 {
 		t.Errorf("got\n%s", suggested)

@@ -68,8 +68,12 @@ func checkSeccomp() (string, error) {
 
 func checkBox(ctx context.Context, sources policy.Sources) (string, error) {
 	var output bytes.Buffer
-	if err := runTrial(ctx, sources, &output); err != nil {
-		return "", errors.Join(err, errors.New(output.String()))
+	err := runTrial(ctx, sources, &output)
+	if printed := strings.TrimSpace(output.String()); err != nil && printed != "" {
+		err = errors.Join(err, errors.New(printed))
+	}
+	if err != nil {
+		return "", err
 	}
 	return "one request passed; a name, an address and UDP were refused and recorded", nil
 }

@@ -7,6 +7,7 @@ package gateway
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/netip"
 	"sync"
@@ -144,7 +145,7 @@ func (g *Gateway) startCapture(config capture.Config) {
 	g.stopCapture = stop
 	g.servers.Go(func() {
 		if err := capture.Run(ctx, config); err != nil {
-			g.failure = err
+			g.failure = fmt.Errorf("the record may lack refused packets: %w", err)
 			close(g.failed)
 		}
 	})

@@ -21,23 +21,29 @@ func checkAmendment(p policy.Policy, rules *ruleset.Set, added ruleset.Pattern) 
 	if rule, denied := denyingRule(rules, added, ports[0]); denied {
 		return fmt.Errorf("the rule %q denies it, and deny always wins; remove that and start a new run", rule)
 	}
-	var limited, free []uint16
+	var conflict error
+	var free []uint16
+	existing := allowRules(p)
 	for _, port := range ports {
-		if slices.ContainsFunc(allowRules(p), func(rule ruleset.Rule) bool { return conflicts(rule, added, port) }) {
-			limited = append(limited, port)
-		} else {
+		i := slices.IndexFunc(existing, func(rule ruleset.Rule) bool { return conflicts(rule, added, port) })
+		if i < 0 {
 			free = append(free, port)
+		} else if conflict == nil {
+			conflict = describeConflict(existing[i], added, port)
 		}
 	}
-	if len(limited) == 0 {
-		return nil
-	}
-	const lasting = "is allowed already, with limits that a live rule cannot lift"
 	if len(free) == 0 {
-		return cure.With(fmt.Errorf("%s %s", added, lasting), "Change the policy and start a new run")
+		return cure.With(conflict, "Change the policy and start a new run")
 	}
-	return cure.With(fmt.Errorf("%s %s", withPort(added, limited[0]), lasting),
-		"To open the other port alone: postern allow %s", safetext.ShellWord(withPort(added, free[0])))
+	return cure.With(conflict, "To open the other port alone: postern allow %s", safetext.ShellWord(withPort(added, free[0])))
+}
+
+func describeConflict(rule ruleset.Rule, added ruleset.Pattern, port uint16) error {
+	terms := "with limits that a live rule cannot lift"
+	if !rule.Inspects() {
+		terms = "with `addresses` that a live rule would take away"
+	}
+	return fmt.Errorf("%s is allowed already, %s", withPort(added, port), terms)
 }
 
 // portsOf returns the ports that an allow rule opens, the main one first.
@@ -48,8 +54,11 @@ func portsOf(pattern ruleset.Pattern) []uint16 {
 	return []uint16{443, 80}
 }
 
-// withPort spells a pattern that names no port with one.
+// withPort spells a pattern with one of its ports.
 func withPort(pattern ruleset.Pattern, port uint16) string {
+	if pattern.Port() != 0 {
+		return pattern.String()
+	}
 	if pattern.Range().Addr().Is6() {
 		return fmt.Sprintf("[%s]:%d", pattern, port)
 	}

@@ -48,7 +48,7 @@ func TestAmendments(t *testing.T) {
 		{`allow: [{host: a.example.com, methods: [GET]}]`, "a.example.com", cannotLift},
 		{`allow: [{host: "a.example.com:80", methods: [GET]}]`, "a.example.com", ""},
 		{`allow: [{host: any.example.com, methods: [GET]}]`, "*.example.com", ""},
-		{`allow: [{host: "*.corp.test", addresses: [10.0.0.0/8]}]`, "git.corp.test", cannotLift},
+		{`allow: [{host: "*.corp.test", addresses: [10.0.0.0/8]}]`, "git.corp.test", "would take away"},
 		{`allow: [{host: 203.0.113.0/24, methods: [GET]}], deny: [203.0.113.8]`, "203.0.113.8/29", cannotLift},
 		{`allow: [{host: "[2001:db8::/32]:80", methods: [GET]}]`, "2001:db8::1", "postern allow '[2001:db8::1]:443'"},
 		{`deny: ["*.example.com"]`, "a.example.com", "deny always wins"},

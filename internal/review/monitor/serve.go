@@ -49,7 +49,7 @@ func (m *Monitor) serveMetrics(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, cure.Explain(err), http.StatusInternalServerError)
 		return
 	}
-	format := expfmt.Negotiate(r.Header)
+	format := expfmt.NegotiateAccept(r.Header, expfmt.DefaultAcceptedFormats()...)
 	w.Header().Set("Content-Type", string(format))
 	encoder := expfmt.NewEncoder(w, format)
 	for _, family := range families {
