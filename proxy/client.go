@@ -37,7 +37,7 @@ func (p *Proxy) newClient(conn *net.TCPConn) *client {
 		target: ruleset.Target{Host: ruleset.AddrHost(flow.Destination.Addr()), Port: flow.Destination.Port()},
 	}
 	c.process = sync.OnceValue(func() (process event.Process) {
-		c.guarded(func() { process = p.config.Processes.Find(flow) })
+		c.recovering(func() { process = p.config.Processes.Find(flow) })
 		return process
 	})
 	return c

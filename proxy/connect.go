@@ -12,8 +12,8 @@ const attemptDelay = 250 * time.Millisecond
 
 type connectFunc = func(context.Context, netip.AddrPort) (*net.TCPConn, error)
 
-// guardFunc runs the work of a new goroutine, as client.guarded does.
-type guardFunc = func(work func()) (ok bool)
+// recoverFunc runs the work of a new goroutine, as client.recovering does.
+type recoverFunc = func(work func()) (ok bool)
 
 func connectTCP(ctx context.Context, addr netip.AddrPort) (*net.TCPConn, error) {
 	// Not DialTCP: that binds first, which is slower and runs out of ports far sooner.
@@ -25,7 +25,7 @@ func connectTCP(ctx context.Context, addr netip.AddrPort) (*net.TCPConn, error) 
 // connectAny tries the addresses in turn, without waiting long for a silent
 // one (RFC 8305). It returns the first connection made, or else the first error,
 // once every attempt has ended.
-func connectAny(ctx context.Context, addrs []netip.AddrPort, connect connectFunc, guard guardFunc) (*net.TCPConn, error) {
+func connectAny(ctx context.Context, addrs []netip.AddrPort, connect connectFunc, recovering recoverFunc) (*net.TCPConn, error) {
 	if len(addrs) == 1 {
 		return connect(ctx, addrs[0])
 	}
@@ -38,7 +38,7 @@ func connectAny(ctx context.Context, addrs []netip.AddrPort, connect connectFunc
 	results := make(chan result, len(addrs))
 	try := func(addr netip.AddrPort) {
 		r := result{err: errPanicked}
-		guard(func() { r.conn, r.err = connect(ctx, addr) })
+		recovering(func() { r.conn, r.err = connect(ctx, addr) })
 		results <- r
 	}
 

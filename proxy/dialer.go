@@ -59,7 +59,7 @@ type serverConn struct {
 // dial resolves t once, checks each address, and connects to one that passed. It
 // returns the attempt with its outcome, and a connection only if that is good.
 func (d *dialer) dial(
-	ctx context.Context, rules *ruleset.Set, t ruleset.Target, attempt event.Event, guard guardFunc,
+	ctx context.Context, rules *ruleset.Set, t ruleset.Target, attempt event.Event, recovering recoverFunc,
 ) (*serverConn, event.Event) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
@@ -79,7 +79,7 @@ func (d *dialer) dial(
 		return nil, attempt
 	}
 
-	conn, err := d.open(ctx, way, passed, guard)
+	conn, err := d.open(ctx, way, passed, recovering)
 	if err != nil {
 		return nil, failure(attempt, describeDialError(err))
 	}
@@ -129,7 +129,7 @@ func grantsSibling(rules *ruleset.Set, t ruleset.Target, addr netip.Addr) bool {
 }
 
 // open connects to one of the addresses that passed, or has the upstream proxy connect.
-func (d *dialer) open(ctx context.Context, way route, passed []netip.AddrPort, guard guardFunc) (*serverConn, error) {
+func (d *dialer) open(ctx context.Context, way route, passed []netip.AddrPort, recovering recoverFunc) (*serverConn, error) {
 	if way.chained {
 		return d.upstream.connect(ctx, way.target)
 	}
@@ -137,7 +137,7 @@ func (d *dialer) open(ctx context.Context, way route, passed []netip.AddrPort, g
 	if way.sibling && d.siblings.Dial != nil {
 		connect = d.siblings.Dial
 	}
-	conn, err := connectAny(ctx, passed, connect, guard)
+	conn, err := connectAny(ctx, passed, connect, recovering)
 	if err != nil {
 		return nil, err
 	}

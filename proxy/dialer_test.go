@@ -66,7 +66,7 @@ func (r *dialRig) lookUp(_ context.Context, name string) ([]netip.Addr, time.Dur
 	return addrs(r.answer), r.ttl, nil
 }
 
-func unguarded(work func()) bool {
+func runPlainly(work func()) bool {
 	work()
 	return true
 }
@@ -74,7 +74,7 @@ func unguarded(work func()) bool {
 func (r *dialRig) dialTo(text string) (*serverConn, event.Event) {
 	target := must(ruleset.ParseTarget(text, 443))
 	attempt := r.rules.Connect(target).Event(event.TCP, target)
-	return r.dial(context.Background(), r.rules, target, attempt, unguarded)
+	return r.dial(context.Background(), r.rules, target, attempt, runPlainly)
 }
 
 // want dials, and compares the outcome and the addresses that were tried.

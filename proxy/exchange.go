@@ -111,7 +111,7 @@ func (f *forwarding) gotReply(reply *http.Response) error {
 		f.w.Header()[name] = nil
 	}
 	if writer, ok := reply.Body.(io.Writer); ok && reply.StatusCode == http.StatusSwitchingProtocols {
-		reply.Body = guardedUpgrade{guardedBody{reply.Body, f.in.client}, writer}
+		reply.Body = recoveringUpgrade{recoveringBody{reply.Body, f.in.client}, writer}
 	}
 	return nil
 }

@@ -154,7 +154,7 @@ func (in *inspected) serveHTTP2(server *http.Server, conn net.Conn, raw *detache
 	// net/http takes HTTP/2 from a wrapped connection only as unencrypted.
 	server.Protocols = new(http.Protocols)
 	server.Protocols.SetUnencryptedHTTP2(true)
-	in.run(server, guardedConn{limiter, in.client}, raw)
+	in.run(server, recoveringConn{limiter, in.client}, raw)
 	in.invalid.Store(limiter.invalid.Load())
 	in.overLimit.Store(limiter.overLimit.Load())
 }

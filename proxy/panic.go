@@ -12,13 +12,13 @@ import (
 )
 
 // A panic costs one connection. It is reported as Postern's own error, and the
-// client is reset, so that nothing goes on unchecked. This file has a guard for
+// client is reset, so that nothing goes on unchecked. This file has a wrapper for
 // each kind of goroutine in which the proxy's code, or its caller's, can run.
 
 var errPanicked = errors.New("the proxy panicked")
 
-// guarded runs f, and reports whether it returned without a panic.
-func (c *client) guarded(f func()) (ok bool) {
+// recovering runs f, and reports whether it returned without a panic.
+func (c *client) recovering(f func()) (ok bool) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			c.reportPanic(cause, c.target)
@@ -72,49 +72,51 @@ func (l serverLog) Write(message []byte) (int, error) {
 	return len(message), nil
 }
 
-// guardedIO runs a read or a write for one of net/http's own goroutines, which recover nothing.
-func (c *client) guardedIO(transfer func([]byte) (int, error), p []byte) (n int, err error) {
-	if !c.guarded(func() { n, err = transfer(p) }) {
+// recoveringIO runs a read or a write for one of net/http's own goroutines, which recover nothing.
+func (c *client) recoveringIO(transfer func([]byte) (int, error), p []byte) (n int, err error) {
+	if !c.recovering(func() { n, err = transfer(p) }) {
 		return 0, errPanicked
 	}
 	return n, err
 }
 
-// guardedConn is a connection from which net/http reads HTTP/2 frames.
-type guardedConn struct {
+// recoveringConn is a connection from which net/http reads HTTP/2 frames.
+type recoveringConn struct {
 	net.Conn
 	client *client
 }
 
-func (c guardedConn) Read(p []byte) (int, error) { return c.client.guardedIO(c.Conn.Read, p) }
+func (c recoveringConn) Read(p []byte) (int, error) { return c.client.recoveringIO(c.Conn.Read, p) }
 
-// guardedBody is a body that a Filter may have wrapped.
-type guardedBody struct {
+// recoveringBody is a body that a Filter may have wrapped.
+type recoveringBody struct {
 	body   io.ReadCloser
 	client *client
 }
 
-func (b guardedBody) Read(p []byte) (int, error) { return b.client.guardedIO(b.body.Read, p) }
+func (b recoveringBody) Read(p []byte) (int, error) { return b.client.recoveringIO(b.body.Read, p) }
 
-func (b guardedBody) Close() error {
+func (b recoveringBody) Close() error {
 	err := errPanicked
-	b.client.guarded(func() { err = b.body.Close() })
+	b.client.recovering(func() { err = b.body.Close() })
 	return err
 }
 
-// guardedUpgrade is the body of a 101 reply, which is also written to.
-type guardedUpgrade struct {
-	guardedBody
+// recoveringUpgrade is the body of a 101 reply, which is also written to.
+type recoveringUpgrade struct {
+	recoveringBody
 	writer io.Writer
 }
 
-func (u guardedUpgrade) Write(p []byte) (int, error) { return u.client.guardedIO(u.writer.Write, p) }
+func (u recoveringUpgrade) Write(p []byte) (int, error) {
+	return u.client.recoveringIO(u.writer.Write, p)
+}
 
 // CloseWrite fails if the body has no half-close, and ReverseProxy then ends both directions.
-func (u guardedUpgrade) CloseWrite() error {
+func (u recoveringUpgrade) CloseWrite() error {
 	err := errors.ErrUnsupported
 	if half, ok := u.writer.(halfCloser); ok {
-		u.client.guarded(func() { err = half.CloseWrite() })
+		u.client.recovering(func() { err = half.CloseWrite() })
 	}
 	return err
 }

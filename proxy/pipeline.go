@@ -73,7 +73,7 @@ func (c *client) onBorrowedStack(f func()) {
 		return
 	}
 	var done sync.WaitGroup
-	done.Go(func() { c.guarded(f) })
+	done.Go(func() { c.recovering(f) })
 	done.Wait()
 }
 
@@ -130,7 +130,7 @@ func (c *client) checkHost(authority string) (refusal event.Event, refused bool)
 // openRelay connects to the target, records the attempt and sets c.relay. If it
 // cannot connect, it answers the client and returns false.
 func (c *client) openRelay(attempt event.Event) bool {
-	conn, outcome := c.proxy.dialer.dial(c.proxy.ctx, c.rules(), c.target, attempt, c.guarded)
+	conn, outcome := c.proxy.dialer.dial(c.proxy.ctx, c.rules(), c.target, attempt, c.recovering)
 	switch {
 	case conn != nil:
 		c.relay = c.newRelay(conn)

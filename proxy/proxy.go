@@ -101,7 +101,7 @@ func (p *Proxy) Serve(listener *net.TCPListener) {
 // accept gives a connection a goroutine, or refuses it if too many are open.
 func (p *Proxy) accept(conn *net.TCPConn) {
 	c := p.newClient(conn)
-	if !c.guarded(c.nameTarget) {
+	if !c.recovering(c.nameTarget) {
 		return
 	}
 	if p.limits.admit() {
@@ -109,7 +109,7 @@ func (p *Proxy) accept(conn *net.TCPConn) {
 		return
 	}
 	detail := fmt.Sprintf("more than %d open connections", cap(p.limits.slots))
-	c.guarded(func() { c.record(c.denial(event.TCP, event.Limit, detail)) })
+	c.recovering(func() { c.record(c.denial(event.TCP, event.Limit, detail)) })
 	c.reset()
 }
 
@@ -117,12 +117,12 @@ func (p *Proxy) accept(conn *net.TCPConn) {
 func (p *Proxy) handle(c *client) {
 	unwatch := context.AfterFunc(p.ctx, c.reset)
 	if c.target.Host.Name() == ruleset.ProxyName {
-		c.guarded(c.serveExplicit)
+		c.recovering(c.serveExplicit)
 	} else {
-		c.guarded(c.serve)
+		c.recovering(c.serve)
 	}
-	c.guarded(c.recordOwedAudit)
-	c.guarded(c.finishRelay)
+	c.recovering(c.recordOwedAudit)
+	c.recovering(c.finishRelay)
 	unwatch()
 	c.close()
 	p.limits.release()

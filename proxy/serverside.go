@@ -38,7 +38,7 @@ func newServerSide(c *client, http2 bool) *serverSide {
 	s := &serverSide{client: c}
 	s.ctx, s.cancel = context.WithCancel(c.proxy.ctx)
 	s.transport = &http.Transport{
-		DialContext:            s.guardedDial,
+		DialContext:            s.recoveringDial,
 		ForceAttemptHTTP2:      http2,
 		DisableCompression:     true,
 		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: c.proxy.serverRoots},
@@ -54,7 +54,7 @@ func newServerSide(c *client, http2 bool) *serverSide {
 // roundTrip sends a request that has passed the filters.
 func (s *serverSide) roundTrip(r *http.Request) (*http.Response, error) {
 	if r.Body != nil && r.Body != http.NoBody {
-		r.Body = guardedBody{r.Body, s.client}
+		r.Body = recoveringBody{r.Body, s.client}
 	}
 	return s.transport.RoundTrip(r)
 }
@@ -64,10 +64,10 @@ type dialError struct{ outcome event.Event }
 
 func (e *dialError) Error() string { return e.outcome.Detail }
 
-// guardedDial runs in a goroutine of the transport's. It goes to the client's
+// recoveringDial runs in a goroutine of the transport's. It goes to the client's
 // target, whatever address the transport asks for.
-func (s *serverSide) guardedDial(context.Context, string, string) (conn net.Conn, err error) {
-	if !s.client.guarded(func() { conn, err = s.dial() }) {
+func (s *serverSide) recoveringDial(context.Context, string, string) (conn net.Conn, err error) {
+	if !s.client.recovering(func() { conn, err = s.dial() }) {
 		return nil, errPanicked
 	}
 	return conn, err
@@ -77,7 +77,7 @@ func (s *serverSide) dial() (net.Conn, error) {
 	c := s.client
 	rules := c.rules()
 	attempt := rules.Connect(c.target).Event(event.HTTP, c.target)
-	conn, outcome := c.proxy.dialer.dial(s.ctx, rules, c.target, attempt, c.guarded)
+	conn, outcome := c.proxy.dialer.dial(s.ctx, rules, c.target, attempt, c.recovering)
 	if conn == nil {
 		return nil, &dialError{outcome}
 	}
