@@ -60,7 +60,7 @@ func printStatus(out io.Writer, rec record.Record, verbose bool) error {
 	}
 	row("error", rec.Error)
 	fmt.Fprintln(table)
-	for _, layer := range rec.Enforcement {
+	for _, layer := range rec.Layers() {
 		state := "enforced"
 		if !layer.Enforced {
 			state = "OPEN    "

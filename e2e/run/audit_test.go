@@ -88,6 +88,14 @@ func TestAuditedConnectionThatOutlastsTheRunStillCounts(t *testing.T) {
 	n.Events().Want(t, event.Event{Verdict: event.Audit, Reason: event.DirectIP, Port: 81})
 }
 
+func TestAuditedAttemptThatFailsIsShownAsBoth(t *testing.T) {
+	t.Parallel()
+	n := newFailingWorld(t)
+	n.Boxed("curl -s http://"+n.closed+"/", "--audit").Want(0, "would refuse", "the attempt then failed: connection refused")
+	n.Postern("status").Want(0, "1 audited, 1 failed upstream")
+	n.Postern("report").Want(0, "1 failed", "not on the allowlist")
+}
+
 func TestAllowedAttemptThatFailsIsNotAudited(t *testing.T) {
 	t.Parallel()
 	n := newFailingWorld(t)

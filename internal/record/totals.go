@@ -2,7 +2,7 @@ package record
 
 import "github.com/postern/postern/event"
 
-// Totals sums a run's events by verdict.
+// Totals sums a run's events by verdict. An audited attempt that failed counts as an error too.
 type Totals struct {
 	Allowed       uint64 `json:"allowed"`
 	Denied        uint64 `json:"denied"`
@@ -21,9 +21,16 @@ func (t *Totals) Add(e event.Event) {
 		t.Denied += e.Count
 	case event.Audit:
 		t.Audited += e.Count
-	case event.Error:
+	}
+	if Failed(e) {
 		t.Errors += e.Count
 	}
 	t.BytesSent += e.BytesSent
 	t.BytesReceived += e.BytesReceived
+}
+
+// Failed reports whether an attempt was let through and then failed. An audited
+// one keeps its verdict, and has the failure as its detail.
+func Failed(e event.Event) bool {
+	return e.Verdict == event.Error || e.Verdict == event.Audit && e.Detail != ""
 }

@@ -48,6 +48,9 @@ func Why(e event.Event) string {
 	if why == "" {
 		return show(e.Detail)
 	}
+	if e.Verdict == event.Audit {
+		return why + "; the attempt then failed: " + show(e.Detail)
+	}
 	return why + ": " + show(e.Detail)
 }
 

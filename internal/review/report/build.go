@@ -92,7 +92,7 @@ func integrity(rec record.Record) (problems line) {
 func enforcementSection(rec record.Record) section {
 	s := section{title: "What was enforced", label: "The policy"}
 	s.table.header = []string{"Layer", "State", "Observed"}
-	for _, layer := range rec.Enforcement {
+	for _, layer := range rec.Layers() {
 		state := words("enforced")
 		if !layer.Enforced {
 			state = warning("OPEN")

@@ -75,10 +75,10 @@ func (gs *groups[K]) add(key K, e event.Event, limit int) {
 		gs.byKey[key] = g
 	}
 	g.Add(e.Amounts)
-	switch e.Verdict {
-	case event.Error:
+	if record.Failed(e) {
 		g.failed += e.Count
-	case event.Audit:
+	}
+	if e.Verdict == event.Audit {
 		g.audited += e.Count
 	}
 }

@@ -1,0 +1,42 @@
+package record
+
+import (
+	"slices"
+	"strings"
+)
+
+// EgressLayer is the name of the layer that says where source code could go.
+const EgressLayer = "egress"
+
+// NoEgress is how that layer starts if there is no way out.
+const NoEgress = "source code can go nowhere"
+
+// Layers returns Enforcement for display. The first release did not update the
+// egress layer when a rule was added, so such rules are named here if it lacks them.
+func (r Run) Layers() []Layer {
+	layers := slices.Clone(r.Enforcement)
+	for i, layer := range layers {
+		if layer.Name == EgressLayer {
+			layers[i].Detail = withAmendments(layer.Detail, r.Amendments)
+		}
+	}
+	return layers
+}
+
+func withAmendments(detail string, amendments []Amendment) string {
+	named := strings.FieldsFunc(detail, func(r rune) bool { return strings.ContainsRune(" ,;", r) })
+	var missing []string
+	for _, amendment := range amendments {
+		if !slices.Contains(named, amendment.Allow) && !slices.Contains(missing, amendment.Allow) {
+			missing = append(missing, amendment.Allow)
+		}
+	}
+	if len(missing) == 0 {
+		return detail
+	}
+	added := "the hosts that were added during the run: " + strings.Join(missing, ", ")
+	if rest, closed := strings.CutPrefix(detail, NoEgress); closed {
+		return "source code could go to " + added + rest
+	}
+	return detail + "; it could also go to " + added
+}
