@@ -20,6 +20,8 @@ type Guard struct {
 	Aliases []string
 	// Search is the task's search list; see SearchDomains.
 	Search []string
+	// Limits are shared with the process's other resolvers. Nil gives each listener its own.
+	Limits *Limits
 	// Stderr takes the stack of a panic that was recovered. Nil means os.Stderr.
 	Stderr io.Writer
 

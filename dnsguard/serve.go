@@ -1,6 +1,7 @@
 package dnsguard
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -63,13 +64,21 @@ func (g *Guard) servePacket(conn PacketConn, message, buffer []byte) (closed boo
 	return false
 }
 
+// Limits bounds the DNS connections over TCP that are open at once, over all the Guards that share it.
+type Limits struct {
+	streams chan struct{} // one token for each
+}
+
+// NewLimits returns limits of which nothing is used yet.
+func NewLimits() *Limits { return &Limits{streams: make(chan struct{}, maxStreams)} }
+
 // ServeStreams answers queries over TCP. It returns once the listener is
 // closed and its connections have ended.
 func (g *Guard) ServeStreams(listener *net.TCPListener) {
 	var streams sync.WaitGroup
 	ctx, closeStreams := context.WithCancel(context.Background())
 	defer closeStreams()
-	slots := make(chan struct{}, maxStreams)
+	slots := cmp.Or(g.Limits, NewLimits()).streams
 	for {
 		conn, err := listener.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/policy/preset"
 	"github.com/postern/postern/internal/session"
@@ -101,5 +102,6 @@ func (s *sessionFlags) load(cmd *cobra.Command) (session.Options, error) {
 	options.RecordDir = s.record
 	options.Quiet = s.quiet
 	options.FailOnDeny = s.failOnDeny
+	options.Limits = gateway.NewLimits()
 	return options, err
 }

@@ -45,7 +45,7 @@ call for. An existing file is never replaced.`,
 				return err
 			}
 			for _, err := range draft.Unusable {
-				printError(cmd.ErrOrStderr(), err)
+				cure.Print(cmd.ErrOrStderr(), err)
 			}
 			out := cmd.OutOrStdout()
 			fmt.Fprintf(out, "Wrote %s (presets: %s; hidden: %s).\n", policy.ProjectFile, listOrNone(draft.Presets), listOrNone(draft.Hidden))

@@ -5,17 +5,13 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/reexec"
-	"github.com/postern/postern/internal/sys/safetext"
 )
 
 // statusBadInput is how a command fails unless it has set failsWith.
@@ -39,19 +35,11 @@ func execute(root *cobra.Command) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	printError(os.Stderr, err)
+	cure.Print(os.Stderr, err)
 	if status, err := strconv.Atoi(cmd.Annotations[failureAnnotation]); err == nil {
 		return status
 	}
 	return statusBadInput
-}
-
-// printError shows an error, with its cures below it.
-func printError(out io.Writer, err error) {
-	const prefix = "postern: "
-	text := safetext.EscapeLines(strings.TrimSpace(cure.Explain(err)))
-	indent := strings.Repeat(" ", len(prefix))
-	fmt.Fprintln(out, prefix+strings.ReplaceAll(text, "\n", "\n"+indent))
 }
 
 const failureAnnotation = "failure-status"

@@ -75,7 +75,7 @@ func printJSON[T any](out io.Writer, value T) error {
 // one line, whatever a record has put into it.
 func warn(cmd *cobra.Command, err error) {
 	lines := append([]string{safetext.Escape(err.Error())}, cure.Of(err)...)
-	printError(cmd.ErrOrStderr(), errors.New(strings.Join(lines, "\n")))
+	cure.Print(cmd.ErrOrStderr(), errors.New(strings.Join(lines, "\n")))
 }
 
 // describeState returns "running", "exit 0" and the like.

@@ -17,6 +17,7 @@ import (
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/gateway/inspect/model"
 	"github.com/postern/postern/internal/gateway/owner"
+	"github.com/postern/postern/internal/gateway/publish"
 	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/proxy"
@@ -30,12 +31,19 @@ const dnsWorkers = 2
 // share its descriptors and its memory.
 type Limits struct {
 	Proxy       *proxy.Limits
+	Resolver    *dnsguard.Limits
+	Published   publish.Limits
 	ModelBodies *model.Memory
 }
 
 // NewLimits returns the limits for one process.
 func NewLimits() Limits {
-	return Limits{Proxy: proxy.NewLimits(), ModelBodies: model.NewMemory()}
+	return Limits{
+		Proxy:       proxy.NewLimits(),
+		Resolver:    dnsguard.NewLimits(),
+		Published:   publish.NewLimits(),
+		ModelBodies: model.NewMemory(),
+	}
 }
 
 // Config says what a Gateway enforces, and where it reports.
@@ -100,6 +108,7 @@ func Start(config Config, network Network) (*Gateway, error) {
 		Hostname:  network.Hostname,
 		Aliases:   network.Aliases,
 		Search:    network.Search,
+		Limits:    config.Limits.Resolver,
 		Stderr:    config.Stderr,
 	})
 	g.startCapture(capture.Config{

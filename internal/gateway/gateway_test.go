@@ -121,6 +121,31 @@ func TestGatewaysOfOneProcessKeepApart(t *testing.T) {
 	}
 }
 
+func TestGatewaysShareTheirLimits(t *testing.T) {
+	const most = 256
+	limits := NewLimits()
+	a := newFakeNamespace(t, limits, "a.test")
+	b := newFakeNamespace(t, limits, "a.test")
+	first := a.start(t)
+	second := b.start(t)
+	client := dns.Client{Net: "tcp"}
+	query := new(dns.Msg).SetQuestion("a.test.", dns.TypeA)
+	for range most {
+		conn, err := client.Dial(a.resolver.Addr().String())
+		must(t, err)
+		defer conn.Close()
+		_, _, err = client.ExchangeWithConn(query, conn)
+		must(t, err)
+	}
+	if _, _, err := client.Exchange(query, b.resolver.Addr().String()); err == nil {
+		t.Error("the second gateway took one more connection")
+	}
+	must(t, errors.Join(first.Close(), second.Close()))
+	if len(b.events) != 1 || b.events[0].Reason != event.Limit {
+		t.Errorf("recorded %+v", b.events)
+	}
+}
+
 func TestAddressesOutlastAGateway(t *testing.T) {
 	known, err := os.Create(t.TempDir() + "/addresses")
 	must(t, err)

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/postern/postern/internal/sys/cure"
 )
 
 // NewID returns an id that sorts by start time, to the millisecond.
@@ -55,7 +57,7 @@ func Find(root, ref string) (Record, error) {
 	case len(dirs) == 0:
 		return openFolder(ref)
 	case len(dirs) > 1 && filepath.Base(dirs[0]) != ref:
-		return Record{}, fmt.Errorf("%d runs start with %q; give more of the id", len(dirs), ref)
+		return Record{}, cure.With(fmt.Errorf("%d runs start with %q", len(dirs), ref), "Give more of the id")
 	}
 	return Open(dirs[0])
 }
@@ -67,7 +69,7 @@ func openLatest(root string, dirs []string) (Record, error) {
 			return rec, err
 		}
 	}
-	return Record{}, fmt.Errorf("there are no runs in %s yet; start one with `postern run`", root)
+	return Record{}, cure.With(fmt.Errorf("there are no runs in %s yet", root), "Start one with `postern run`")
 }
 
 func openFolder(ref string) (Record, error) {
@@ -77,7 +79,7 @@ func openFolder(ref string) (Record, error) {
 	}
 	rec, err := Open(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Record{}, fmt.Errorf("%q is neither a run id nor a record folder; `postern runs` lists the runs", ref)
+		return Record{}, cure.With(fmt.Errorf("%q is neither a run id nor a record folder", ref), "`postern runs` lists the runs")
 	}
 	return rec, err
 }

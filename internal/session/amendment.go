@@ -19,23 +19,34 @@ import (
 func checkAmendment(p policy.Policy, rules *ruleset.Set, added ruleset.Pattern) error {
 	ports := portsOf(added)
 	if rule, denied := denyingRule(rules, added, ports[0]); denied {
-		return fmt.Errorf("the rule %q denies it, and deny always wins; remove that and start a new run", rule)
+		return describeDenial(p, rule)
 	}
-	var conflict error
-	var free []uint16
 	existing := allowRules(p)
-	for _, port := range ports {
-		i := slices.IndexFunc(existing, func(rule ruleset.Rule) bool { return conflicts(rule, added, port) })
-		if i < 0 {
-			free = append(free, port)
-		} else if conflict == nil {
-			conflict = describeConflict(existing[i], added, port)
+	for i, port := range ports {
+		if rule, found := findConflict(existing, added, port, i == 0); found {
+			return cure.With(describeConflict(rule, added, port), "%s", wayRound(existing, rules, added))
 		}
 	}
-	if len(free) == 0 {
-		return cure.With(conflict, "Change the policy and start a new run")
+	return nil
+}
+
+func describeDenial(p policy.Policy, rule ruleset.Pattern) error {
+	err := fmt.Errorf("the rule %q denies it, and deny always wins", rule)
+	if slices.Contains(p.Network.Deny, rule) {
+		return cure.With(err, "Remove that rule and start a new run")
 	}
-	return cure.With(conflict, "To open the other port alone: postern allow %s", safetext.ShellWord(withPort(added, free[0])))
+	return cure.With(err, "That rule comes from `models.egress: %s`; change that and start a new run", p.Models.Egress)
+}
+
+// wayRound returns the cure for a conflict: a rule for one port, if that would be taken.
+func wayRound(existing []ruleset.Rule, rules *ruleset.Set, added ruleset.Pattern) string {
+	for _, port := range portsOf(added) {
+		_, denied := denyingRule(rules, added, port)
+		if _, found := findConflict(existing, added, port, true); !found && !denied {
+			return "To open the other port alone: postern allow " + safetext.ShellWord(withPort(added, port))
+		}
+	}
+	return "Change the policy and start a new run"
 }
 
 func describeConflict(rule ruleset.Rule, added ruleset.Pattern, port uint16) error {
@@ -91,17 +102,21 @@ func allowRules(p policy.Policy) []ruleset.Rule {
 	return rules
 }
 
-// conflicts reports whether, on one port, a plain rule for added would replace
-// the terms of a rule, or would only seem to.
-func conflicts(rule ruleset.Rule, added ruleset.Pattern, port uint16) bool {
-	if !slices.Contains(portsOf(rule.Pattern), port) {
-		return false
+// findConflict returns a rule whose terms a plain rule for added would replace on
+// one port. On the new rule's main port, it is enough that it would seem to.
+func findConflict(existing []ruleset.Rule, added ruleset.Pattern, port uint16, isMain bool) (ruleset.Rule, bool) {
+	for _, rule := range existing {
+		if !slices.Contains(portsOf(rule.Pattern), port) {
+			continue
+		}
+		replaced := isWider(rule.Pattern, added) && (rule.Inspects() || len(rule.Addresses) > 0)
+		// Beside a rule for the same hosts, the limits would hold, and the user would think them gone.
+		misleads := isMain && hasSameHosts(rule.Pattern, added) && rule.Inspects()
+		if replaced || misleads {
+			return rule, true
+		}
 	}
-	if isWider(rule.Pattern, added) {
-		return rule.Inspects() || len(rule.Addresses) > 0
-	}
-	// Beside a rule for the same hosts, the limits would hold, and the user would think them gone.
-	return rule.Inspects() && port == portsOf(added)[0] && hasSameHosts(rule.Pattern, added)
+	return ruleset.Rule{}, false
 }
 
 // isWider reports whether wide covers hosts of narrow, for which narrow is more specific.

@@ -45,7 +45,7 @@ func TestAmendments(t *testing.T) {
 		{`allow: [{host: "*.example.com", methods: [GET]}]`, "example.com", ""},
 		{`allow: [{host: "*.example.com", methods: [GET]}]`, "a.example.com:22", ""},
 		{`allow: [{host: "**.example.com", methods: [GET]}]`, "example.com", cannotLift},
-		{`allow: [{host: a.example.com, methods: [GET]}]`, "a.example.com", cannotLift},
+		{`allow: [{host: a.example.com, methods: [GET]}]`, "a.example.com", cannotLift + "\nChange the policy"},
 		{`allow: [{host: "a.example.com:80", methods: [GET]}]`, "a.example.com", ""},
 		{`allow: [{host: any.example.com, methods: [GET]}]`, "*.example.com", ""},
 		{`allow: [{host: "*.corp.test", addresses: [10.0.0.0/8]}]`, "git.corp.test", "would take away"},
@@ -69,6 +69,13 @@ func TestAmendmentLeavesAModelEndpointAlone(t *testing.T) {
 	}
 }
 
+func TestDenialByTheModelSectionNamesItsSource(t *testing.T) {
+	_, err := amend(t, parsePolicy(t, "models: {egress: none}"), "api.openai.com")
+	if err == nil || !strings.Contains(cure.Explain(err), "models.egress: none") {
+		t.Errorf("got %v", err)
+	}
+}
+
 // Whatever a live rule opens, it changes nothing for a host and port that were open before.
 func TestAmendmentNeverChangesWhatWasAllowed(t *testing.T) {
 	patterns := []string{
@@ -89,6 +96,11 @@ func TestAmendmentNeverChangesWhatWasAllowed(t *testing.T) {
 		after, err := amend(t, p, added)
 		if err != nil {
 			refused++
+			if _, offered, found := strings.Cut(cure.Explain(err), "postern allow "); found {
+				if _, err := amend(t, p, strings.Trim(offered, "'")); err != nil {
+					t.Fatalf("the cure for %s is refused too under %+v: %v", added, p.Network, err)
+				}
+			}
 			continue
 		}
 		accepted++

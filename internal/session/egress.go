@@ -30,14 +30,14 @@ func (e enforcement) egressLayer(rules *ruleset.Set) record.Layer {
 		places = append(places, "whoever connects to the published ports "+list(ports))
 	}
 
-	detail := "source code can go nowhere"
+	detail := record.NoEgress
 	if len(places) > 0 {
 		detail = "source code could go to " + strings.Join(places, ", and to ")
 	}
 	if egress := e.policy.Models.Egress; egress == policy.EgressLocal || egress == policy.EgressNone {
 		detail += fmt.Sprintf("; known model hosts are refused (models.egress: %s)", egress)
 	}
-	return record.Layer{Name: "egress", Enforced: !e.audit, Detail: detail}
+	return record.Layer{Name: record.EgressLayer, Enforced: !e.audit, Detail: detail}
 }
 
 func (e enforcement) modelHosts() []string {

@@ -71,7 +71,10 @@ func (l *livePolicy) allow(text string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	next := l.state
-	next.policy.Network.Allow = append(slices.Clip(next.policy.Network.Allow), rule)
+	isSame := func(other ruleset.Rule) bool { return policy.DescribeRule(other) == policy.DescribeRule(rule) }
+	if allowed := next.policy.Network.Allow; !slices.ContainsFunc(allowed, isSame) {
+		next.policy.Network.Allow = append(slices.Clip(allowed), rule)
+	}
 	next.amendments = append(slices.Clip(next.amendments), record.Amendment{Time: record.Now(), Allow: rule.Pattern.String()})
 	rules, err := next.policy.Ruleset(next.audit)
 	if err != nil {

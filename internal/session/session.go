@@ -38,6 +38,8 @@ type Options struct {
 	RecordDir                string
 	Audit, Quiet, FailOnDeny bool
 	Stderr                   io.Writer
+	// Limits are the process's, which all its sessions share.
+	Limits gateway.Limits
 }
 
 // Session is one run, from the creation of its record to its end. It is an event.Sink.
@@ -61,7 +63,7 @@ func Begin(options Options, mode record.Mode, command []string) (*Session, error
 	s := &Session{
 		Console:    Console{stderr: options.Stderr, quiet: options.Quiet},
 		failOnDeny: options.FailOnDeny,
-		limits:     gateway.NewLimits(),
+		limits:     options.Limits,
 	}
 	rules, err := options.Policy.Ruleset(options.Audit)
 	if err != nil {
@@ -153,6 +155,9 @@ func (s *Session) End(status int, failure error) (int, error) {
 	run, err := s.Record.Finish(status, failure)
 	if err != nil && !errors.Is(failure, err) {
 		return StatusFailed, errors.Join(failure, err)
+	}
+	if err != nil {
+		run.Digest = "" // it may not have reached the disk
 	}
 	s.summarise(run)
 	return status, failure

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,8 @@ func begin(t *testing.T, options Options, policyText string) *Session {
 	options.Dirs = xdg.Dirs{Home: t.TempDir(), State: t.TempDir()}
 	options.Workspace = t.TempDir()
 	options.Policy = parsePolicy(t, policyText)
-	options.Stderr = io.Discard
+	options.Stderr = cmp.Or(options.Stderr, io.Discard)
+	options.Limits = gateway.NewLimits()
 	s, err := Begin(options, record.ModeRun, []string{"task"})
 	must(t, err)
 	return s
@@ -168,6 +170,19 @@ func TestRecordFailureIsShownBesideTheCleanUps(t *testing.T) {
 	}
 }
 
+func TestUnsealedRecordHasNoDigest(t *testing.T) {
+	var stderr strings.Builder
+	s := begin(t, Options{Stderr: &stderr}, "{}")
+	must(t, s.Enforce(newFakeSite(t, nil)))
+	must(t, os.Mkdir(s.Record.Dir()+"/keep", 0o700))
+	must(t, os.Rename(s.Record.Dir()+"/run.json", s.Record.Dir()+"/keep/run.json"))
+	must(t, os.Rename(s.Record.Dir()+"/keep", s.Record.Dir()+"/run.json")) // no file can replace a folder
+	_, err := s.End(0, s.live.allow("late.test"))
+	if err == nil || strings.Contains(stderr.String(), "digest") {
+		t.Errorf("got %v, after %q", err, &stderr)
+	}
+}
+
 func TestFailOnDeny(t *testing.T) {
 	for verdict, want := range map[event.Verdict]int{event.Allow: 3, event.Error: 3, event.Deny: StatusDenied, event.Audit: StatusDenied} {
 		s := begin(t, Options{FailOnDeny: true}, "{}")
@@ -188,6 +203,7 @@ func TestLayersFollowTheLivePolicy(t *testing.T) {
 	site := newFakeSite(t, nil)
 	must(t, s.Enforce(site))
 	must(t, control.Allow(id, "late.test"))
+	must(t, control.Allow(id, "LATE.test."))
 	must(t, s.Enforce(site)) // as when a container gets another link
 	_, err := s.End(0, nil)
 	must(t, err)

@@ -35,7 +35,8 @@ type Network struct {
 
 // Serve records the Site's layers, serves its network, publishes its ports, and
 // attends it to its end. The Site is told to end early if ctx ends, or if the run
-// can no longer be recorded. The Site stays the caller's to close.
+// can no longer be recorded. The Site stays the caller's to close. A session
+// serves one Site at a time, since its record has one list of layers.
 func (s *Session) Serve(ctx context.Context, site Site) error {
 	if err := s.Enforce(site); err != nil {
 		return err
@@ -45,7 +46,7 @@ func (s *Session) Serve(ctx context.Context, site Site) error {
 	if err != nil {
 		return err
 	}
-	network.Published.Serve(network.Sockets.Dial)
+	network.Published.Serve(network.Sockets.Dial, s.limits.Published)
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

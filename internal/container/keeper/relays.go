@@ -44,7 +44,7 @@ func (r relay) listenTCP(ports []uint16) error {
 	}
 	listeners.Serve(func(to netip.AddrPort, timeout time.Duration) (*net.TCPConn, error) {
 		return dialIn[*net.TCPConn](r.inside, "tcp", netip.AddrPortFrom(r.server, to.Port()), timeout)
-	})
+	}, publish.NewLimits())
 	return nil
 }
 

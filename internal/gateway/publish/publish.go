@@ -82,13 +82,20 @@ func (p *Ports) listen(ip net.IP, port policy.Publish) error {
 	return nil
 }
 
-// Serve starts relaying. A connection ends when the box does.
-func (p *Ports) Serve(dial Dial) { p.serve(dial, maxConnections) }
+// Limits bounds the connections that are relayed at once, over all the Ports that share it.
+type Limits struct {
+	slots chan struct{}
+}
 
-func (p *Ports) serve(dial Dial, limit int) {
-	slots := make(chan struct{}, limit)
+// NewLimits returns limits of which nothing is used yet.
+func NewLimits() Limits { return limitTo(maxConnections) }
+
+func limitTo(connections int) Limits { return Limits{slots: make(chan struct{}, connections)} }
+
+// Serve starts relaying. A connection ends when the box does.
+func (p *Ports) Serve(dial Dial, limits Limits) {
 	for _, l := range p.listeners {
-		go l.serve(dial, slots)
+		go l.serve(dial, limits.slots)
 	}
 }
 

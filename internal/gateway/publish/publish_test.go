@@ -66,7 +66,7 @@ func (b *box) publish(count, limit int) *Ports {
 	p, err := Listen(ports)
 	must(b.t, err)
 	b.t.Cleanup(p.Close)
-	p.serve(b.dial, limit)
+	p.Serve(b.dial, limitTo(limit))
 	return p
 }
 

@@ -6,6 +6,7 @@
 package cure
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -41,10 +42,27 @@ func Of(err error) []string {
 	return cures
 }
 
-// Explain returns an error's message, and then each of its cures on a line of its own.
+// Explain returns an error's message, and then each of its cures on a line of its
+// own. Of errors that were joined, each is followed by its own cures.
 func Explain(err error) string {
-	lines := append([]string{err.Error()}, Of(err)...)
+	if cured, ok := err.(*Error); ok { //nolint:errorlint // this walks the tree itself
+		return Explain(cured.Cause) + "\n" + cured.Cure
+	}
+	var lines []string
+	if parts := wrapped(err); isJoinOf(err, parts) {
+		for _, part := range parts {
+			lines = append(lines, Explain(part))
+		}
+	} else {
+		lines = append([]string{err.Error()}, Of(err)...)
+	}
 	return strings.Join(lines, "\n")
+}
+
+// isJoinOf reports whether an error adds no words to its parts.
+func isJoinOf(err error, parts []error) bool {
+	joined := errors.Join(parts...)
+	return joined != nil && joined.Error() == err.Error()
 }
 
 func wrapped(err error) []error {

@@ -14,7 +14,7 @@ func TestExplain(t *testing.T) {
 		"file does not exist\nCreate x":                    missing,
 		"read: file does not exist (twice)\nCreate x":      fmt.Errorf("read: %w (twice)", missing),
 		"file does not exist\nCreate x\nOr remove it":      With(missing, "Or remove it"),
-		"file does not exist\nfull\nCreate x\nFree a disk": errors.Join(missing, With(errors.New("full"), "Free a disk")),
+		"file does not exist\nCreate x\nfull\nFree a disk": errors.Join(missing, With(errors.New("full"), "Free a disk")),
 	} {
 		if got := Explain(err); got != want {
 			t.Errorf("got %q, want %q", got, want)

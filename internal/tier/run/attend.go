@@ -2,7 +2,7 @@ package run
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"os"
 	"os/signal"
 	"slices"
@@ -12,7 +12,7 @@ import (
 
 	"github.com/postern/postern/internal/box/boxinit"
 	"github.com/postern/postern/internal/box/terminal"
-	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/tier"
 )
 
@@ -47,7 +47,7 @@ func (s *site) Attend(ctx context.Context) error {
 		return err
 	}
 	if report.Kind == boxinit.Exited { // the command could not be run
-		fmt.Fprintln(os.Stderr, "postern:", safetext.EscapeLines(report.Error))
+		cure.Print(os.Stderr, errors.New(report.Error))
 		s.status = report.Status
 		return nil
 	}
