@@ -20,8 +20,8 @@ func soundBox(t *testing.T) (*Box, boxinit.Observation) {
 		namespaces[kind] = kind + ":[1]"
 	}
 	b := &Box{Network: &netns.Client{Rules: 9}, layout: &layout.Layout{
-		Mounts: []layout.Mount{{Kind: layout.System, Path: "/usr"}, {Kind: layout.Writable, Path: "/work"}},
-		Guards: []layout.Guard{{Kind: layout.Hide, Path: "/work/\xff.env"}, {Kind: layout.Pin, Path: "/work/.git"}},
+		Mounts: []layout.Mount{{Kind: layout.System, Path: "/usr"}, {Kind: layout.Writable, Path: "/project"}},
+		Guards: []layout.Guard{{Kind: layout.Hide, Path: "/project/\xff.env"}, {Kind: layout.Pin, Path: "/project/.git"}},
 	}}
 	return b, boxinit.Observation{
 		Namespaces: namespaces,
@@ -29,7 +29,7 @@ func soundBox(t *testing.T) (*Box, boxinit.Observation) {
 		Links:      []string{"lo"},
 		Status:     map[string]string{"CapEff": "00", "CapPrm": "00", "CapInh": "00", "CapAmb": "00", "NoNewPrivs": "1", "Seccomp": "2"},
 		Refused:    map[string]bool{"vsock": true},
-		Mounts:     []boxinit.Mount{{Path: "/"}, {Path: "/usr"}, {Path: "/work", Writable: true}, {Path: "/work/\ufffd.env"}},
+		Mounts:     []boxinit.Mount{{Path: "/"}, {Path: "/usr"}, {Path: "/project", Writable: true}, {Path: "/project/\ufffd.env"}},
 	}
 }
 
@@ -58,7 +58,7 @@ func TestEachMissingLayerStopsTheStart(t *testing.T) {
 		"seccomp: no filter":            func(_ *Box, o *boxinit.Observation) { o.Status["Seccomp"] = "0" },
 		"does not refuse vsock":         func(_ *Box, o *boxinit.Observation) { o.Refused["vsock"] = false },
 		"not read-only: /usr":           func(_ *Box, o *boxinit.Observation) { o.Mounts[1].Writable = true },
-		"not read-only: /work/":         func(_ *Box, o *boxinit.Observation) { o.Mounts = slices.Delete(o.Mounts, 3, 4) },
+		"not read-only: /project/":      func(_ *Box, o *boxinit.Observation) { o.Mounts = slices.Delete(o.Mounts, 3, 4) },
 	} {
 		b, o := soundBox(t)
 		spoil(b, &o)
