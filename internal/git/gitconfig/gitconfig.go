@@ -77,11 +77,12 @@ func (c Config) Encode() []byte {
 
 // ReadFile returns what can be read of one file, without its includes. Whatever is
 // not a regular file of up to 1 MiB has no settings, and a malformed line is passed over.
-func ReadFile(path string) Config {
+// The names are as for Parse.
+func ReadFile(path string, names ...string) Config {
 	text, err := hostpath.ReadFile(path, maxFileSize)
 	if err != nil {
 		return nil
 	}
-	config, _ := Parse(string(text))
+	config, _ := Parse(string(text), names...)
 	return config
 }

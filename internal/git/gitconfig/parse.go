@@ -2,6 +2,7 @@ package gitconfig
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -23,10 +24,12 @@ const maxSection = 128
 //
 // A subsection's name is cut short past maxSection. No setting is left out for
 // that, and InSubsection still finds it.
-func Parse(text string) (Config, error) {
+//
+// If names are given, only the settings with such a name are kept, in any section.
+func Parse(text string, names ...string) (Config, error) {
 	text = strings.TrimPrefix(text, "\ufeff")
 	text = strings.ReplaceAll(text, "\r\n", "\n")
-	p := parser{rest: text}
+	p := parser{rest: text, names: names}
 	var err error
 	for p.rest != "" {
 		if p.readItem() {
@@ -47,6 +50,7 @@ type parser struct {
 	rest string
 	// prefix is what the current section puts before a name, such as "remote.origin.".
 	prefix string
+	names  []string
 	config Config
 }
 
@@ -102,15 +106,16 @@ func (p *parser) readSubsection() (string, bool) {
 }
 
 func (p *parser) readSetting() bool {
-	key := p.prefix + strings.ToLower(p.takeAll(nameBytes))
+	name := strings.ToLower(p.takeAll(nameBytes))
 	p.takeAll(" \t")
 	value := "true"
 	ok := p.isAtLineEnd()
 	if p.accept('=') {
 		value, ok = p.readValue()
 	}
-	if ok {
-		p.config = append(p.config, Setting{Key: beforeNUL(key), Value: beforeNUL(value)})
+	wanted := len(p.names) == 0 || slices.Contains(p.names, name)
+	if ok && wanted {
+		p.config = append(p.config, Setting{Key: beforeNUL(p.prefix + name), Value: beforeNUL(value)})
 	}
 	return ok
 }

@@ -77,7 +77,7 @@ func workTreeOf(gitDir string) string {
 	if dotGit := readLine(filepath.Join(gitDir, "gitdir")); dotGit != "" {
 		return resolve(gitDir, filepath.Dir(dotGit))
 	}
-	config := gitconfig.ReadFile(filepath.Join(gitDir, "config"))
+	config := gitconfig.ReadFile(filepath.Join(gitDir, "config"), "worktree")
 	if top := config.Get("core.worktree"); top != "" {
 		return resolve(gitDir, top)
 	}

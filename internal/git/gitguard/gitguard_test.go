@@ -115,3 +115,14 @@ func TestAReplacedConfigIsJudgedByWhatItAdds(t *testing.T) {
 		}
 	}
 }
+
+func TestEachSubmodulePathIsFollowedOnce(t *testing.T) {
+	top := hostpath.Real(t.TempDir())
+	text := "[submodule \"s\"]\n" + strings.Repeat("path = sub\npath = ./sub/\nurl = x\n", 100)
+	if err := os.WriteFile(top+"/.gitmodules", []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got := new(Plan).workTrees(top); !slices.Equal(got, []string{top, top + "/sub"}) {
+		t.Errorf("got %q", got)
+	}
+}

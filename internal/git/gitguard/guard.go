@@ -101,7 +101,7 @@ func (p *Plan) guardGitDir(dir string) error {
 // namesOtherPaths reports whether a git folder's own settings take hooks or more settings from elsewhere.
 func namesOtherPaths(gitDir string) bool {
 	for _, name := range []string{"config", "config.worktree"} {
-		for _, setting := range gitconfig.ReadFile(filepath.Join(gitDir, name)) {
+		for _, setting := range gitconfig.ReadFile(filepath.Join(gitDir, name), "hookspath", "path") {
 			if setting.Key == hooksPathKey || setting.IsInclude() {
 				return true
 			}

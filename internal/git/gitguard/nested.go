@@ -21,22 +21,27 @@ func (p *Plan) workTrees(dir string) []string {
 	} else if !exists(filepath.Join(dir, ".git")) {
 		tops = append(tops, neighbours(dir)...)
 	}
+	seen := make(map[string]bool)
 	for i := 0; i < len(tops) && len(tops) < maxGitDirs; i++ {
-		tops = append(tops, submodulePaths(tops[i])...)
+		tops = append(tops, submodulePaths(tops[i], seen)...)
 	}
 	return tops
 }
 
 // submodulePaths leaves out paths that lead through a link or out of the work tree: a task can write .gitmodules.
-func submodulePaths(top string) []string {
+// It also leaves out those that it has seen, so that no file is read over and over.
+func submodulePaths(top string, seen map[string]bool) []string {
 	var paths []string
-	for _, setting := range gitconfig.ReadFile(filepath.Join(top, ".gitmodules")) {
+	for _, setting := range gitconfig.ReadFile(filepath.Join(top, ".gitmodules"), "path") {
 		if !setting.InSubsection("submodule", "path") {
 			continue
 		}
 		path := filepath.Join(top, setting.Value)
-		isInside := path != top && hostpath.Within(path, top)
-		if isInside && hostpath.Real(path) == path {
+		if seen[path] || path == top || !hostpath.Within(path, top) {
+			continue
+		}
+		seen[path] = true
+		if hostpath.Real(path) == path {
 			paths = append(paths, path)
 		}
 	}

@@ -115,6 +115,6 @@ func usesSHA256(repo ignore.Repository) bool {
 	if repo.CommonDir == "" {
 		return false
 	}
-	config := gitconfig.ReadFile(filepath.Join(repo.CommonDir, "config"))
+	config := gitconfig.ReadFile(filepath.Join(repo.CommonDir, "config"), "objectformat")
 	return config.Get("extensions.objectformat") == "sha256"
 }
