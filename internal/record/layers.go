@@ -8,8 +8,11 @@ import (
 // EgressLayer is the name of the layer that says where source code could go.
 const EgressLayer = "egress"
 
-// NoEgress is how that layer starts if there is no way out.
-const NoEgress = "source code can go nowhere"
+// That layer's detail starts in one of these two ways.
+const (
+	NoEgress   = "source code can go nowhere"
+	SomeEgress = "source code could go to "
+)
 
 // Layers returns Enforcement for display. The first release did not update the
 // egress layer when a rule was added, so such rules are named here if it lacks them.
@@ -34,9 +37,10 @@ func withAmendments(detail string, amendments []Amendment) string {
 	if len(missing) == 0 {
 		return detail
 	}
-	added := "the hosts that were added during the run: " + strings.Join(missing, ", ")
+	// They come first, since a report cuts a long line short.
+	added := SomeEgress + "the added hosts " + strings.Join(missing, ", ")
 	if rest, closed := strings.CutPrefix(detail, NoEgress); closed {
-		return "source code could go to " + added + rest
+		return added + rest
 	}
-	return detail + "; it could also go to " + added
+	return added + ", and to " + strings.TrimPrefix(detail, SomeEgress)
 }

@@ -24,7 +24,7 @@ func (e enforcement) egressLayer(rules *ruleset.Set) record.Layer {
 		places = append(places, "any public host, under --audit")
 	}
 	if len(others) > 0 {
-		places = append(places, "the allowed hosts "+list(others))
+		places = append(places, "the allowed hosts "+listUpTo(max(maxListed, len(e.amendments)), others))
 	}
 	if ports := e.publishedPorts(); len(ports) > 0 {
 		places = append(places, "whoever connects to the published ports "+list(ports))
@@ -32,7 +32,7 @@ func (e enforcement) egressLayer(rules *ruleset.Set) record.Layer {
 
 	detail := record.NoEgress
 	if len(places) > 0 {
-		detail = "source code could go to " + strings.Join(places, ", and to ")
+		detail = record.SomeEgress + strings.Join(places, ", and to ")
 	}
 	if egress := e.policy.Models.Egress; egress == policy.EgressLocal || egress == policy.EgressNone {
 		detail += fmt.Sprintf("; known model hosts are refused (models.egress: %s)", egress)

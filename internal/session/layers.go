@@ -54,15 +54,22 @@ func (e enforcement) credentialLayers() []record.Layer {
 	return layers
 }
 
+const maxListed = 8
+
+type listable interface {
+	string | uint16 | ruleset.Pattern
+}
+
 // list names the first few items, and counts the rest.
-func list[T string | uint16 | ruleset.Pattern](items []T) string {
-	const maxListed = 8
+func list[T listable](items []T) string { return listUpTo(maxListed, items) }
+
+func listUpTo[T listable](most int, items []T) string {
 	var words []string
-	for _, item := range items[:min(len(items), maxListed)] {
+	for _, item := range items[:min(len(items), most)] {
 		words = append(words, fmt.Sprint(item))
 	}
-	if len(items) > maxListed {
-		words = append(words, fmt.Sprintf("%d more", len(items)-maxListed))
+	if len(items) > most {
+		words = append(words, fmt.Sprintf("%d more", len(items)-most))
 	}
 	return strings.Join(words, ", ")
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/netip"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -228,6 +229,9 @@ func TestNoChangeOfThePolicyIsLost(t *testing.T) {
 	must(t, err)
 	if got := detailOf(t, s, "allowlist"); got != "20 allow rules" || len(recorded(t, s).Amendments) != count {
 		t.Errorf("got %q and %v", got, recorded(t, s).Amendments)
+	}
+	if run := recorded(t, s); !reflect.DeepEqual(run.Layers(), run.Enforcement) {
+		t.Errorf("the stored layers lack an added host: %v", run.Enforcement)
 	}
 	for i := range count {
 		if !allowsConnection(t, s.live.rules.Load(), fmt.Sprintf("h%d.test:443", i)) {
