@@ -32,8 +32,7 @@ type enforcement struct {
 	// amendments are the rules that were added to the policy during the run.
 	amendments []record.Amendment
 
-	// observed is false until a Site has given its layers.
-	observed   bool
+	// siteLayers is empty until a Site has been observed.
 	siteLayers []record.Layer
 	forwarded  []uint16
 }
@@ -56,7 +55,6 @@ func (l *livePolicy) setSite(layers []record.Layer, forwarded []uint16) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	next := l.state
-	next.observed = true
 	next.siteLayers = layers
 	next.forwarded = forwarded
 	return l.commit(next, l.rules.Load())
@@ -95,7 +93,7 @@ func (l *livePolicy) allow(text string) error {
 func (l *livePolicy) commit(next enforcement, rules *ruleset.Set, events ...event.Event) error {
 	err := l.record.Update(func(run *record.Run) {
 		run.Amendments = next.amendments
-		if next.observed {
+		if len(next.siteLayers) > 0 {
 			run.Enforcement = next.layers(rules)
 		}
 	})
