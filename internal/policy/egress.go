@@ -60,6 +60,11 @@ func (m Models) Permits(e Endpoint) bool {
 	return m.Egress != EgressNone
 }
 
+// Permitted returns the endpoints that models.egress leaves open.
+func (m Models) Permitted() []Endpoint {
+	return slices.DeleteFunc(slices.Clone(m.Endpoints), func(e Endpoint) bool { return !m.Permits(e) })
+}
+
 // addTo adds what the section allows and denies.
 func (m Models) addTo(config *ruleset.Config) {
 	for _, e := range m.Endpoints {

@@ -104,6 +104,13 @@ func (p Policy) Recorded() (json.RawMessage, string, error) {
 
 // Ruleset builds the network decisions, with what the model section allows and denies.
 func (p Policy) Ruleset(audit bool) (*ruleset.Set, error) {
+	return ruleset.New(p.rulesetConfig(audit))
+}
+
+// AllowRules returns the rules of network.allow, and those that the model endpoints stand for.
+func (p Policy) AllowRules() []ruleset.Rule { return p.rulesetConfig(false).Allow }
+
+func (p Policy) rulesetConfig(audit bool) ruleset.Config {
 	config := ruleset.Config{
 		Allow:          slices.Clip(p.Network.Allow),
 		Deny:           slices.Clip(p.Network.Deny),
@@ -112,7 +119,7 @@ func (p Policy) Ruleset(audit bool) (*ruleset.Set, error) {
 		SyntheticRange: p.Network.SyntheticRange,
 	}
 	p.Models.addTo(&config)
-	return ruleset.New(config)
+	return config
 }
 
 func digest(data []byte) string {

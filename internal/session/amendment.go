@@ -15,13 +15,13 @@ import (
 // checkAmendment refuses a live rule that a deny rule makes useless, or that would
 // change how an allowed host is treated. The latter can happen because the rule
 // with the most specific host decides: a plain rule for a.example.com would take
-// the place of a narrower one for *.example.com. p and rules include the new rule.
+// the place of one with limits for *.example.com. p and rules include the new rule.
 func checkAmendment(p policy.Policy, rules *ruleset.Set, added ruleset.Pattern) error {
 	ports := portsOf(added)
 	if rule, denied := denyingRule(rules, added, ports[0]); denied {
 		return describeDenial(p, rule)
 	}
-	existing := allowRules(p)
+	existing := p.AllowRules()
 	for i, port := range ports {
 		if rule, found := findConflict(existing, added, port, i == 0); found {
 			return cure.With(describeConflict(rule, added, port), "%s", wayRound(existing, rules, added))
@@ -91,15 +91,6 @@ func denyingRule(rules *ruleset.Set, pattern ruleset.Pattern, port uint16) (rule
 	}
 	decision := rules.Connect(ruleset.Target{Host: host, Port: port})
 	return decision.Rule, decision.Reason == event.DenyRule
-}
-
-// allowRules returns the policy's allow rules, with those that its model endpoints stand for.
-func allowRules(p policy.Policy) []ruleset.Rule {
-	rules := slices.Clone(p.Network.Allow)
-	for _, endpoint := range p.Models.Endpoints {
-		rules = append(rules, ruleset.Rule{Pattern: endpoint.Host, Inspect: true})
-	}
-	return rules
 }
 
 // findConflict returns a rule whose terms a plain rule for added would replace on

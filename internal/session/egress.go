@@ -42,10 +42,8 @@ func (e enforcement) egressLayer(rules *ruleset.Set) record.Layer {
 
 func (e enforcement) modelHosts() []string {
 	var hosts []string
-	for _, endpoint := range e.policy.Models.Endpoints {
-		if e.policy.Models.Permits(endpoint) {
-			hosts = append(hosts, endpoint.Host.String())
-		}
+	for _, endpoint := range e.policy.Models.Permitted() {
+		hosts = append(hosts, endpoint.Host.String())
 	}
 	return hosts
 }

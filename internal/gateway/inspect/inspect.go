@@ -52,11 +52,9 @@ func New(p policy.Policy, host Host, bodies *model.Memory) (*Inspection, error) 
 			in.hosts = append(in.hosts, rule.Pattern)
 		}
 	}
-	for _, endpoint := range p.Models.Endpoints {
-		if p.Models.Permits(endpoint) {
-			in.hosts = append(in.hosts, endpoint.Host)
-			in.models = append(in.models, model.NewFilter(endpoint, bodies))
-		}
+	for _, endpoint := range p.Models.Permitted() {
+		in.hosts = append(in.hosts, endpoint.Host)
+		in.models = append(in.models, model.NewFilter(endpoint, bodies))
 	}
 	for _, c := range p.Credentials {
 		if err := in.addCredential(c, p.Environment, host); err != nil {
