@@ -79,6 +79,8 @@ type Event struct {
 	Model   string     `json:"model,omitempty"`
 	Detail  string     `json:"detail,omitempty"`
 	Process Process    `json:"process,omitzero"`
+	// Tool names the tool in whose box the attempt was made. It is empty for the task's own box.
+	Tool string `json:"tool,omitempty"`
 	// Credential names the variable of the credential whose secret the request carried.
 	Credential string `json:"credential,omitempty"`
 	// Operation is what a `git` or `graphql` rule found in the request, such as "push refs/heads/agent/x" or "query".

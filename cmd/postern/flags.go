@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -109,11 +110,16 @@ type sessionFlags struct {
 	policyFlags
 	record            string
 	quiet, failOnDeny bool
+	ask               bool
+	askTimeout        time.Duration
 }
 
 func (s *sessionFlags) register(cmd *cobra.Command) {
 	s.policyFlags.register(cmd)
 	f := cmd.Flags()
+	f.BoolVar(&s.ask, "ask", false, "hold a connection to an unlisted host while you decide (see postern watch)")
+	f.DurationVar(&s.askTimeout, "ask-timeout", time.Minute, "refuse a held connection after this `TIME` without an answer")
+	f.StringArrayVar(&s.flags.Limits.Timeout, "timeout", nil, "end the run after this `TIME`, such as 30m, and exit with 124")
 	f.StringVar(&s.record, "record", "", "keep the record in this new or empty `DIR`")
 	f.BoolVar(&s.failOnDeny, "fail-on-deny", false, "exit with 123 if anything was refused")
 	f.BoolVarP(&s.quiet, "quiet", "q", false, "print no notices")
@@ -125,6 +131,12 @@ func (s *sessionFlags) load(cmd *cobra.Command) (session.Options, error) {
 	if err := rejectEmpty(cmd, "record"); err != nil {
 		return session.Options{}, err
 	}
+	if s.askTimeout <= 0 {
+		return session.Options{}, errors.New("--ask-timeout needs a time above zero, such as 60s or 5m")
+	}
+	if cmd.Flags().Changed("ask") {
+		s.flags.Ask = &s.ask
+	}
 	sources, err := s.sources()
 	if err != nil {
 		return session.Options{}, err
@@ -132,6 +144,7 @@ func (s *sessionFlags) load(cmd *cobra.Command) (session.Options, error) {
 	options := s.options(sources)
 	options.RecordDir = s.record
 	options.Quiet = s.quiet
+	options.AskTimeout = s.askTimeout
 	options.FailOnDeny = s.failOnDeny
 	options.Limits = gateway.NewLimits()
 	var warnings []string

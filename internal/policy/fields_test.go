@@ -108,6 +108,8 @@ func identify(t *testing.T, value reflect.Value) {
 	case *Credential:
 		owner.Env = "A"
 		owner.From.Env = []string{"A"}
+	case *Tool:
+		owner.Name = "a"
 	case *Endpoint:
 		owner.Host = pattern(t, "a.test")
 	}
@@ -133,6 +135,8 @@ func setExample(t *testing.T, value reflect.Value) {
 		value.SetString("example")
 	case kind == reflect.Bool:
 		value.SetBool(true)
+	case value.CanFloat():
+		value.SetFloat(7)
 	case value.CanInt():
 		value.SetInt(7)
 	case value.CanUint():

@@ -12,6 +12,12 @@ type Flags struct {
 	Read, Write, Hide, Env                   []string
 	LocalhostPorts, Devices                  []string
 	SSHAgent, GPU, NoCredentials             bool
+	Limits                                   LimitFlags
+	// Of these, the last value holds.
+	Tier, VMKernel    []string
+	VMRoot, VMEmulate bool
+	// Ask is nil if the flag was not given.
+	Ask *bool
 }
 
 // Policy reads the flags as a policy of their own.
@@ -31,6 +37,10 @@ func (f Flags) Policy() (Policy, error) {
 	p.Filesystem.GPU = f.GPU
 	p.Filesystem.SSHAgent = f.SSHAgent
 	p.NoCredentials = f.NoCredentials
+	p.Limits = f.Limits.limits(&err)
+	p.Tier = last(parseFlag(&err, "tier", f.Tier, oneOf(TierBox, TierVM)))
+	p.VM = VM{Kernel: last(parseFlag(&err, "vm-kernel", f.VMKernel, parsePath)), Root: f.VMRoot, Emulate: f.VMEmulate}
+	p.Ask = f.Ask
 	for _, item := range f.Env {
 		if name, value, isSet := strings.Cut(item, "="); isSet {
 			parseFlag(&err, "env", []string{name}, parseEnvName)
@@ -54,6 +64,14 @@ func parseFlag[T any](firstErr *error, flag string, texts []string, parse func(s
 		values = append(values, value)
 	}
 	return values
+}
+
+// last returns the last of a flag's values, or the zero value.
+func last[T any](values []T) (value T) {
+	if len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return value
 }
 
 func splitHostFlag(values []string) []string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 )
 
 // Grants lists all that a policy says, one line each, for a person to approve.
@@ -55,6 +56,21 @@ func (p Policy) Grants() []string {
 	}
 	for _, e := range p.Models.Endpoints {
 		add("model", e.String())
+	}
+	for _, tool := range p.Tools {
+		for _, line := range tool.describe() {
+			add("tool", tool.Name+": "+line)
+		}
+	}
+	addEach("limit", p.Limits.describe())
+	if p.Tier != "" {
+		add("tier", string(p.Tier))
+	}
+	if p.VM.Root {
+		add("vm", "the task is root in its guest")
+	}
+	if p.Ask != nil {
+		add("ask", strconv.FormatBool(*p.Ask))
 	}
 	return lines
 }

@@ -95,6 +95,31 @@ var keys = map[string]key{
 	"Credentials.Cure":          {notInFiles: true, goesWithSource: true, secret: true},
 	"Credentials.SystemFiles":   {notInFiles: true, secret: true},
 
+	"Ask":              {sample: "ask: true"},
+	"Tier":             {sample: "tier: vm", restricts: true},
+	"VM.Kernel":        {sample: "vm: {kernel: /a}", hostOnly: true},
+	"VM.Root":          {sample: "vm: {root: true}"},
+	"VM.Emulate":       {sample: "vm: {emulate: true}", hostOnly: true},
+	"Limits.Memory":    {sample: "limits: {memory: 4G}", restricts: true},
+	"Limits.Processes": {sample: "limits: {processes: 512}", restricts: true},
+	"Limits.CPUs":      {sample: "limits: {cpus: 0.5}", restricts: true},
+	"Limits.Scratch":   {sample: "limits: {scratch: 8GiB}", restricts: true},
+	"Limits.Timeout":   {sample: "limits: {timeout: 30m}", restricts: true},
+
+	"Tools.Name":              {sample: toolSample("commands: a"), restricts: true},
+	"Tools.Commands":          {sample: toolSample("commands: [npm install]"), restricts: true},
+	"Tools.Presets":           {sample: toolSample("presets: go"), restricts: true},
+	"Tools.Network.Allow":     {sample: toolSample("network: {allow: a.test}"), isWhole: true, restricts: true},
+	"Tools.Network.Deny":      {sample: toolSample("network: {deny: a.test}"), restricts: true},
+	"Tools.Network.HostPorts": {sample: toolSample("network: {host_ports: 80}"), restricts: true},
+	"Tools.Credentials":       {sample: toolSample("credentials: A"), restricts: true},
+	"Tools.Filesystem.Read":   {sample: toolSample("filesystem: {read: a}"), restricts: true},
+	"Tools.Filesystem.Write":  {sample: toolSample("filesystem: {write: a}"), restricts: true},
+	"Tools.Filesystem.Hide":   {sample: toolSample("filesystem: {hide: a}"), restricts: true},
+	"Tools.Environment.Pass":  {sample: toolSample("environment: {pass: A}"), restricts: true},
+	"Tools.Localhost":         {sample: toolSample("localhost: shared"), restricts: true},
+	"Tools.Base":              {notInFiles: true, isWhole: true, secret: true},
+
 	"Models.Egress":                {sample: "models: {egress: none}", restricts: true},
 	"Models.Endpoints.Host":        {sample: endpointSample("api: openai"), restricts: true},
 	"Models.Endpoints.API":         {sample: endpointSample("api: openai"), restricts: true},
@@ -110,6 +135,8 @@ var keys = map[string]key{
 const proxySample = "network: {upstream_proxy: {url: 'http://me:word@a.test:3128', except: b.test}}"
 
 func sourceSample(from string) string { return "credentials: {env: A, from: " + from + "}" }
+
+func toolSample(entry string) string { return "tools: {name: a, " + entry + "}" }
 
 func endpointSample(entry string) string { return "models: {endpoints: {host: a.test, " + entry + "}}" }
 

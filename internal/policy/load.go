@@ -89,6 +89,9 @@ func (l *loader) load() (Policy, error) {
 	if !merged.Network.SyntheticRange.IsValid() {
 		merged.Network.SyntheticRange = netip.MustParsePrefix(defaultSyntheticRange)
 	}
+	if err := l.resolveTools(&merged); err != nil {
+		return Policy{}, err
+	}
 	return merged, merged.validate()
 }
 

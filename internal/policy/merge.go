@@ -18,6 +18,11 @@ func (p *Policy) Merge(later Policy) {
 	p.Environment.merge(later.Environment)
 	p.Credentials = mergeCredentials(p.Credentials, later.Credentials)
 	p.Models.merge(later.Models)
+	p.Tools = mergeTools(p.Tools, later.Tools)
+	p.Limits.merge(later.Limits)
+	p.Tier = mergeTiers(p.Tier, later.Tier)
+	p.VM.merge(later.VM)
+	p.Ask = cmp.Or(later.Ask, p.Ask)
 	p.HomeFiles = overlay(p.HomeFiles, later.HomeFiles)
 	p.SystemFiles = overlay(p.SystemFiles, later.SystemFiles)
 	p.Setup.merge(later.Setup)
@@ -88,7 +93,10 @@ func (p Policy) validate() error {
 	if err := p.validateRawRules(); err != nil {
 		return err
 	}
-	return p.validateCredentials()
+	if err := p.validateCredentials(); err != nil {
+		return err
+	}
+	return p.validateTools()
 }
 
 // unite sorts, so that the order of a policy's lists never shows in its hash.

@@ -28,6 +28,11 @@ func Parse(file string, data []byte) (Policy, error) {
 		"environment": func(n *yaml.Node) { d.environment(n, &p.Environment) },
 		"credentials": func(n *yaml.Node) { p.Credentials = d.credentials(n) },
 		"models":      func(n *yaml.Node) { d.models(n, &p.Models) },
+		"tools":       func(n *yaml.Node) { p.Tools = d.tools(n) },
+		"limits":      func(n *yaml.Node) { d.limits(n, &p.Limits) },
+		"tier":        one(d, &p.Tier, oneOf(TierBox, TierVM)),
+		"vm":          func(n *yaml.Node) { d.vm(n, &p.VM) },
+		"ask":         func(n *yaml.Node) { p.Ask = new(value(d, n, parseBool)) },
 	})
 	if d.err != nil {
 		return Policy{}, d.err

@@ -31,6 +31,12 @@ type Policy struct {
 	Environment Environment  `json:"environment,omitzero"`
 	Credentials []Credential `json:"credentials,omitempty"`
 	Models      Models       `json:"models,omitzero"`
+	Tools       []Tool       `json:"tools,omitempty"`
+	Limits      Limits       `json:"limits,omitzero"`
+	Tier        Tier         `json:"tier,omitempty"`
+	VM          VM           `json:"vm,omitzero"`
+	// Ask is nil where no source says. See Asks.
+	Ask *bool `json:"ask,omitempty"`
 	// NoCredentials is set by --no-credentials only.
 	NoCredentials bool `json:"no_credentials,omitempty"`
 	// HomeFiles are put into the box's empty home, by relative path. Only presets have them.
@@ -119,6 +125,9 @@ func (v *Variables) UnmarshalJSON(data []byte) error {
 	}
 	return err
 }
+
+// Asks reports whether a connection to an unlisted host waits for the user's answer.
+func (p Policy) Asks() bool { return p.Ask != nil && *p.Ask }
 
 // Recorded returns the policy as a record holds it, and the hash of that.
 func (p Policy) Recorded() (json.RawMessage, string, error) {

@@ -15,7 +15,7 @@ import (
 )
 
 // CheckProjectKeys refuses keys that a file within a task's reach may never
-// hold, because they run commands on the host or take over all traffic.
+// hold, because they run commands on the host, take over all traffic or decide what holds a guest.
 func (f File) CheckProjectKeys(dirs xdg.Dirs) error {
 	key := ""
 	if f.Policy.Network.UpstreamProxy.isSet() {
@@ -25,6 +25,12 @@ func (f File) CheckProjectKeys(dirs xdg.Dirs) error {
 		if c.From.IsSet() {
 			key = "credentials.from"
 		}
+	}
+	if f.Policy.VM.Kernel != "" {
+		key = "vm.kernel"
+	}
+	if f.Policy.VM.Emulate {
+		key = "vm.emulate"
 	}
 	if key == "" {
 		return nil
@@ -99,7 +105,8 @@ func (p Policy) restricts() bool {
 	limitsNetwork := len(p.Network.Deny) > 0 || slices.ContainsFunc(p.Network.Allow, ruleset.Rule.Inspects)
 	limitsFiles := len(p.Filesystem.Hide) > 0 || len(p.Filesystem.Read) > 0
 	limitsModels := len(p.Models.Endpoints) > 0 || p.Models.Egress != ""
-	return limitsNetwork || limitsFiles || limitsModels
+	limitsTask := len(p.Tools) > 0 || p.Limits != Limits{} || p.Tier == TierVM
+	return limitsNetwork || limitsFiles || limitsModels || limitsTask
 }
 
 // mayRestrict also counts a preset of the user's own, which may hold any limit.

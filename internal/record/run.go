@@ -63,10 +63,12 @@ type Run struct {
 	Audit    bool      `json:"audit,omitempty"`
 	// Policy is the merged policy without secrets. PolicyHash is "sha256:"
 	// and the digest of its compact JSON.
-	Policy      json.RawMessage `json:"policy"`
-	PolicyHash  string          `json:"policy_hash"`
-	Amendments  []Amendment     `json:"amendments,omitempty"`
-	Enforcement []Layer         `json:"enforcement"`
+	Policy     json.RawMessage `json:"policy"`
+	PolicyHash string          `json:"policy_hash"`
+	Amendments []Amendment     `json:"amendments,omitempty"`
+	// Questions are those that --ask put to the user, in the order of their answers.
+	Questions   []AnsweredQuestion `json:"questions,omitempty"`
+	Enforcement []Layer            `json:"enforcement"`
 	// Replaced lists guarded paths that were replaced while the task ran.
 	Replaced []string `json:"replaced,omitempty"`
 	// Unhidden lists the first matches of `hide` that appeared where the task could write, and were left open.

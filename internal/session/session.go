@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/gateway"
@@ -41,7 +42,9 @@ type Options struct {
 	// RecordDir is --record. Without it, the record goes to the state folder.
 	RecordDir                string
 	Audit, Quiet, FailOnDeny bool
-	Stderr                   io.Writer
+	// AskTimeout is how long a question waits for its answer, if the policy asks.
+	AskTimeout time.Duration
+	Stderr     io.Writer
 	// Ending is closed when Postern is asked to end. From then on, a Stderr that nobody reads holds nothing up. It may be nil.
 	Ending <-chan struct{}
 	// Limits are the process's, which all its sessions share.

@@ -32,6 +32,10 @@ type Task struct {
 	Disposable string
 	// ProxyEnv sets the proxy variables to the explicit proxy.
 	ProxyEnv bool
+	// Resume is the RUN of --resume as typed, or "".
+	Resume string
+	// Trace says whether to record the programs that run. It is nil if the user has not said.
+	Trace *bool
 }
 
 // ErrInterrupted says that Ctrl-C ended the task. The run is over and recorded.
