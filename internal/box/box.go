@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/postern/postern/internal/box/boxinit"
@@ -31,6 +32,8 @@ type Config struct {
 	Throwaway Throwaway
 	// Room is what the box and Postern have between them.
 	Room headroom.Room
+	// Cgroup is the folder of the cgroup in which init starts every process, or nil. It stays the caller's.
+	Cgroup *os.File
 	// Underlays are mounted for bwrap alone before it starts, so they can change what a host path holds.
 	Underlays []Underlay
 	// Serve starts the server of the layout's Served folders, on a mounted FUSE device that it must duplicate.
@@ -56,8 +59,9 @@ type Box struct {
 	init       *wire.Conn[boxinit.Request, boxinit.Report]
 	layout     *layout.Layout
 	room       headroom.Room
-	guarded    bool // the helper is keeping the guards
-	started    bool // init has been given the task
+	cgroup     *os.File
+	guarded    bool        // the helper is keeping the guards
+	started    atomic.Bool // init has been given a process
 }
 
 // Spawn starts the helper, which gets ready while the caller works out the Config. The Box must be closed.
@@ -113,6 +117,7 @@ func (b *Box) build(config Config) error {
 	}
 	b.layout = config.Layout
 	b.room = config.Room
+	b.cgroup = config.Cgroup
 	return b.placeGuards()
 }
 
@@ -155,27 +160,6 @@ func (b *Box) expect(kind boxinit.Kind, fileCount int) (boxinit.Report, []*os.Fi
 	return report, files, err
 }
 
-// Start runs the task. The descriptors are its standard streams, less those on the terminal.
-func (b *Box) Start(task boxinit.Task, streams []int) error {
-	task.Processes = b.room.TaskProcesses()
-	task.SpareThreads = b.room.IdleThreads()
-	b.started = true
-	headroom.MakeThreads(b.room.SupervisorThreads())
-	return b.init.Send(boxinit.Request{Start: &task}, streams...)
-}
-
-// Next waits for init's next report about the task.
-func (b *Box) Next() (boxinit.Report, []*os.File, error) {
-	report, files, err := b.init.Receive()
-	if err != nil {
-		err = b.explain(err)
-	}
-	return report, files, err
-}
-
-// Signal passes a signal to the task. If the box is gone, Next says so.
-func (b *Box) Signal(sig syscall.Signal) { _ = b.init.Send(boxinit.Request{Signal: sig}) }
-
 // Stop has the helper look at the guards once more and end, which ends every
 // process of the box.
 func (b *Box) Stop() {
@@ -199,7 +183,7 @@ func (b *Box) explain(err error) error {
 		return err
 	}
 	output := readOutput(b.helper.output)
-	if b.started && output != "" { // the host lacks nothing, since the box has worked
+	if b.started.Load() && output != "" { // the host lacks nothing, since the box has worked
 		return fmt.Errorf("the box failed: %s", output)
 	}
 	return explainOutput(output)

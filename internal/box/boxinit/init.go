@@ -1,7 +1,6 @@
 package boxinit
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -15,32 +14,59 @@ import (
 type conn = wire.Conn[Report, Request]
 
 // Main runs init to its end. It returns as soon as the supervisor is gone,
-// and the kernel then kills the rest of the box.
+// and the kernel then kills the rest of the box. In a child of init's, it runs a leader.
 func Main() error {
-	if os.Getpid() != 1 {
-		return reexec.ErrStartedByHand
+	switch {
+	case os.Getpid() == 1:
+		return runInit()
+	case os.Getppid() == 1 && leadsSession():
+		return runLeader()
 	}
+	return reexec.ErrStartedByHand
+}
+
+func runInit() error {
 	score, err := openOOMScore()
 	if err != nil {
 		return err
 	}
-	// The task has init's uid: this keeps it from init's memory and descriptors.
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return err
-	}
-	socket, err := wire.Inherit(ControlFD)
+	socket, err := takeControlSocket()
 	if err != nil {
 		return err
-	}
-	if err := unix.CloseRange(ControlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return fmt.Errorf("close_range: %w", err)
 	}
 	supervisor := wire.New[Report, Request](socket)
 	if err := sayHello(supervisor); err != nil {
 		return err
 	}
-	dropEndingSignals() // this takes a while, in which the supervisor is busy with the hello
 	return serve(supervisor, score)
+}
+
+// Serve is init's loop without the hello, for a process 1 that is not a box's. It returns when the
+// socket or the main process ends. The program must play Role too, and /proc must be mounted.
+func Serve(socket *os.File) error {
+	score, err := openOOMScore()
+	if err != nil {
+		return err
+	}
+	if err := becomeUndumpable(); err != nil {
+		return err
+	}
+	return serve(wire.New[Report, Request](socket), score)
+}
+
+// becomeUndumpable keeps the task, which has the same uid, from this process's memory and descriptors.
+func becomeUndumpable() error {
+	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+}
+
+func takeControlSocket() (*os.File, error) {
+	if err := becomeUndumpable(); err != nil {
+		return nil, err
+	}
+	if err := unix.CloseRange(ControlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return nil, fmt.Errorf("close_range: %w", err)
+	}
+	return wire.Inherit(ControlFD)
 }
 
 func sayHello(supervisor *conn) error {
@@ -56,8 +82,10 @@ func sayHello(supervisor *conn) error {
 	return supervisor.Send(Report{Kind: Hello}, fds...)
 }
 
+// serve starts every process from its own goroutine, which listen relies on.
 func serve(supervisor *conn, score oomScore) error {
-	var task *process
+	dropEndingSignals() // this takes a while, in which the supervisor is busy with the hello
+	children := newChildren(score, supervisor)
 	var observation Observation
 	for {
 		request, files, err := supervisor.Receive()
@@ -69,10 +97,12 @@ func serve(supervisor *conn, score oomScore) error {
 			err = observation.probeNetwork(request.Probe)
 		case request.Observe:
 			err = sendObservation(supervisor, observation)
-		case request.Start != nil:
-			task, err = start(supervisor, *request.Start, files, score)
-		case task != nil:
-			task.signal(request.Signal)
+		case request.Listen != nil:
+			err = listen(supervisor, request.Listen)
+		case request.Open != nil:
+			err = children.open(*request.Open, files)
+		default:
+			_ = unix.Kill(everyProcess, request.Signal) // fails if there is no other process
 		}
 		if err != nil {
 			return err
@@ -85,35 +115,4 @@ func sendObservation(supervisor *conn, observation Observation) error {
 		return err
 	}
 	return supervisor.Send(Report{Kind: Observed, Observation: observation})
-}
-
-// reap waits for the task, then ends and collects every other process.
-func (p *process) reap(supervisor *conn) {
-	report := Report{Kind: Exited}
-	for {
-		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WALL, nil)
-		if errors.Is(err, unix.ECHILD) {
-			break
-		}
-		switch {
-		case pid != p.pid:
-		case status.Stopped():
-			_ = supervisor.Send(Report{Kind: Stopped}) // serve notices a lost supervisor
-		default:
-			report.Status = shellStatus(status)
-			_ = unix.Kill(-1, unix.SIGKILL) // fails if there is no other process
-		}
-	}
-	p.terminal.Close()
-	_ = supervisor.Send(report)
-	supervisor.Close() // which ends serve
-}
-
-// shellStatus returns a process's status as a shell reports it.
-func shellStatus(status unix.WaitStatus) int {
-	if status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return status.ExitStatus()
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -38,6 +39,9 @@ func imposeLimits(score oomScore, processes uint64) (lift func() error, err erro
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &limit); err != nil {
 		return nil, os.NewSyscallError("getrlimit", err)
+	}
+	if processes == 0 {
+		processes = min(limit.Cur, math.MaxUint32)
 	}
 	// The kernel counts the processes of the box's user namespace, which holds only init and the task.
 	const initsSpare = 8

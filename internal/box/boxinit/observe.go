@@ -52,8 +52,7 @@ func Namespaces() (map[string]string, error) {
 
 // readConfinement looks at all but the network.
 func (o *Observation) readConfinement() (err error) {
-	leader, _ := unix.Getsid(0) // a process always has a session
-	o.OwnSession = leader == os.Getpid()
+	o.OwnSession = leadsSession()
 	o.Refused = probeSeccomp()
 	o.Namespaces, err = Namespaces()
 	return errors.Join(err, o.readStatus(), o.readMounts())

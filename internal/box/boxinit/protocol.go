@@ -1,6 +1,9 @@
-// Package boxinit is process 1 of the box. It reports what it finds there,
-// starts the task when the supervisor is content, passes signals in and the
-// exit status out, and takes every other process with it when it ends.
+// Package boxinit is process 1 of the box. It reports what it finds there, starts
+// processes when the supervisor is content, and takes them all with it when it ends.
+//
+// Each process has a conversation on a socket of its own: Orders go in, and Reports
+// come out. Init itself holds the conversation of the box's main process. For every
+// other process it starts a leader, which is this program again, in a new session.
 package boxinit
 
 import (
@@ -19,7 +22,7 @@ const Role reexec.Role = Name
 // Name is the name of the binary's file in the box.
 const Name = "postern-init"
 
-// ControlFD is where init inherits its socket to the supervisor.
+// ControlFD is where init inherits its socket to the supervisor, and a leader its conversation.
 const ControlFD = 3
 
 // Request is a message to init. One field is set.
@@ -28,9 +31,30 @@ type Request struct {
 	Probe []netip.AddrPort `json:",omitempty"`
 	// Observe asks for an Observation, which includes what Probe found.
 	Observe bool `json:",omitempty"`
-	// Start comes with one descriptor for each standard stream that is not on the terminal.
+	// Listen is a seccomp filter for every process that init starts afterwards.
+	Listen []unix.SockFilter `json:",omitempty"`
+	// Open comes with the socket of a new conversation, and then with a cgroup's folder if there are caps.
+	Open *Opening `json:",omitempty"`
+	// Signal goes to every process of the box.
+	Signal syscall.Signal `json:",omitempty"`
+}
+
+// Opening is what the supervisor decides about a process, whoever holds its conversation.
+type Opening struct {
+	// Main is set for the one process with whose end the box ends.
+	Main bool
+	// Processes caps the processes and threads of the whole box, unless it is 0.
+	Processes uint64
+	// SpareThreads is how many threads init makes before the task can use them up.
+	SpareThreads int
+}
+
+// Order is a message about one process. One field is set, and the first Order is Start.
+type Order struct {
+	// Start comes with one descriptor for each of the Task's Inherited.
 	Start  *Task          `json:",omitempty"`
 	Signal syscall.Signal `json:",omitempty"`
+	Resize *unix.Winsize  `json:",omitempty"`
 }
 
 // Task is what to run.
@@ -40,10 +64,20 @@ type Task struct {
 	// Files are written first, by path. The task may change them.
 	Files    []File
 	Terminal *Terminal
-	// Processes caps the processes and threads of the task.
-	Processes uint64
-	// SpareThreads is how many threads init makes before the task can use them up.
-	SpareThreads int
+	// Extra are the numbers of the descriptors that it gets besides the standard streams.
+	Extra []int `json:",omitempty"`
+}
+
+// Inherited returns the numbers of the descriptors that come with Start, in their
+// order: each standard stream that is not on the terminal, and then the Extra ones.
+func (t Task) Inherited() []int {
+	var numbers []int
+	for stream := range standardStreams {
+		if t.Terminal == nil || !t.Terminal.Streams[stream] {
+			numbers = append(numbers, stream)
+		}
+	}
+	return append(numbers, t.Extra...)
 }
 
 // File is a small file for the box's own, empty folders.
@@ -63,23 +97,32 @@ type Terminal struct {
 // Kind says what a Report is.
 type Kind string
 
-// The reports, in the order in which they come.
+// The reports on init's own socket.
 const (
 	// Hello comes with the box's /proc, its mount namespace and its mountinfo.
 	Hello    Kind = "hello"
 	Observed Kind = "observed"
+	// Listening answers Listen. It comes with the filter's listener, unless Error says why there is none.
+	Listening Kind = "listening"
+)
+
+// The reports of a conversation, in the order in which they come.
+const (
 	// Started comes with the terminal's master, if one was asked for.
 	Started Kind = "started"
 	Stopped Kind = "stopped"
-	// Exited comes when no other process is left. Before Started, Error says
-	// why the command could not be run.
+	// ModeChanged gives the LocalModes of a terminal whose master cannot be passed, such as a guest's.
+	ModeChanged Kind = "mode"
+	// Exited is the last. For the main process it comes when no other is left.
+	// Error is for the user: before Started, it says why the command could not be run.
 	Exited Kind = "exited"
 )
 
-// Report is a message from init.
+// Report is a message from init or from a leader. The task can take a leader over, so its reports are untrusted.
 type Report struct {
 	Kind        Kind
 	Observation Observation `json:",omitzero"`
 	Status      int         `json:",omitempty"`
+	LocalModes  uint32      `json:",omitempty"`
 	Error       string      `json:",omitempty"`
 }

@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// everyProcess is the pid by which init signals all the others.
+const everyProcess = -1
+
 // The task must not end init with a signal. The kernel sees to that for process 1
 // only where it has no handler, and Go installs one for nearly every signal. The
 // two functions below disarm those handlers, and the task inherits neither change.
@@ -45,13 +48,10 @@ func ignoreInKernel(sig syscall.Signal) error {
 // signal delivers as a terminal or a service manager would. A terminal's signals
 // go to the whole foreground job, and a service manager's to the main process.
 func (p *process) signal(sig syscall.Signal) {
-	const everyProcess = -1
 	target := -p.pid
 	switch sig {
 	case unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2:
 		target = p.pid
-	case unix.SIGKILL:
-		target = everyProcess
 	}
 	if unix.Kill(target, sig) != nil {
 		_ = unix.Kill(p.pid, sig) // it has left its group, or just ended

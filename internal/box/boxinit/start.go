@@ -12,36 +12,68 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/postern/postern/internal/box/headroom"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
-// The shell's statuses for a command that did not start.
+// The statuses of a command that did not start. The last two are the shell's.
 const (
+	statusFailed        = 125
 	statusNotExecutable = 126
 	statusNotFound      = 127
 )
 
-type process struct {
-	pid int
-	// terminal keeps the pseudo-terminal open while the task lives; it may be nil.
-	terminal *os.File
+const (
+	standardStreams = 3
+	// MaxDescriptor is the highest number that an Extra descriptor may have.
+	MaxDescriptor = 1023
+)
+
+// forker runs fork, which makes a process with these attributes, under whatever limits are due.
+type forker func(attributes *syscall.SysProcAttr, fork func() error) error
+
+// start reads the first Order, and answers it. It reports whether the process runs.
+func (p *process) start(limited forker) bool {
+	order, inherited, err := p.conversation.Receive()
+	defer wire.CloseAll(inherited)
+	if err == nil {
+		err = order.CheckStart(len(inherited))
+	}
+	if err == nil {
+		err = p.launch(*order.Start, inherited, limited)
+	}
+	if err != nil {
+		p.end(refusal(err))
+	}
+	return err == nil
 }
 
-// start returns no process and no error if the command itself is at fault.
-func start(supervisor *conn, task Task, inherited []*os.File, score oomScore) (*process, error) {
-	defer wire.CloseAll(inherited)
-	if err := prepare(task); err != nil {
-		return nil, err
+// CheckStart refuses an Order that is not a well-formed Start with this many descriptors.
+func (o Order) CheckStart(descriptors int) error {
+	if o.Start == nil || len(o.Start.Inherited()) != descriptors {
+		return errors.New("the order to start a process is malformed")
 	}
-	p := new(process)
+	for _, number := range o.Start.Extra {
+		if number < standardStreams || number > MaxDescriptor {
+			return fmt.Errorf("descriptor %d cannot be passed into a box", number)
+		}
+	}
+	return nil
+}
+
+func (p *process) launch(task Task, inherited []*os.File, limited forker) error {
+	if len(task.Command) == 0 {
+		return errors.New("there is no command to run")
+	}
+	if err := prepare(task); err != nil {
+		return err
+	}
 	attributes := &syscall.ProcAttr{Env: wire.Convert[string](task.Env), Sys: &syscall.SysProcAttr{Setpgid: true}}
 	var master []int
 	if task.Terminal != nil {
 		fd, terminal, err := openTerminal(*task.Terminal)
 		if err != nil {
-			return nil, fmt.Errorf("open a terminal: %w", err)
+			return fmt.Errorf("open a terminal: %w", err)
 		}
 		defer unix.Close(fd)
 		master = []int{fd}
@@ -49,52 +81,53 @@ func start(supervisor *conn, task Task, inherited []*os.File, score oomScore) (*
 		attributes.Sys.Foreground = true
 		attributes.Sys.Ctty = int(terminal.Fd())
 	}
-	attributes.Files = p.streams(task.Terminal, inherited)
-
-	if err := dropCrashSignals(); err != nil {
-		return nil, err
-	}
+	attributes.Files = p.descriptors(task, inherited)
 	command := wire.Convert[string](task.Command)
-	headroom.MakeThreads(task.SpareThreads)
-	liftLimits, err := imposeLimits(score, task.Processes)
-	if err != nil {
-		return nil, err
-	}
-	p.pid, err = execute(command, attributes)
-	if err := liftLimits(); err != nil {
-		return nil, err
-	}
-	if err != nil {
-		return nil, supervisor.Send(notStarted(command[0], err))
-	}
-	if err := supervisor.Send(Report{Kind: Started}, master...); err != nil {
-		return nil, err
-	}
-	go p.reap(supervisor)
-	return p, nil
-}
-
-// streams returns the task's standard streams. Each is on the terminal, or else the next of the inherited files.
-func (p *process) streams(terminal *Terminal, inherited []*os.File) []uintptr {
-	fds := make([]uintptr, 3)
-	for stream := range fds {
-		if terminal != nil && terminal.Streams[stream] {
-			fds[stream] = p.terminal.Fd()
-			continue
+	err := limited(attributes.Sys, func() (err error) {
+		p.pid, err = execute(command, attributes)
+		if err != nil {
+			return notStarted(command[0], err)
 		}
-		fds[stream] = inherited[0].Fd()
-		inherited = inherited[1:]
+		return nil
+	})
+	if err != nil {
+		return err
 	}
-	return fds
+	_ = p.conversation.Send(Report{Kind: Started}, master...) // obey notices a lost peer
+	return nil
 }
 
-func notStarted(program string, cause error) Report {
+// descriptors returns the process's table of descriptors.
+func (p *process) descriptors(task Task, inherited []*os.File) []uintptr {
+	const closed = ^uintptr(0)
+	highest := slices.Max(append([]int{unix.Stderr}, task.Extra...))
+	table := slices.Repeat([]uintptr{closed}, highest+1)
+	if p.terminal != nil {
+		for stream := range standardStreams {
+			table[stream] = p.terminal.Fd()
+		}
+	}
+	for i, number := range task.Inherited() {
+		table[number] = inherited[i].Fd()
+	}
+	return table
+}
+
+func notStarted(program string, cause error) *NotStartedError {
 	if !errors.Is(cause, fs.ErrNotExist) {
-		return Report{Kind: Exited, Status: statusNotExecutable, Error: fmt.Sprintf("%s: cannot run it: %v", program, cause)}
+		return &NotStartedError{Status: statusNotExecutable, Reason: fmt.Sprintf("%s: cannot run it: %v", program, cause)}
 	}
 	missing := cure.With(fmt.Errorf("%s: command not found in the box", program),
 		"If it, or the interpreter that it needs, lies outside the system folders and the workspace, grant its folder with --read")
-	return Report{Kind: Exited, Status: statusNotFound, Error: cure.Explain(missing)}
+	return &NotStartedError{Status: statusNotFound, Reason: cure.Explain(missing)}
+}
+
+// refusal returns the Report for a process that did not start.
+func refusal(cause error) Report {
+	if command, ok := errors.AsType[*NotStartedError](cause); ok {
+		return Report{Kind: Exited, Status: command.Status, Error: command.Reason}
+	}
+	return Report{Kind: Exited, Status: statusFailed, Error: cure.Explain(cause)}
 }
 
 func prepare(task Task) error {
@@ -147,7 +180,7 @@ func searchPath(name string, env []string) []string {
 }
 
 // openTerminal makes a pseudo-terminal in the box's own /dev/pts, as the
-// controlling terminal of init's session.
+// controlling terminal of this process's session.
 func openTerminal(t Terminal) (master int, terminal *os.File, err error) {
 	master, err = unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {

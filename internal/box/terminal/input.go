@@ -29,7 +29,7 @@ func (t *Terminal) relayInput() {
 		}
 		typed := t.readKeys(buffer)
 		t.mu.Lock()
-		t.interrupted = bytes.HasSuffix(typed, []byte{t.request.Mode.Cc[unix.VINTR]})
+		t.lastKey = bytes.Clone(typed[max(len(typed)-1, 0):])
 		t.mu.Unlock()
 		if _, err := t.master.Write(typed); err != nil {
 			return
@@ -102,7 +102,7 @@ func (t *Terminal) inForeground() bool {
 
 // innerFlags returns the local modes of the box's terminal.
 func (t *Terminal) innerFlags() uint32 {
-	flags := t.request.Mode.Lflag
+	flags := t.innerModes
 	t.control(func(fd int) {
 		if mode, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil {
 			flags = mode.Lflag

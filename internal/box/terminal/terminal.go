@@ -3,6 +3,7 @@
 package terminal
 
 import (
+	"bytes"
 	"io"
 	"os"
 	"os/signal"
@@ -26,15 +27,18 @@ type Terminal struct {
 	stderr  io.Writer
 
 	master     *os.File
-	outputDone chan struct{} // closed when the box's side has closed
+	resize     func(unix.Winsize)
+	outputDone chan struct{} // closed when relayOutput has returned
 	closing    chan struct{}
 
 	mu        sync.Mutex
 	cooked    *unix.Termios // the mode to restore; nil unless the terminal is raw
 	suspended bool
-	// interrupted is set while the last key that went to the task is Ctrl-C.
-	interrupted bool
-	screen      screen
+	// lastKey is the last one that went to the task.
+	lastKey []byte
+	// innerModes are the local modes of the box's terminal, where the master cannot be asked.
+	innerModes uint32
+	screen     screen
 }
 
 // Detect returns nil if no standard stream is a terminal. Print writes to stderr.
@@ -80,10 +84,13 @@ func (t *Terminal) interactive() bool {
 // Request describes the terminal that the box should make.
 func (t *Terminal) Request() *boxinit.Terminal { return &t.request }
 
-// Attach starts relaying to and from the box's terminal, whose master it takes over.
-func (t *Terminal) Attach(master *os.File) {
+// Attach starts relaying to and from the box's terminal, whose master it takes over. For a terminal
+// under another kernel, master is a stream that takes deadlines, and SetInnerModes must be called.
+func (t *Terminal) Attach(master *os.File, resize func(unix.Winsize)) {
 	signal.Ignore(unix.SIGTTIN, unix.SIGTTOU)
 	t.master = master
+	t.resize = resize
+	t.innerModes = t.request.Mode.Lflag
 	t.outputDone = make(chan struct{})
 	t.syncMode()
 	go t.relayOutput()
@@ -95,21 +102,48 @@ func (t *Terminal) relayOutput() {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := t.master.Read(buffer)
-		t.mu.Lock()
-		t.screen.watch(buffer[:n])
-		_, _ = t.out.Write(buffer[:n]) // after a hangup the task still must not block
-		t.mu.Unlock()
+		t.show(buffer[:n])
 		if err != nil {
 			return
 		}
 	}
 }
 
+// drainOutput shows what has been written so far. A background process may keep
+// the box's terminal open and go on writing, so this waits for nothing and is bounded.
+func (t *Terminal) drainOutput() {
+	const maxReads = 256
+	buffer := make([]byte, 32<<10)
+	t.control(func(fd int) {
+		for range maxReads {
+			n, _ := unix.Read(fd, buffer)
+			if n <= 0 {
+				return
+			}
+			t.show(buffer[:n])
+		}
+	})
+}
+
+func (t *Terminal) show(output []byte) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.screen.watch(output)
+	_, _ = t.out.Write(output) // after a hangup the task still must not block
+}
+
 // Resize copies the window size, and the kernel tells the task.
 func (t *Terminal) Resize() {
 	if size, err := unix.IoctlGetWinsize(t.in, unix.TIOCGWINSZ); err == nil {
-		t.control(func(fd int) { _ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, size) })
+		t.resize(*size)
 	}
+}
+
+// SetInnerModes takes the local modes of a terminal under another kernel.
+func (t *Terminal) SetInnerModes(modes uint32) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.innerModes = modes
 }
 
 func (t *Terminal) control(call func(fd int)) {
@@ -144,11 +178,11 @@ func (t *Terminal) isDrawing() bool {
 	return takesEveryKey || t.screen.isAlternate() || t.screen.changed[cursorMode]
 }
 
-// Interrupted reports whether the user's last key was a Ctrl-C that only the task got.
-func (t *Terminal) Interrupted() bool {
+// LastKeyWas reports whether the user's last key, which only the task got, was a control key such as unix.VINTR.
+func (t *Terminal) LastKeyWas(control int) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.interrupted
+	return bytes.Equal(t.lastKey, []byte{t.request.Mode.Cc[control]})
 }
 
 // Suspend gives the terminal back while stop runs.
@@ -168,14 +202,15 @@ func (t *Terminal) setSuspended(suspended bool) {
 	t.syncMode()
 }
 
-// Close prints the task's last output and restores the terminal. No process
-// of the box may be left.
+// Close prints the task's last output and restores the terminal. The task must have ended.
 func (t *Terminal) Close() {
 	if t.master == nil {
 		return
 	}
 	close(t.closing)
+	_ = t.master.SetReadDeadline(time.Now()) // fails only after a hangup has closed it
 	<-t.outputDone
+	t.drainOutput()
 	t.setSuspended(true)
 	_, _ = io.WriteString(t.out, t.screen.undo())
 	t.master.Close()

@@ -1,0 +1,71 @@
+package boxinit
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A session has one terminal, so each further process needs a session of its own. It cannot
+// lead that session itself, because the kernel ignores Ctrl-Z in a job that has no parent
+// in its session. A leader is that parent. It has no more rights than the task.
+
+func leadsSession() bool {
+	leader, _ := unix.Getsid(0) // a process always has a session
+	return leader == os.Getpid()
+}
+
+// startLeader runs in init. The leader takes the conversation from its first Order on.
+func startLeader(conversation *os.File, limited forker) error {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
+	attributes := &syscall.ProcAttr{
+		Dir:   "/",
+		Env:   []string{"GOMAXPROCS=1"},
+		Files: []uintptr{null.Fd(), null.Fd(), null.Fd(), conversation.Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	}
+	return limited(attributes.Sys, func() error {
+		_, err := syscall.ForkExec("/proc/self/exe", []string{Name, Role.Arg()}, attributes)
+		return os.NewSyscallError("start a process in the box", err)
+	})
+}
+
+// runLeader starts one process, and stays until that has ended.
+func runLeader() error {
+	socket, err := takeControlSocket()
+	if err != nil {
+		return err
+	}
+	dropEndingSignals()
+	p := newProcess(socket)
+	if !p.start(dyingWithLeader) {
+		return nil
+	}
+	go p.obey()
+	for {
+		var status unix.WaitStatus
+		_, err := unix.Wait4(p.pid, &status, unix.WUNTRACED, nil)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return err
+		case status.Stopped():
+			p.reportStop()
+		default:
+			p.end(exited(status))
+			return nil
+		}
+	}
+}
+
+// dyingWithLeader makes true what a broken conversation is taken to mean: the process was killed.
+func dyingWithLeader(attributes *syscall.SysProcAttr, fork func() error) error {
+	attributes.Pdeathsig = unix.SIGKILL
+	return fork()
+}
