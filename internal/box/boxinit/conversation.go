@@ -56,7 +56,7 @@ type Lost func(cause error) (Report, error)
 
 // TakeForKilled is the Lost of any process but the main one. Such a process dies with its leader.
 func TakeForKilled(error) (Report, error) {
-	return Report{Kind: Exited, Status: 128 + int(unix.SIGKILL)}, nil
+	return Report{Kind: Exited, Status: 128 + int(unix.SIGKILL), Signal: unix.SIGKILL}, nil
 }
 
 // Open asks init for a new conversation. cgroup may be nil.

@@ -57,7 +57,7 @@ func (p *process) end(report Report) {
 // exited returns the report of a process's end, with its status as a shell gives it.
 func exited(status unix.WaitStatus) Report {
 	if status.Signaled() {
-		return Report{Kind: Exited, Status: 128 + int(status.Signal())}
+		return Report{Kind: Exited, Status: 128 + int(status.Signal()), Signal: status.Signal()}
 	}
 	return Report{Kind: Exited, Status: status.ExitStatus()}
 }

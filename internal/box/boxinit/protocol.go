@@ -122,7 +122,9 @@ const (
 type Report struct {
 	Kind        Kind
 	Observation Observation `json:",omitzero"`
-	Status      int         `json:",omitempty"`
-	LocalModes  uint32      `json:",omitempty"`
-	Error       string      `json:",omitempty"`
+	// Status is as a shell gives it, and Signal is the one that ended the process, if any did.
+	Status     int            `json:",omitempty"`
+	Signal     syscall.Signal `json:",omitempty"`
+	LocalModes uint32         `json:",omitempty"`
+	Error      string         `json:",omitempty"`
 }

@@ -34,6 +34,8 @@ type Client struct {
 // Outcome says how a process ended.
 type Outcome struct {
 	Status int
+	// Signal is the one that ended it, or 0.
+	Signal syscall.Signal
 	// Interrupted is set if Ctrl-C ended it. The caller should end with PassOnInterrupt.
 	Interrupted bool
 }
@@ -64,7 +66,7 @@ func (c Client) Attend(ctx context.Context, process boxinit.Process, task boxini
 	defer stopKilling()
 	a := &attendance{process: process, tty: tty, signals: c.Signals}
 	err = a.wait()
-	outcome := Outcome{Status: a.last.Status, Interrupted: a.wasInterrupted()}
+	outcome := Outcome{Status: a.last.Status, Signal: a.last.Signal, Interrupted: a.wasInterrupted()}
 	if tty != nil {
 		tty.Close()
 	}
