@@ -30,6 +30,8 @@ type Client struct {
 	Rules int
 	// localhost holds the listeners of ListenOnLocalhost.
 	localhost []*net.TCPListener
+	// hasGuest is set by LinkGuest.
+	hasGuest bool
 
 	// mu allows one request at a time.
 	mu   sync.Mutex

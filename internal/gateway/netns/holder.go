@@ -31,6 +31,8 @@ type Holder struct {
 	logFD int
 	// fds are the other sockets, in the order of opSockets.
 	fds []int
+	// hasGuest is set once the namespace has a guest's link and chain.
+	hasGuest bool
 
 	// unansweredBefore is what unansweredConnections gave when a container's Holder was made.
 	unansweredBefore int64
@@ -198,7 +200,15 @@ func (h *Holder) answer(conn *wire.Conn[response, operation], op operation) erro
 		reply, err = h.readBack()
 		fds = append([]int{h.logFD}, h.fds...)
 	case opCounters:
-		reply, err = readCounters(h.nft, refuseChain)
+		reply, err = readCounters(h.nft, h.countingChains()...)
+	case opLinkGuest:
+		var fd int
+		fd, err = h.linkGuest()
+		if err == nil {
+			defer unix.Close(fd)
+			fds = []int{fd}
+			reply, err = h.readBack()
+		}
 	case opUnanswered:
 		reply.Unanswered, err = h.unanswered()
 	case opSocket4, opSocket6, opOutside4, opOutside6:
@@ -219,16 +229,20 @@ func (h *Holder) answer(conn *wire.Conn[response, operation], op operation) erro
 
 // readBack asks the kernel for the counters, and for how many rules it holds.
 func (h *Holder) readBack() (response, error) {
-	reply, err := readCounters(h.nft, refuseChain)
-	if err != nil {
-		return response{}, err
+	return readCounters(h.nft, append(h.countingChains(), divertChain)...)
+}
+
+func (h *Holder) countingChains() []string {
+	if h.hasGuest {
+		return []string{refuseChain, guestChain}
 	}
-	diverting, err := readCounters(h.nft, divertChain)
-	reply.Rules += diverting.Rules
-	return reply, err
+	return []string{refuseChain}
 }
 
 func (h *Holder) unanswered() (int64, error) {
+	if h.hasGuest {
+		return 0, errors.New("they were begun in a guest")
+	}
 	now, err := unansweredConnections()
 	return now - h.unansweredBefore, errors.Join(h.unansweredErr, err)
 }

@@ -13,8 +13,8 @@ import (
 // that binds it finds it in use. StopListening and Close cover these listeners too.
 func (c *Client) ListenOnLocalhost(port uint16) ([]*net.TCPListener, error) {
 	var listeners []*net.TCPListener
-	for _, f := range []family{ipv4(), ipv6()}[:len(c.Proxy)] {
-		addr := netip.AddrPortFrom(f.localhost, port)
+	for _, localhost := range c.localhostAddrs() {
+		addr := netip.AddrPortFrom(localhost, port)
 		listener, err := c.listen(addr)
 		if err != nil {
 			return nil, fmt.Errorf("listen on %s in the box: %w", addr, err)
@@ -23,6 +23,14 @@ func (c *Client) ListenOnLocalhost(port uint16) ([]*net.TCPListener, error) {
 		listeners = append(listeners, listener)
 	}
 	return listeners, nil
+}
+
+// localhostAddrs has another address for a guest, whose init relays its own localhost there.
+func (c *Client) localhostAddrs() []netip.Addr {
+	if c.hasGuest {
+		return []netip.Addr{GuestLocalhost()}
+	}
+	return []netip.Addr{ipv4().localhost, ipv6().localhost}[:len(c.Proxy)]
 }
 
 func (c *Client) listen(addr netip.AddrPort) (*net.TCPListener, error) {

@@ -26,10 +26,12 @@ func drop() rule { return rule{&expr.Verdict{Kind: expr.VerdictDrop}} }
 func reset() rule { return rule{&expr.Reject{Type: unix.NFT_REJECT_TCP_RST}} }
 
 // notLoopback matches a packet whose link, which is MetaKeyIIF or MetaKeyOIF, is not lo.
-func notLoopback(link expr.MetaKey) rule {
+func notLoopback(link expr.MetaKey) rule { return notLink(link, loopbackIndex) }
+
+func notLink(link expr.MetaKey, index int) rule {
 	return rule{
 		&expr.Meta{Key: link, Register: 1},
-		&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: binary.NativeEndian.AppendUint32(nil, loopbackIndex)},
+		&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: binary.NativeEndian.AppendUint32(nil, uint32(index))},
 	}
 }
 
@@ -86,13 +88,16 @@ func (f family) tproxy(port uint16) rule {
 	}, accept())
 }
 
-// logAndReject names its counter by the log prefix.
-func logAndReject(counter event.Proto) rule {
+// logAndCount names its counter by the log prefix.
+func logAndCount(counter event.Proto) rule {
 	return rule{
 		&expr.Log{Key: 1<<unix.NFTA_LOG_GROUP | 1<<unix.NFTA_LOG_PREFIX, Group: logGroup, Data: []byte(counter)},
 		&expr.Counter{},
-		&expr.Reject{Type: unix.NFT_REJECT_ICMPX_UNREACH, Code: unix.NFT_REJECT_ICMPX_PORT_UNREACH},
 	}
+}
+
+func logAndReject(counter event.Proto) rule {
+	return append(logAndCount(counter), &expr.Reject{Type: unix.NFT_REJECT_ICMPX_UNREACH, Code: unix.NFT_REJECT_ICMPX_PORT_UNREACH})
 }
 
 func table() *nftables.Table {
@@ -129,12 +134,16 @@ func loadRules(conn *nftables.Conn, chains []chain) error {
 	return nil
 }
 
-// readCounters returns a chain's counters, and how many rules the kernel holds in
-// it. Those of refused packets are summed by the log prefix beside them.
-func readCounters(conn *nftables.Conn, chainName string) (response, error) {
-	rules, err := conn.GetRules(table(), &nftables.Chain{Name: chainName})
-	if err != nil {
-		return response{}, fmt.Errorf("read back the nftables rules: %w", err)
+// readCounters returns some chains' counters, and how many rules the kernel holds in
+// them. Those of refused packets are summed by the log prefix beside them.
+func readCounters(conn *nftables.Conn, chainNames ...string) (response, error) {
+	var rules []*nftables.Rule
+	for _, name := range chainNames {
+		ofChain, err := conn.GetRules(table(), &nftables.Chain{Name: name})
+		if err != nil {
+			return response{}, fmt.Errorf("read back the nftables rules: %w", err)
+		}
+		rules = append(rules, ofChain...)
 	}
 	read := response{Rules: len(rules), Counters: make(map[event.Proto]uint64)}
 	for _, r := range rules {

@@ -20,6 +20,8 @@ const (
 	// These return one where a container's links are.
 	opOutside4 operation = "outside4"
 	opOutside6 operation = "outside6"
+	// opLinkGuest adds a guest's link to a box, and returns the socket for its frames.
+	opLinkGuest operation = "linkguest"
 )
 
 // These sockets come first in the answer to opSockets.

@@ -59,13 +59,14 @@ type chain struct {
 	rules  []rule
 }
 
-func boxChains(families []family) []chain {
+// boxChains applies the rules in first to a packet that is sent, before its own.
+func boxChains(families []family, first ...rule) []chain {
 	// No route leads to the stub, but a program can bind its socket to that link.
 	refuse := []rule{
 		slices.Concat(notLoopback(expr.MetaKeyOIF), protocol(unix.IPPROTO_UDP), logAndReject(event.UDP)),
 		slices.Concat(notLoopback(expr.MetaKeyOIF), fromProgram(), logAndReject(event.IP)),
 	}
-	refuse = append(refuse, refuseRules(families)...)
+	refuse = slices.Concat(first, refuse, refuseRules(families))
 	return []chain{newDivertChain(divertRules(families)), newRefuseChain(refuse)}
 }
 
