@@ -79,6 +79,9 @@ func overlaps(a, b ruleset.Pattern) bool {
 	return false
 }
 
+// MayShareHost reports whether two patterns may match one host, on whichever ports.
+func MayShareHost(a, b ruleset.Pattern) bool { return overlaps(a, b) }
+
 func holds(wide, narrow netip.Prefix) bool {
 	return wide.Contains(narrow.Addr()) && wide.Bits() <= narrow.Bits()
 }

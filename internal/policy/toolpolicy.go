@@ -20,6 +20,7 @@ func (p Policy) ForTool(name string) (Policy, error) {
 	if tool.Base != nil {
 		own = *tool.Base
 	}
+	tool.Network.merge(ToolNetwork{Allow: own.Network.Allow, Deny: own.Network.Deny, HostPorts: own.Network.HostPorts})
 	own.Models = Models{Egress: p.Models.Egress, Endpoints: p.endpointsFor(tool)}
 	own.Network, err = p.networkFor(tool, own.Models.Endpoints)
 	if err == nil {
@@ -131,18 +132,19 @@ func (l *loader) resolveTool(tool *Tool, run Policy) error {
 	if !run.NoCredentials {
 		base.allowLoginHosts()
 	}
-	tool.Network = ToolNetwork{Allow: base.Network.Allow, Deny: base.Network.Deny, HostPorts: base.Network.HostPorts}
+	network := Network{Allow: base.Network.Allow, Deny: base.Network.Deny, HostPorts: base.Network.HostPorts}
 	for _, e := range base.Models.Endpoints {
 		if e.IsLocal() {
-			tool.Network.HostPorts = unite(tool.Network.HostPorts, []uint16{e.Host.Port()})
+			network.HostPorts = unite(network.HostPorts, []uint16{e.Host.Port()})
 		} else {
-			tool.Network.Allow = append(tool.Network.Allow, ruleset.Rule{Pattern: e.Host})
+			network.Allow = append(network.Allow, ruleset.Rule{Pattern: e.Host})
 		}
 	}
 	files, err := l.filesWithin(run, base.Filesystem)
 	// An agent's state and settings, the host's variables and devices stay with the run, whatever the tool's presets say.
 	tool.Base = &Policy{
 		Presets:       base.Presets,
+		Network:       network,
 		Filesystem:    files,
 		Environment:   Environment{Set: base.Environment.Set},
 		Credentials:   base.Credentials,

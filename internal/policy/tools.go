@@ -25,11 +25,11 @@ type Tool struct {
 	Filesystem  ToolFilesystem  `json:"filesystem,omitzero"`
 	Environment ToolEnvironment `json:"environment,omitzero"`
 	Localhost   Localhost       `json:"localhost,omitempty"`
-	// Base is the tool's policy without its network rules and credentials. Loading works it out.
+	// Base is what the tool and its presets ask for, with the files that it gets. Loading works it out.
 	Base *Policy `json:"-"`
 }
 
-// ToolNetwork is a tool's "network" section. Loading adds the rules of the tool's presets.
+// ToolNetwork is a tool's "network" section.
 type ToolNetwork struct {
 	Allow     []ruleset.Rule    `json:"allow,omitempty"`
 	Deny      []ruleset.Pattern `json:"deny,omitempty"`
@@ -157,9 +157,7 @@ func mergeTools(earlier, later []Tool) []Tool {
 func (t *Tool) merge(later Tool) {
 	t.Commands = unite(t.Commands, later.Commands)
 	t.Presets = unite(t.Presets, later.Presets)
-	t.Network.Allow = uniteBy(t.Network.Allow, later.Network.Allow, DescribeRule)
-	t.Network.Deny = uniteBy(t.Network.Deny, later.Network.Deny, ruleset.Pattern.String)
-	t.Network.HostPorts = unite(t.Network.HostPorts, later.Network.HostPorts)
+	t.Network.merge(later.Network)
 	t.Credentials = unite(t.Credentials, later.Credentials)
 	t.Filesystem.Read = unite(t.Filesystem.Read, later.Filesystem.Read)
 	t.Filesystem.Write = unite(t.Filesystem.Write, later.Filesystem.Write)
@@ -167,6 +165,12 @@ func (t *Tool) merge(later Tool) {
 	t.Environment.Pass = unite(t.Environment.Pass, later.Environment.Pass)
 	t.Localhost = cmp.Or(later.Localhost, t.Localhost)
 	t.Base = cmp.Or(later.Base, t.Base)
+}
+
+func (n *ToolNetwork) merge(later ToolNetwork) {
+	n.Allow = uniteBy(n.Allow, later.Allow, DescribeRule)
+	n.Deny = uniteBy(n.Deny, later.Deny, ruleset.Pattern.String)
+	n.HostPorts = unite(n.HostPorts, later.HostPorts)
 }
 
 // written returns what the tool itself says, in the shape of a policy.

@@ -33,6 +33,8 @@ type Suggestion struct {
 	hostPorts map[uint16]bool
 	// wanted holds the first attempt that each new rule covers.
 	wanted map[string]event.Event
+	// toolWants holds, by a tool's name, those of the new rules that it needs.
+	toolWants map[string]map[string]bool
 	// records holds, by the pattern of a new rule, the first lookup of each type that it must let out.
 	records map[string]map[string]event.Event
 	// lookups holds names that an audit let through; reached holds those that were connected to.
@@ -53,6 +55,7 @@ func New(ran policy.Policy) (*Suggestion, error) {
 		used:      make(map[string]bool),
 		hostPorts: make(map[uint16]bool),
 		wanted:    make(map[string]event.Event),
+		toolWants: make(map[string]map[string]bool),
 		records:   make(map[string]map[string]event.Event),
 		lookups:   make(map[string]event.Event),
 		reached:   make(map[string]bool),
@@ -107,6 +110,7 @@ func (s *Suggestion) addUnlisted(e event.Event) {
 			return
 		}
 		put(s, s.wanted, rule.Pattern.String(), e, maxNewRules)
+		s.wantForTool(e.Tool, rule.Pattern)
 	}
 }
 
@@ -159,7 +163,7 @@ func (s *Suggestion) kept(presets policy.Policy) []ruleset.Rule {
 	}
 	return slices.DeleteFunc(slices.Clone(s.ran.Network.Allow), func(rule ruleset.Rule) bool {
 		// A narrower rule on the same host is kept too, or the rule that was used would grant more than it did.
-		isNeeded := s.used[rule.Pattern.String()] || s.narrowsUsed(rule)
+		isNeeded := s.used[rule.Pattern.String()] || s.narrowsUsed(rule) || s.isNeededByTool(rule)
 		return !isNeeded || brought[policy.DescribeRule(rule)]
 	})
 }

@@ -31,6 +31,8 @@ func (s *Suggestion) YAML(runID string, presets policy.Policy) []byte {
 	}
 	s.writePorts(&out, presets)
 	s.writeLimits(&out, presets)
+	s.writeTools(&out, presets)
+	s.writeConfinement(&out, presets)
 	s.writeRemarks(&out)
 	return out.Bytes()
 }
@@ -115,6 +117,9 @@ func remark(e event.Event) string {
 	text := "new"
 	if e.Process.Exe != "" {
 		text += ", for " + show(e.Process.Exe)
+	}
+	if e.Tool != "" {
+		text += " in the tool " + show(e.Tool)
 	}
 	if e.Proto == event.DNS && e.DNSType == "" {
 		text += "; refused at its lookup, so it may need a :PORT"
