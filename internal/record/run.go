@@ -54,6 +54,10 @@ type Run struct {
 	Mode      Mode     `json:"mode"`
 	Command   []string `json:"command"`
 	Workspace string   `json:"workspace,omitempty"`
+	// Project is the repository's main work tree, or else the workspace.
+	Project string `json:"project,omitempty"`
+	// Resumes is the id of the run whose work this one went on with.
+	Resumes string `json:"resumes,omitempty"`
 	// Disposable is "overlay" or "copy" if the task's writes were kept from the workspace.
 	Disposable string    `json:"disposable,omitempty"`
 	Container  Container `json:"container,omitzero"`

@@ -18,6 +18,7 @@ import (
 	"github.com/postern/postern/internal/gateway/inspect"
 	"github.com/postern/postern/internal/gateway/upstream"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/policy/project"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/internal/session/control"
@@ -125,6 +126,7 @@ func newRun(options Options, mode record.Mode, command []string) (record.Run, er
 	run.ID = record.NewID(run.Started)
 	if mode == record.ModeRun {
 		run.Workspace = options.Workspace
+		run.Project = project.Find(options.Workspace, options.Dirs.Home).Root
 	}
 	var err error
 	run.Policy, run.PolicyHash, err = options.Policy.Recorded()
