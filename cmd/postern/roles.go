@@ -5,6 +5,7 @@ package main
 import (
 	"github.com/postern/postern/internal/box"
 	"github.com/postern/postern/internal/box/boxinit"
+	"github.com/postern/postern/internal/box/vm/files"
 	"github.com/postern/postern/internal/container/keeper"
 	"github.com/postern/postern/internal/doctor"
 	"github.com/postern/postern/internal/review/workspace"
@@ -18,6 +19,7 @@ func roles() map[reexec.Role]reexec.Main {
 		box.IdleRole:        withoutArgs(box.IdleMain),
 		boxinit.Role:        withoutArgs(boxinit.Main),
 		keeper.Role:         withoutArgs(keeper.Main),
+		files.Role:          files.Main,
 		workspace.ProbeRole: workspace.ProbeMain,
 		doctor.StageRole:    doctor.StageMain,
 	}
