@@ -26,6 +26,8 @@ type checkResult struct {
 	Rule    string        `json:"rule,omitempty"`
 	// Inspected says that the port takes only HTTP.
 	Inspected bool `json:"inspected,omitempty"`
+	// Saved says that the rule comes from `postern allow --save`.
+	Saved bool `json:"saved,omitempty"`
 }
 
 func newCheckCommand() *cobra.Command {
@@ -61,7 +63,7 @@ The exit status is 0 if allowed, 1 if denied and 2 for bad input.`,
 			}
 			forecast := inspect.NewForecast(options.Policy, rules, options.InspectionHost(), gateway.NewLimits().ModelBodies)
 			answer := judge{rules, forecast}.answer(q)
-			if err := printAnswer(cmd, q.target, answer, forecast.Inspects(q.target), asJSON); err != nil {
+			if err := printAnswer(cmd, q.target, answer, forecast.Inspects(q.target), options.Policy.Saved().Has(answer), asJSON); err != nil {
 				return err
 			}
 			if answer.Verdict == event.Deny {
@@ -81,11 +83,11 @@ func isLoopback(host ruleset.Host) bool {
 	return slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, host.String())
 }
 
-func printAnswer(cmd *cobra.Command, target ruleset.Target, e event.Event, inspected, asJSON bool) error {
+func printAnswer(cmd *cobra.Command, target ruleset.Target, e event.Event, inspected, saved, asJSON bool) error {
 	out := cmd.OutOrStdout()
 	inspected = inspected && e.Verdict != event.Deny
 	if asJSON {
-		return printJSON(out, checkResult{e.Verdict, target.Host.String(), target.Port, e.Reason, e.Rule, inspected})
+		return printJSON(out, checkResult{e.Verdict, target.Host.String(), target.Port, e.Reason, e.Rule, inspected, saved})
 	}
 	text := fmt.Sprintf("%s %s: %s [%s]", e.Verdict, target, notice.Why(e), e.Reason)
 	switch fix := notice.Fix(e); {
@@ -95,6 +97,9 @@ func printAnswer(cmd *cobra.Command, target ruleset.Target, e event.Event, inspe
 		text = fmt.Sprintf("allow %s: by the rule %s", target, safetext.ShellWord(e.Rule))
 	case fix != "":
 		text += "\nto allow it: " + fix
+	}
+	if saved {
+		text += ", saved for this project with `postern allow --save`"
 	}
 	if inspected {
 		text += "\nthat port is inspected: it takes only HTTP, and each request is judged"

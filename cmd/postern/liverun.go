@@ -17,6 +17,8 @@ import (
 // liveRunHelp explains the RUN argument of a command that acts on a live run.
 const liveRunHelp = "RUN may be left out if only one run is live, or only one in the current folder."
 
+var errNoLiveRun = errors.New("no run is live")
+
 // chooseLiveRun returns the live run that an optional RUN argument names. It never
 // guesses between runs, since what is done to the wrong one cannot be undone.
 // usage shows where the command takes RUN, as in "postern allow RULE RUN".
@@ -24,7 +26,7 @@ func chooseLiveRun(args []string, usage string) (record.Record, error) {
 	if len(args) > 0 {
 		rec, err := findRecord(args)
 		if err == nil && rec.State != record.Running {
-			err = fmt.Errorf("run %s is %s, so it is no longer live", rec.ID, rec.State)
+			err = fmt.Errorf("run %s is %s; only a live run can do that", rec.ID, rec.State)
 		}
 		return rec, err
 	}
@@ -39,7 +41,7 @@ func chooseLiveRun(args []string, usage string) (record.Record, error) {
 func chooseAmong(live []record.Record, usage string) (record.Record, error) {
 	switch len(live) {
 	case 0:
-		return record.Record{}, cure.With(errors.New("no run is live"), "For a run with --record, give its folder as RUN: %s", usage)
+		return record.Record{}, cure.With(errNoLiveRun, "For a run with --record, give its folder as RUN: %s", usage)
 	case 1:
 		return live[0], nil
 	}

@@ -71,6 +71,13 @@ func finalPolicy(rec record.Record) (policy.Policy, error) {
 		}
 		ran.Merge(policy.Policy{Network: policy.Network{Allow: []ruleset.Rule{rule}}})
 	}
+	for _, port := range rec.OpenedPorts {
+		opened := policy.Network{HostPorts: []uint16{port.Host}}
+		if port.Box != 0 {
+			opened = policy.Network{Publish: []policy.Publish{{Host: port.Host, Box: port.Box}}}
+		}
+		ran.Merge(policy.Policy{Network: opened})
+	}
 	return ran, nil
 }
 

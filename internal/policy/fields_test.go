@@ -30,6 +30,9 @@ func fieldsUnder(parent field, typ reflect.Type) []field {
 	}
 	var fields []field
 	for member := range typ.Fields() {
+		if !member.IsExported() {
+			continue
+		}
 		child := field{
 			name: strings.TrimPrefix(parent.name+"."+member.Name, "."),
 			path: append(slices.Clone(parent.path), member),

@@ -59,7 +59,7 @@ type loader struct {
 }
 
 // Load merges the presets, the system's file, the user's, the project's and the flags,
-// in that order. A file that a task could have written counts only if trusted.
+// in that order, and then adds the project's saved rules. A file that a task could have written counts only if trusted.
 func Load(s Sources) (Policy, error) { return newLoader(s).load() }
 
 func newLoader(s Sources) *loader {
@@ -92,7 +92,10 @@ func (l *loader) load() (Policy, error) {
 	if err := l.resolveTools(&merged); err != nil {
 		return Policy{}, err
 	}
-	return merged, merged.validate()
+	if err := merged.validate(); err != nil {
+		return Policy{}, err
+	}
+	return merged.withSaved(l.storeOf(l.project))
 }
 
 // LoadPresets returns what the named presets grant by themselves.

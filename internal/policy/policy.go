@@ -49,6 +49,9 @@ type Policy struct {
 	Setup Setup `json:"-"`
 	// Notes are what loading the policy found that the user should know. A start prints them.
 	Notes []string `json:"-"`
+
+	// saved is no key. Loading sets it, after every source has been merged.
+	saved Saved
 }
 
 // Network is the "network" section.

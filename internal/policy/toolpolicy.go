@@ -32,15 +32,6 @@ func (p Policy) ForTool(name string) (Policy, error) {
 	return own, nil
 }
 
-// AddToolRule adds an allow rule to a tool of a merged policy. It changes no copy of the policy.
-func (p *Policy) AddToolRule(name string, rule ruleset.Rule) error {
-	if _, err := p.Tool(name); err != nil {
-		return err
-	}
-	p.Tools = mergeTools(p.Tools, []Tool{{Name: name, Network: ToolNetwork{Allow: []ruleset.Rule{rule}}}})
-	return nil
-}
-
 // endpointsFor returns the run's model endpoints that the tool can reach, so that their limits hold for it too.
 func (p Policy) endpointsFor(tool Tool) []Endpoint {
 	return slices.DeleteFunc(slices.Clone(p.Models.Endpoints), func(e Endpoint) bool {

@@ -70,6 +70,7 @@ type Run struct {
 	Policy     json.RawMessage `json:"policy"`
 	PolicyHash string          `json:"policy_hash"`
 	Amendments []Amendment     `json:"amendments,omitempty"`
+	OpenedPorts []OpenedPort `json:"opened_ports,omitempty"`
 	// Questions are those that --ask put to the user, in the order of their answers.
 	Questions   []AnsweredQuestion `json:"questions,omitempty"`
 	Enforcement []Layer            `json:"enforcement"`
@@ -96,12 +97,6 @@ type Layer struct {
 	Detail   string `json:"detail"`
 	// Items lists what Detail sums up, such as each mount.
 	Items []string `json:"items,omitempty"`
-}
-
-// Amendment is a rule that was added while the task ran.
-type Amendment struct {
-	Time  time.Time `json:"time"`
-	Allow string    `json:"allow"`
 }
 
 // ReadRun reads a record's run.json. The error wraps ErrNewer for a later format.

@@ -1,6 +1,44 @@
 package session
 
-import "github.com/postern/postern/internal/session/control"
+import (
+	"context"
+
+
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/session/control"
+)
 
 // Control returns the run's end of the control channel, to which a tier can add operations.
 func (s *Session) Control() *control.Server { return s.control }
+
+// allowOne serves the request that has no version.
+func (s *Session) allowOne(rule string) error {
+	_, err := s.Change(context.Background(), control.Change{Allow: []string{rule}})
+	return err
+}
+
+func (s *Session) handleChanges(server *control.Server) {
+	control.Widen.Handle(server, func(ctx context.Context, change control.Change) (control.Outcome, error) {
+		outcome, err := s.Change(ctx, change)
+		if err != nil {
+			return outcome, err
+		}
+		// Names are looked up only now that the user has allowed them.
+		additions, err := change.Additions()
+		outcome.Warnings = s.forecast(change).Warnings(ctx, additions)
+		return outcome, err
+	})
+	control.Budgets.Handle(server, func(context.Context, struct{}) ([]policy.Budget, error) {
+		p, err := s.live.policyFor("")
+		return p.Models.Budgets(), err
+	})
+}
+
+func (s *Session) forecast(change control.Change) Forecast {
+	forecast := NewForecast(s.live.rules.Load(), s.proxies)
+	forecast.Save = change.Save
+	if network := s.live.ports.served(); network != nil {
+		forecast.siblings = network.Siblings.Resolve
+	}
+	return forecast
+}

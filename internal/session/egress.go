@@ -24,7 +24,7 @@ func (e enforcement) egressLayer(rules *ruleset.Set) record.Layer {
 		places = append(places, "any public host, under --audit")
 	}
 	if len(others) > 0 {
-		places = append(places, "the allowed hosts "+listUpTo(max(maxListed, len(e.amendments)), others))
+		places = append(places, "the allowed hosts "+listUpTo(max(maxListed, len(e.amendments)+len(e.openedPorts)), others))
 	}
 	if hosts := openHosts(rules, e.redirectingHosts()); len(hosts) > 0 {
 		places = append(places, "the hosts to which "+list(hosts)+" redirect downloads")
@@ -57,6 +57,11 @@ func (e enforcement) allowedHosts() []string {
 	var hosts []string
 	for _, amendment := range e.amendments {
 		hosts = append(hosts, amendment.Allow)
+	}
+	for _, port := range e.openedPorts {
+		if port.Box == 0 {
+			hosts = append(hosts, fmt.Sprintf("%s:%d", ruleset.HostName, port.Host))
+		}
 	}
 	for _, rule := range e.policy.Network.Allow {
 		hosts = append(hosts, rule.Pattern.String())

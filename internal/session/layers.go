@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/ruleset"
@@ -14,6 +15,10 @@ import (
 // layers returns the rows of `status`: the Site's, and then those that every run has.
 func (e enforcement) layers(rules *ruleset.Set) []record.Layer {
 	layers := append(slices.Clone(e.siteLayers), e.allowlistLayer())
+	if saved := e.policy.Saved().InForce; len(saved) > 0 {
+		detail := "from `postern allow --save`: " + listUpTo(len(saved), saved)
+		layers = append(layers, record.Layer{Name: "saved rules", Enforced: true, Detail: detail})
+	}
 	if hosts := e.inspection.Hosts(e.policy.Network.Allow); len(hosts) > 0 {
 		layers = append(layers, record.Layer{Name: "inspection", Enforced: true, Detail: "each request is judged for " + list(hosts)})
 	}
@@ -72,7 +77,7 @@ func (e enforcement) credentialLayers() []record.Layer {
 const maxListed = 8
 
 type listable interface {
-	string | uint16 | ruleset.Pattern
+	string | uint16 | ruleset.Pattern | policy.Addition
 }
 
 // list names the first few items, and counts the rest.

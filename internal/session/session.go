@@ -101,7 +101,7 @@ func Begin(options Options, mode record.Mode, command []string) (*Session, error
 	s.live = newLivePolicy(enforcement{policy: options.Policy, audit: options.Audit, inspection: s.Inspection, proxies: s.proxies}, rules, s.Record)
 	s.notices = notice.NewBoard(s.Console.Notices())
 	s.Inspection.ReportTo(s)
-	s.control, err = control.Listen(run.ID, s.live.allow)
+	s.control, err = control.Listen(run.ID, s.allowOne, s.handleChanges)
 	if err != nil {
 		_, err = s.End(StatusFailed, err)
 		return nil, err
@@ -172,6 +172,7 @@ func (s *Session) End(status int, failure error) (int, error) {
 	if s.control != nil {
 		s.control.Close()
 	}
+	s.live.ports.close()
 	failure = joinOnce(s.Record.Err(), failure)
 	totals := s.Record.Totals()
 	if failure != nil {

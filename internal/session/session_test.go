@@ -141,7 +141,7 @@ func TestEndShowsEveryFailureOnce(t *testing.T) {
 	var recordErr error
 	site := newFakeSite(t, func(ctx context.Context) error {
 		must(t, os.RemoveAll(s.Record.Dir()))
-		recordErr = s.live.allow("late.test")
+		recordErr = s.allowOne("late.test")
 		<-ctx.Done() // the task is ended, since nothing can be recorded
 		return recordErr
 	})
@@ -178,7 +178,7 @@ func TestUnsealedRecordHasNoDigest(t *testing.T) {
 	must(t, os.Mkdir(s.Record.Dir()+"/keep", 0o700))
 	must(t, os.Rename(s.Record.Dir()+"/run.json", s.Record.Dir()+"/keep/run.json"))
 	must(t, os.Rename(s.Record.Dir()+"/keep", s.Record.Dir()+"/run.json")) // no file can replace a folder
-	_, err := s.End(0, s.live.allow("late.test"))
+	_, err := s.End(0, s.allowOne("late.test"))
 	if err == nil || strings.Contains(stderr.String(), "digest") {
 		t.Errorf("got %v, after %q", err, &stderr)
 	}
@@ -221,7 +221,7 @@ func TestNoChangeOfThePolicyIsLost(t *testing.T) {
 	s := begin(t, Options{}, "{}")
 	var changes sync.WaitGroup
 	for i := range count {
-		changes.Go(func() { _ = s.live.allow(fmt.Sprintf("h%d.test", i)) })
+		changes.Go(func() { _ = s.allowOne(fmt.Sprintf("h%d.test", i)) })
 		changes.Go(func() { _ = s.live.setSite([]record.Layer{{Name: "fake"}}, nil) })
 	}
 	changes.Wait()
@@ -259,7 +259,7 @@ func TestEgressNamesEveryWayOut(t *testing.T) {
 		site.forwarded = c.forwarded
 		must(t, s.Enforce(site))
 		if c.added != "" {
-			must(t, s.live.allow(c.added))
+			must(t, s.allowOne(c.added))
 		}
 		_, err := s.End(0, nil)
 		must(t, err)

@@ -34,6 +34,8 @@ type Dial func(netip.AddrPort, time.Duration) (*net.TCPConn, error)
 // Ports are the listeners of one run.
 type Ports struct {
 	listeners []listener
+	// everywhere says that the ports are not kept to the loopback.
+	everywhere bool
 }
 
 type listener struct {
@@ -63,7 +65,7 @@ func Listen(ports []policy.Publish) (*Ports, error) {
 // ListenEverywhere is Listen on every address, for a namespace in which an
 // engine's own port mappings arrive.
 func ListenEverywhere(ports []policy.Publish) (*Ports, error) {
-	p := new(Ports)
+	p := &Ports{everywhere: true}
 	for _, port := range ports {
 		if err := p.listen(nil, port); err != nil {
 			p.Close()
@@ -71,6 +73,14 @@ func ListenEverywhere(ports []policy.Publish) (*Ports, error) {
 		}
 	}
 	return p, nil
+}
+
+// ListenBeside takes more ports, on the addresses where p has its own.
+func (p *Ports) ListenBeside(ports []policy.Publish) (*Ports, error) {
+	if p.everywhere {
+		return ListenEverywhere(ports)
+	}
+	return Listen(ports)
 }
 
 func (p *Ports) listen(ip net.IP, port policy.Publish) error {

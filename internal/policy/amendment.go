@@ -1,25 +1,29 @@
-package session
+package policy
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/postern/postern/event"
-	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/ruleset"
 )
 
-// checkAmendment refuses a live rule that a deny rule makes useless, or that would
+// checkAmendment refuses an added rule that could never allow anything, or that would
 // change how an allowed host is treated. The latter can happen because the rule
 // with the most specific host decides: a plain rule for a.example.com would take
-// the place of one with limits for *.example.com. p and rules include the new rule.
-func checkAmendment(p policy.Policy, rules *ruleset.Set, added ruleset.Pattern) error {
+// the place of one with limits for *.example.com. p includes the new rule.
+func checkAmendment(p Policy, added ruleset.Pattern) error {
+	rules, err := p.refusals()
+	if err != nil {
+		return err
+	}
 	ports := portsOf(added)
-	if rule, denied := denyingRule(rules, added, ports[0]); denied {
-		return describeDenial(p, rule)
+	if err := p.checkOpenable(rules, added, ports[0]); err != nil {
+		return err
 	}
 	existing := p.AllowRules()
 	for i, port := range ports {
@@ -30,7 +34,32 @@ func checkAmendment(p policy.Policy, rules *ruleset.Set, added ruleset.Pattern) 
 	return nil
 }
 
-func describeDenial(p policy.Policy, rule ruleset.Pattern) error {
+// refusals returns the rules without those that allow, which is quick to build.
+func (p Policy) refusals() (*ruleset.Set, error) {
+	config := p.rulesetConfig(false)
+	config.Allow = nil
+	return ruleset.New(config)
+}
+
+// checkOpenable fails if a port of a pattern stays closed whatever rule allows it.
+func (p Policy) checkOpenable(refusals *ruleset.Set, pattern ruleset.Pattern, port uint16) error {
+	const dnsPort = 53
+	decision := decideSample(refusals, pattern, port)
+	switch {
+	case decision.Reason == event.DenyRule:
+		return describeDenial(p, decision.Rule)
+	case port == dnsPort:
+		return errors.New("port 53 always leads to Postern's own resolver")
+	case decision.Reason == event.Localhost:
+		return cure.With(fmt.Errorf("no rule for a host opens %s", pattern),
+			"To open a port of your localhost, run `postern allow --host-port %d`, and connect to %s", port, ruleset.HostName)
+	case p.Network.SyntheticRange.Contains(pattern.Range().Addr()) && pattern.Range().IsSingleIP():
+		return cure.With(fmt.Errorf("%s is one of the addresses that Postern makes up for names", pattern), "Allow the name instead")
+	}
+	return nil
+}
+
+func describeDenial(p Policy, rule ruleset.Pattern) error {
 	err := fmt.Errorf("the rule %q denies it, and deny always wins", rule)
 	if slices.Contains(p.Network.Deny, rule) {
 		return cure.With(err, "Remove that rule and start a new run")
@@ -41,9 +70,9 @@ func describeDenial(p policy.Policy, rule ruleset.Pattern) error {
 // wayRound returns the cure for a conflict: a rule for one port, if that would be taken.
 func wayRound(existing []ruleset.Rule, rules *ruleset.Set, added ruleset.Pattern) string {
 	for _, port := range portsOf(added) {
-		_, denied := denyingRule(rules, added, port)
+		denied := decideSample(rules, added, port).Reason == event.DenyRule
 		if _, found := findConflict(existing, added, port, true); !found && !denied {
-			return "To open the other port alone: postern allow " + safetext.ShellWord(withPort(added, port))
+			return "To open the other port alone: postern allow " + safetext.ShellWord(onPort(added, port).String())
 		}
 	}
 	return "Change the policy and start a new run"
@@ -54,44 +83,24 @@ func describeConflict(rule ruleset.Rule, added ruleset.Pattern, port uint16) err
 	if !rule.Inspects() {
 		terms = "with `addresses` or a `protocol` that a live rule would take away"
 	}
-	return fmt.Errorf("%s is allowed already, %s", withPort(added, port), terms)
+	return fmt.Errorf("%s is allowed already, %s", onPort(added, port), terms)
 }
 
-// portsOf returns the ports that an allow rule opens, the main one first.
-func portsOf(pattern ruleset.Pattern) []uint16 {
-	if port := pattern.Port(); port != 0 {
-		return []uint16{port}
-	}
-	return []uint16{443, 80}
-}
-
-// withPort spells a pattern with one of its ports.
-func withPort(pattern ruleset.Pattern, port uint16) string {
-	if pattern.Port() != 0 {
-		return pattern.String()
-	}
-	if pattern.Range().Addr().Is6() {
-		return fmt.Sprintf("[%s]:%d", pattern, port)
-	}
-	return fmt.Sprintf("%s:%d", pattern, port)
-}
-
-// denyingRule returns the deny rule that closes a port of a pattern, if one does.
-func denyingRule(rules *ruleset.Set, pattern ruleset.Pattern, port uint16) (ruleset.Pattern, bool) {
+// decideSample decides a connection to one host that stands for a pattern.
+func decideSample(rules *ruleset.Set, pattern ruleset.Pattern, port uint16) ruleset.Decision {
 	var host ruleset.Host
 	switch {
 	case pattern.Range().IsSingleIP():
 		host = ruleset.AddrHost(pattern.Range().Addr())
 	case pattern.Range().IsValid():
-		return ruleset.Pattern{}, false // a deny rule may leave a part of the range
+		return ruleset.Decision{} // a deny rule may leave a part of the range
 	case pattern.IsWildcard():
 		firstLabel, _, _ := strings.Cut(pattern.String(), ".")
 		host, _ = ruleset.ParseHost(strings.ReplaceAll(firstLabel, "*", "any") + "." + pattern.Name()) // if that is too long, no rule denies it
 	default:
 		host, _ = ruleset.ParseHost(pattern.Name()) // a pattern's name is a valid host
 	}
-	decision := rules.Connect(ruleset.Target{Host: host, Port: port})
-	return decision.Rule, decision.Reason == event.DenyRule
+	return rules.Connect(ruleset.Target{Host: host, Port: port})
 }
 
 // findConflict returns a rule whose terms a plain rule for added would replace on

@@ -1,4 +1,4 @@
-package session
+package policy
 
 import (
 	"math/rand/v2"
@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/ruleset"
 )
@@ -19,20 +18,24 @@ func parseTarget(t *testing.T, text string) ruleset.Target {
 	return target
 }
 
-func allowsConnection(t *testing.T, rules *ruleset.Set, target string) bool {
+// runnable parses a policy, and gives it the defaults that loading would.
+func runnable(t *testing.T, text string) Policy {
 	t.Helper()
-	return rules.Connect(parseTarget(t, target)).Allowed()
+	p, err := Parse("test.yaml", []byte(text))
+	must(t, err)
+	p.Network.SyntheticRange = netip.MustParsePrefix(defaultSyntheticRange)
+	return p
 }
 
 // amend returns the rules with one more, and what checkAmendment says of it.
-func amend(t *testing.T, p policy.Policy, text string) (*ruleset.Set, error) {
+func amend(t *testing.T, p Policy, text string) (*ruleset.Set, error) {
 	t.Helper()
-	rule, err := policy.ParseRule(text)
+	rule, err := ParseRule(text)
 	must(t, err)
 	p.Network.Allow = append(slices.Clip(p.Network.Allow), rule)
 	rules, err := p.Ruleset(false)
 	must(t, err)
-	return rules, checkAmendment(p, rules, rule.Pattern)
+	return rules, checkAmendment(p, rule.Pattern)
 }
 
 func TestAmendments(t *testing.T) {
@@ -53,9 +56,11 @@ func TestAmendments(t *testing.T) {
 		{`allow: [{host: "[2001:db8::/32]:80", methods: [GET]}]`, "2001:db8::1", "postern allow '[2001:db8::1]:443'"},
 		{`deny: ["*.example.com"]`, "a.example.com", "deny always wins"},
 		{`deny: ["*.example.com"]`, "*.a.example.com", "deny always wins"},
+		{``, "a.example.com:53", "own resolver"},
+		{``, "198.18.0.7", "Allow the name"},
 		{`deny: [203.0.113.0]`, "203.0.113.0/24", ""},
 	} {
-		_, err := amend(t, parsePolicy(t, "network: {"+c.network+"}"), c.added)
+		_, err := amend(t, runnable(t, "network: {"+c.network+"}"), c.added)
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(cure.Explain(err), c.want) {
 			t.Errorf("%s, then %s: got %v, want %q", c.network, c.added, err, c.want)
 		}
@@ -63,14 +68,14 @@ func TestAmendments(t *testing.T) {
 }
 
 func TestAmendmentLeavesAModelEndpointAlone(t *testing.T) {
-	p := parsePolicy(t, "models: {endpoints: [{host: api.test, api: openai}]}")
+	p := runnable(t, "models: {endpoints: [{host: api.test, api: openai}]}")
 	if _, err := amend(t, p, "api.test"); err == nil {
 		t.Error("the rule was taken, although the model's limits still hold")
 	}
 }
 
 func TestDenialByTheModelSectionNamesItsSource(t *testing.T) {
-	_, err := amend(t, parsePolicy(t, "models: {egress: none}"), "api.openai.com")
+	_, err := amend(t, runnable(t, "models: {egress: none}"), "api.openai.com")
 	if err == nil || !strings.Contains(cure.Explain(err), "models.egress: none") {
 		t.Errorf("got %v", err)
 	}
@@ -118,10 +123,10 @@ func TestAmendmentNeverChangesWhatWasAllowed(t *testing.T) {
 	}
 }
 
-func randomPolicy(t *testing.T, random *rand.Rand, pick func() string) policy.Policy {
-	var p policy.Policy
+func randomPolicy(t *testing.T, random *rand.Rand, pick func() string) Policy {
+	var p Policy
 	for range 1 + random.IntN(4) {
-		rule, err := policy.ParseRule(pick())
+		rule, err := ParseRule(pick())
 		must(t, err)
 		switch kind := random.IntN(6); {
 		case kind == 0:
