@@ -38,6 +38,8 @@ type Config struct {
 	Underlays []Underlay
 	// Serve starts the server of the layout's Served folders, on a mounted FUSE device that it must duplicate.
 	Serve func(device *os.File) error
+	// ForGuest makes a box whose files and network a guest will use.
+	ForGuest bool
 }
 
 // Underlay is a mount(2) call.
@@ -53,10 +55,13 @@ type Box struct {
 	Network *netns.Client
 	// Proc is the box's own /proc.
 	Proc *os.File
+	// Frames carries a guest's Ethernet frames, in a box that is ForGuest.
+	Frames *os.File
 
 	helper     *helperProcess
 	helperConn *wire.Conn[helperRequest, helperReport]
 	init       *wire.Conn[boxinit.Request, boxinit.Report]
+	cover      *coverConn
 	layout     *layout.Layout
 	room       headroom.Room
 	cgroup     *os.File
@@ -95,7 +100,16 @@ func (b *Box) build(config Config) error {
 	if err != nil {
 		return err
 	}
-	if err := b.helperConn.Send(helperRequest{Launch: request}, treeFDs(trees)...); err != nil {
+	fds := treeFDs(trees)
+	if config.ForGuest {
+		socket, err := b.newCoverSocket()
+		if err != nil {
+			return err
+		}
+		defer socket.Close()
+		fds = append(fds, int(socket.Fd()))
+	}
+	if err := b.helperConn.Send(helperRequest{Launch: request}, fds...); err != nil {
 		return err
 	}
 	if fill := config.Throwaway.Fill; fill != nil {
@@ -110,6 +124,12 @@ func (b *Box) build(config Config) error {
 	}
 	if b.Network, err = netns.Connect(b.helper.network); err != nil {
 		return err
+	}
+	if config.ForGuest {
+		b.Frames, err = b.Network.LinkGuest()
+		if err != nil {
+			return err
+		}
 	}
 	// The network is finished, so init can probe it while the helper mounts the guards.
 	if err := b.init.Send(boxinit.Request{Probe: b.Network.ProbeTargets()}); err != nil {

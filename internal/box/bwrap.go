@@ -38,6 +38,8 @@ type launch struct {
 	AsRoot        bool
 	// Serves asks for the FUSE device that some of the Grafts come from.
 	Serves bool
+	// ForGuest says that one more file comes last: the socket for coverOnRequest.
+	ForGuest bool
 }
 
 func newLaunch(config Config, trees []tree) (*launch, error) {
@@ -51,7 +53,7 @@ func newLaunch(config Config, trees []tree) (*launch, error) {
 	}
 	l := &launch{
 		Bwrap: wire.Text(config.Bwrap), Seccomp: filter, OwnFiles: config.Layout.OwnFiles,
-		Underlays: config.Underlays, AsRoot: isRoot(),
+		Underlays: config.Underlays, AsRoot: isRoot(), ForGuest: config.ForGuest,
 		Throwaway: wire.Text(config.Throwaway.Dir), ThrowawaySize: config.Room.Tmpfs("/tmp"),
 		Bounds: boundsOf(config.Layout.Mounts, config.Room), SpareThreads: config.Room.IdleThreads(),
 	}

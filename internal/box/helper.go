@@ -78,6 +78,11 @@ func serveBox(bwrapStarted func()) error {
 		return err
 	}
 	launch := request.Launch
+	var coverSocket *os.File
+	if launch.ForGuest {
+		coverSocket = trees[len(trees)-1]
+		trees = trees[:len(trees)-1]
+	}
 	if err := launch.stage(supervisor, trees); err != nil {
 		return err
 	}
@@ -91,11 +96,11 @@ func serveBox(bwrapStarted func()) error {
 		}
 	}
 	headroom.MakeThreads(launch.SpareThreads)
-	return finishRoot(supervisor, launch.Grafts, launch.Bounds)
+	return finishRoot(supervisor, launch.Grafts, launch.Bounds, coverSocket)
 }
 
 // finishRoot adds the bounds, the grafts and the guards to the root that bwrap makes, and then keeps the guards.
-func finishRoot(supervisor *helperConn, grafts []graft, bounds []bound) error {
+func finishRoot(supervisor *helperConn, grafts []graft, bounds []bound, coverSocket *os.File) error {
 	var detached []int
 	for _, g := range grafts {
 		tree, err := g.detach()
@@ -110,6 +115,9 @@ func finishRoot(supervisor *helperConn, grafts []graft, bounds []bound) error {
 	}
 	namespace, mountTable, host := files[0], files[1], files[2]
 	defer namespace.Close()
+	if coverSocket != nil {
+		go coverOnRequest(coverSocket, namespace)
+	}
 	if err := enterMounts(namespace); err != nil {
 		return fmt.Errorf("enter the box's mounts: %w", err)
 	}
