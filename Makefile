@@ -39,14 +39,7 @@ lint: $(LINT)
 	$(GO) vet ./...
 	$(LINT) run
 
-# Building it takes minutes, so conda-forge's build is taken where micromamba is at hand.
 $(LINT):
-	if command -v micromamba >/dev/null; then \
-		micromamba create -q -y -p $(CURDIR)/.tools/lint -c conda-forge golangci-lint=$(LINT_VERSION); \
-	else \
-		GOBIN=$(CURDIR)/.tools/lint/bin $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
-	fi
-	cp .tools/lint/bin/golangci-lint $@
-	rm -r .tools/lint
+	GO='$(GO)' scripts/install-go-program github.com/golangci/golangci-lint/v2/cmd/golangci-lint $(LINT_VERSION) $@
 
 -include mk/*.mk

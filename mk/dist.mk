@@ -25,5 +25,4 @@ $(NFPM):
 	mv .tools/nfpm $@
 
 $(ACTIONLINT):
-	CGO_ENABLED=0 GOBIN=$(CURDIR)/.tools $(GO) install -trimpath github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)
-	mv .tools/actionlint $@
+	GO='$(GO)' scripts/install-go-program github.com/rhysd/actionlint/cmd/actionlint $(ACTIONLINT_VERSION:v%=%) $@

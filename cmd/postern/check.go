@@ -27,12 +27,13 @@ type checkResult struct {
 	// Inspected says that the port takes only HTTP.
 	Inspected bool `json:"inspected,omitempty"`
 	// Saved says that the rule comes from `postern allow --save`.
-	Saved bool `json:"saved,omitempty"`
+	Saved bool   `json:"saved,omitempty"`
+	Tool  string `json:"tool,omitempty"`
 }
 
 func newCheckCommand() *cobra.Command {
 	var flags policyFlags
-	var method string
+	var method, tool string
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "check [flags] HOST[:PORT]|URL",
@@ -46,7 +47,18 @@ The exit status is 0 if allowed, 1 if denied and 2 for bad input.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := rejectEmpty(cmd, "tool"); err != nil {
+				return err
+			}
 			options, err := flags.load()
+			if err != nil {
+				return err
+			}
+			saved := options.Policy.Saved()
+			tool = strings.ToLower(tool)
+			if tool != "" {
+				options.Policy, err = options.Policy.ForTool(tool)
+			}
 			if err != nil {
 				return err
 			}
@@ -63,7 +75,8 @@ The exit status is 0 if allowed, 1 if denied and 2 for bad input.`,
 			}
 			forecast := inspect.NewForecast(options.Policy, rules, options.InspectionHost(), gateway.NewLimits().ModelBodies)
 			answer := judge{rules, forecast}.answer(q)
-			if err := printAnswer(cmd, q.target, answer, forecast.Inspects(q.target), options.Policy.Saved().Has(answer), asJSON); err != nil {
+			answer.Tool = tool
+			if err := printAnswer(cmd, q.target, answer, forecast.Inspects(q.target), saved.Has(answer), asJSON); err != nil {
 				return err
 			}
 			if answer.Verdict == event.Deny {
@@ -74,6 +87,7 @@ The exit status is 0 if allowed, 1 if denied and 2 for bad input.`,
 	}
 	flags.register(cmd)
 	cmd.Flags().StringVar(&method, "method", "GET", "judge a URL as a request with this `METHOD`")
+	cmd.Flags().StringVar(&tool, "tool", "", "judge by the rules of the tool with this `NAME`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
@@ -87,7 +101,7 @@ func printAnswer(cmd *cobra.Command, target ruleset.Target, e event.Event, inspe
 	out := cmd.OutOrStdout()
 	inspected = inspected && e.Verdict != event.Deny
 	if asJSON {
-		return printJSON(out, checkResult{e.Verdict, target.Host.String(), target.Port, e.Reason, e.Rule, inspected, saved})
+		return printJSON(out, checkResult{e.Verdict, target.Host.String(), target.Port, e.Reason, e.Rule, inspected, saved, e.Tool})
 	}
 	text := fmt.Sprintf("%s %s: %s [%s]", e.Verdict, target, notice.Why(e), e.Reason)
 	switch fix := notice.Fix(e); {
