@@ -51,8 +51,8 @@ func printStatus(out io.Writer, rec record.Record, verbose bool) error {
 	row("started", rec.Started.Local().Format(time.DateTime))
 	row("record", rec.Dir)
 	row("policy", rec.PolicyHash)
-	for _, amendment := range rec.Amendments {
-		row("added", fmt.Sprintf("allow %s, at %s", amendment.Allow, amendment.Time.Local().Format(time.DateTime)))
+	for _, addition := range rec.Additions() {
+		row("added", fmt.Sprintf("%s, at %s", addition.Text, addition.Time.Local().Format(time.DateTime)))
 	}
 	row("attempts", fmt.Sprintf("%d allowed, %d denied, %d audited, %d failed upstream", rec.Totals.Allowed, rec.Totals.Denied, rec.Totals.Audited, rec.Totals.Errors))
 	for _, path := range rec.Replaced {

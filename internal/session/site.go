@@ -46,6 +46,7 @@ func (s *Session) Serve(ctx context.Context, site Site) error {
 		return err
 	}
 	network.Published.Serve(network.Sockets.Dial, s.limits.Published)
+	defer s.live.ports.leadTo(network, s.limits.Published)()
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
