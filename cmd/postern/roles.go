@@ -6,6 +6,7 @@ import (
 	"github.com/postern/postern/internal/box"
 	"github.com/postern/postern/internal/box/boxinit"
 	"github.com/postern/postern/internal/box/vm/files"
+	"github.com/postern/postern/internal/box/vm/guestinit"
 	"github.com/postern/postern/internal/container/keeper"
 	"github.com/postern/postern/internal/doctor"
 	"github.com/postern/postern/internal/review/workspace"
@@ -19,6 +20,8 @@ func roles() map[reexec.Role]reexec.Main {
 		box.IdleRole:        withoutArgs(box.IdleMain),
 		boxinit.Role:        withoutArgs(boxinit.Main),
 		keeper.Role:         withoutArgs(keeper.Main),
+		guestinit.Role:      withoutArgs(guestinit.Main),
+		guestinit.RuncRole:  guestinit.RuncMain,
 		files.Role:          files.Main,
 		workspace.ProbeRole: workspace.ProbeMain,
 		doctor.StageRole:    doctor.StageMain,
