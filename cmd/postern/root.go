@@ -25,7 +25,7 @@ that they refuse.
 		return cure.With(err, "See `%s --help`", cmd.CommandPath())
 	})
 	cobra.EnableCommandSorting = false
-	addGroup(root, "Confine:", newRunCommand(), newAttachCommand(), newDetachCommand(), newSidecarCommand())
+	addGroup(root, "Confine:", newRunCommand(), newExecCommand(), newStopCommand(), newAttachCommand(), newDetachCommand(), newSidecarCommand())
 	addGroup(root, "Policy:", newCheckCommand(), newTrustCommand(), newAllowCommand(),
 		newInitCommand(), newSuggestCommand(), newPresetsCommand(), newDoctorCommand())
 	addGroup(root, "Records:", newLogCommand(), newRunsCommand(), newStatusCommand(), newMonitorCommand(), newPruneCommand())

@@ -4,16 +4,13 @@ package main
 
 import (
 	"errors"
-	"os"
-	"os/signal"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/tier/attend"
 	"github.com/postern/postern/internal/tier/run"
 )
 
@@ -30,8 +27,8 @@ caches and kept folders, and what you grant with --write. Policy flags may be
 repeated and add to the policy files. Flags end at the first word of the command.
 
 The exit status is the command's, or 128 plus the signal that ended it; 125 if
-Postern failed; 126 or 127 if the command could not be run or found; and 123
-for --fail-on-deny.`,
+Postern failed; 126 or 127 if the command could not be run or found; 124 for
+--timeout; and 123 for --fail-on-deny.`,
 		Example: `  postern run --allow api.example.com -- make test
   postern run --preset github,npm --publish 3000 -- npm run dev`,
 		DisableFlagsInUseLine: true,
@@ -57,7 +54,7 @@ for --fail-on-deny.`,
 			}
 			status, err := run.Run(options, task)
 			if errors.Is(err, run.ErrInterrupted) {
-				passOnInterrupt()
+				attend.PassOnInterrupt()
 				err = nil
 			}
 			return outcome(status, err)
@@ -90,16 +87,4 @@ func registerTier(f *pflag.FlagSet, flags *policy.Flags) {
 	f.StringArrayVar(&flags.VMKernel, "vm-kernel", nil, "boot the kernel package that is unpacked in `DIR`")
 	f.BoolVar(&flags.VMRoot, "vm-root", false, "make the task root in its guest, on a throwaway system")
 	f.BoolVar(&flags.VMEmulate, "vm-emulate", false, "emulate the guest in software, which is slow and no security boundary")
-}
-
-// passOnInterrupt gives the job the Ctrl-C that only the box got, and dies of
-// it: a shell leaves a loop or a script only then. A session's leader has no such caller.
-func passOnInterrupt() {
-	if leader, _ := unix.Getsid(0); leader == os.Getpid() {
-		return
-	}
-	signal.Reset(unix.SIGINT)
-	if unix.Kill(0, unix.SIGINT) == nil {
-		time.Sleep(time.Second) // for the signal to arrive, unless it is ignored
-	}
 }

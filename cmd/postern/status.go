@@ -54,6 +54,9 @@ func printStatus(out io.Writer, rec record.Record, verbose bool) error {
 	for _, addition := range rec.Additions() {
 		row("added", fmt.Sprintf("%s, at %s", addition.Text, addition.Time.Local().Format(time.DateTime)))
 	}
+	for _, step := range rec.Steps() {
+		row(step.Label, step.Text)
+	}
 	row("attempts", fmt.Sprintf("%d allowed, %d denied, %d audited, %d failed upstream", rec.Totals.Allowed, rec.Totals.Denied, rec.Totals.Audited, rec.Totals.Errors))
 	for _, path := range rec.Replaced {
 		row("warning", path+" was replaced while the task ran")

@@ -74,6 +74,7 @@ type Run struct {
 	// Questions are those that --ask put to the user, in the order of their answers.
 	Questions   []AnsweredQuestion `json:"questions,omitempty"`
 	Enforcement []Layer            `json:"enforcement"`
+	Course
 	// Replaced lists guarded paths that were replaced while the task ran.
 	Replaced []string `json:"replaced,omitempty"`
 	// Unhidden lists the first matches of `hide` that appeared where the task could write, and were left open.

@@ -66,12 +66,15 @@ type Session struct {
 	proxies    upstream.Proxies
 	notices    *notice.Board
 	control    *control.Server
+	stopper    *stopper
 }
 
 // Begin checks what can be checked beforehand, and starts the record. If it
 // succeeds, End must be called.
 func Begin(options Options, mode record.Mode, command []string) (*Session, error) {
+	stopper := newStopper(&options)
 	s := &Session{
+		stopper:    stopper,
 		Console:    NewConsole(options),
 		failOnDeny: options.FailOnDeny,
 		limits:     options.Limits,
@@ -102,6 +105,9 @@ func Begin(options Options, mode record.Mode, command []string) (*Session, error
 	s.notices = notice.NewBoard(s.Console.Notices())
 	s.Inspection.ReportTo(s)
 	s.control, err = control.Listen(run.ID, s.allowOne, s.handleChanges)
+	if err == nil {
+		err = s.armStopper()
+	}
 	if err != nil {
 		_, err = s.End(StatusFailed, err)
 		return nil, err
@@ -168,6 +174,7 @@ func (s *Session) PrintNoticesWith(print func(message string) bool) {
 // status and the tier's own failure. It returns the status to exit with and, if
 // Postern itself failed, every cause.
 func (s *Session) End(status int, failure error) (int, error) {
+	s.TaskEnded()
 	s.Inspection.Close()
 	if s.control != nil {
 		s.control.Close()
@@ -175,9 +182,12 @@ func (s *Session) End(status int, failure error) (int, error) {
 	s.live.ports.close()
 	failure = joinOnce(s.Record.Err(), failure)
 	totals := s.Record.Totals()
-	if failure != nil {
+	switch {
+	case failure != nil:
 		status = StatusFailed
-	} else if s.failOnDeny && totals.Denied+totals.Audited > 0 {
+	case s.hasTimedOut():
+		status = StatusTimedOut
+	case s.failOnDeny && totals.Denied+totals.Audited > 0:
 		status = StatusDenied
 	}
 	run, err := s.Record.Finish(status, failure)

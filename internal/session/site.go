@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/gateway/publish"
@@ -69,6 +70,7 @@ func (s *Session) Enforce(site Site) error {
 	if len(layers) == 0 && err != nil {
 		return err // nothing was observed
 	}
+	layers = slices.Concat(layers, s.stopper.layers())
 	return errors.Join(err, s.live.setSite(layers, site.Network().Forwarded))
 }
 

@@ -16,6 +16,12 @@ func (s *Session) summarise(run record.Run) {
 	case len(run.Replaced) > 1:
 		s.Console.Warn("these paths were replaced while the task ran, or were made or removed, and were unguarded for a moment; the task may have read or changed them: %s", paths)
 	}
+	for _, hit := range run.Capped {
+		s.Console.Warn("%s", hit.Detail)
+	}
+	if !run.Stopped.IsZero() {
+		s.Console.Say("%v", errStopped)
+	}
 	if n := run.Totals.Denied; n > 0 {
 		s.Console.Say("%s refused; see `postern log --denied %s`", notice.Count(n, "attempt"), s.ref)
 	}

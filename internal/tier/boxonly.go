@@ -19,5 +19,9 @@ func CheckForContainer(p policy.Policy) error {
 		return cure.With(errors.New("devices can be granted only with `postern run`, since a container's are up to its engine"),
 			"Remove them from the policy, and give the engine its own --device or --gpus")
 	}
+	if caps := p.Limits; caps != (policy.Limits{Timeout: caps.Timeout}) {
+		return cure.With(errors.New("memory, processes, cpus and scratch can be capped only with `postern run`, since a container's are up to its engine"),
+			"Remove them from `limits`, and give the engine its own --memory, --pids-limit, --cpus or --storage-opt")
+	}
 	return nil
 }

@@ -56,7 +56,8 @@ type Lost func(cause error) (Report, error)
 
 // TakeForKilled is the Lost of any process but the main one. Such a process dies with its leader.
 func TakeForKilled(error) (Report, error) {
-	return Report{Kind: Exited, Status: 128 + int(unix.SIGKILL), Signal: unix.SIGKILL}, nil
+	const why = "the process was killed, as all are when their box ends or has no room left for them"
+	return Report{Kind: Exited, Status: 128 + int(unix.SIGKILL), Signal: unix.SIGKILL, Error: why}, nil
 }
 
 // Open asks init for a new conversation. cgroup may be nil.
@@ -85,6 +86,9 @@ func Converse(socket wire.Socket, lost Lost) *Conversation {
 
 // Start starts the process.
 func (c *Conversation) Start(task Task, descriptors []int) (*os.File, error) {
+	if len(descriptors) > wire.MaxFiles {
+		return nil, fmt.Errorf("%d descriptors are open, and at most %d can be passed into a box", len(descriptors), wire.MaxFiles)
+	}
 	// A peer that has gone may have said why.
 	if err := c.conn.Send(Order{Start: &task}, descriptors...); err != nil && !errors.Is(err, unix.EPIPE) {
 		return nil, err

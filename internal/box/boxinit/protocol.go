@@ -64,6 +64,8 @@ type Task struct {
 	// Files are written first, by path. The task may change them.
 	Files    []File
 	Terminal *Terminal
+	// Umask is init's own if it is nil.
+	Umask *int `json:",omitempty"`
 	// Extra are the numbers of the descriptors that it gets besides the standard streams.
 	Extra []int `json:",omitempty"`
 }

@@ -82,6 +82,9 @@ func (p *process) launch(task Task, inherited []*os.File, limited forker) error 
 		attributes.Sys.Ctty = int(terminal.Fd())
 	}
 	attributes.Files = p.descriptors(task, inherited)
+	if task.Umask != nil {
+		defer unix.Umask(unix.Umask(*task.Umask))
+	}
 	command := wire.Convert[string](task.Command)
 	err := limited(attributes.Sys, func() (err error) {
 		p.pid, err = execute(command, attributes)
@@ -139,7 +142,10 @@ func prepare(task Task) error {
 			return err
 		}
 	}
-	return os.Chdir(string(task.Dir))
+	if err := unix.Chdir(string(task.Dir)); err != nil {
+		return fmt.Errorf("cannot enter %s in the box: %w", task.Dir, err)
+	}
+	return nil
 }
 
 // execute does as execvp does, with the task's own PATH.

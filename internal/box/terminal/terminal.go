@@ -178,11 +178,14 @@ func (t *Terminal) isDrawing() bool {
 	return takesEveryKey || t.screen.isAlternate() || t.screen.changed[cursorMode]
 }
 
-// LastKeyWas reports whether the user's last key, which only the task got, was a control key such as unix.VINTR.
-func (t *Terminal) LastKeyWas(control int) bool {
+// TakeLastKey reports whether the user's last key, which only the task got,
+// was a control key such as unix.VINTR. It reports each key once.
+func (t *Terminal) TakeLastKey(control int) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return bytes.Equal(t.lastKey, []byte{t.request.Mode.Cc[control]})
+	key := t.lastKey
+	t.lastKey = nil
+	return bytes.Equal(key, []byte{t.request.Mode.Cc[control]})
 }
 
 // Suspend gives the terminal back while stop runs.

@@ -36,7 +36,7 @@ func readWithFiles(socket Socket, buffer []byte) (int, []*os.File, error) {
 		return 0, nil, err
 	}
 	const fdSize = 4
-	rights := make([]byte, unix.CmsgSpace(fdSize*maxFiles))
+	rights := make([]byte, unix.CmsgSpace(fdSize*MaxFiles))
 	var received, rightsLength, flags int
 	err = whenReady(raw.Read, func(fd int) (err error) {
 		received, rightsLength, flags, _, err = unix.Recvmsg(fd, buffer, rights, unix.MSG_CMSG_CLOEXEC)

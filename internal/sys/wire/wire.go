@@ -22,7 +22,8 @@ import (
 const (
 	headerSize = 4
 	maxMessage = 64 << 20
-	maxFiles   = 32
+	// MaxFiles is how many descriptors one message can carry.
+	MaxFiles = 32
 )
 
 var errTooLarge = errors.New("a control message is too large")
@@ -61,7 +62,7 @@ func (c *Conn[Out, In]) Send(message Out, fds ...int) error {
 	if err != nil {
 		return err
 	}
-	if len(body) > maxMessage || len(fds) > maxFiles {
+	if len(body) > maxMessage || len(fds) > MaxFiles {
 		return errTooLarge
 	}
 	frame := binary.BigEndian.AppendUint32(nil, uint32(len(body)))

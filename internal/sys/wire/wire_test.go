@@ -86,7 +86,7 @@ func TestFramingStaysTheSame(t *testing.T) {
 func TestFilesStayWithTheirMessage(t *testing.T) {
 	bothWays(t, func(t *testing.T, from, to Socket) {
 		pipe := track(t)
-		counts := []int{0, 1, 0, maxFiles, 2}
+		counts := []int{0, 1, 0, MaxFiles, 2}
 		for _, count := range counts {
 			must(t, New[int, int](from).Send(count, pipe.copies(count)...))
 		}
@@ -140,7 +140,7 @@ func TestSendRefusesWhatThePeerWould(t *testing.T) {
 	if err := sender.Send(strings.Repeat("x", maxMessage)); !errors.Is(err, errTooLarge) {
 		t.Errorf("a long message gave %v", err)
 	}
-	if err := sender.Send("", track(t).copies(maxFiles+1)...); !errors.Is(err, errTooLarge) {
+	if err := sender.Send("", track(t).copies(MaxFiles+1)...); !errors.Is(err, errTooLarge) {
 		t.Errorf("too many files gave %v", err)
 	}
 	must(t, sender.Send("next"))
@@ -156,7 +156,7 @@ func TestBadMessageLeaksNoFile(t *testing.T) {
 		want  string
 	}{
 		{binary.BigEndian.AppendUint32(nil, maxMessage+1), 1, "too large"},
-		{frame("1"), maxFiles + 1, "too many open files"},
+		{frame("1"), MaxFiles + 1, "too many open files"},
 		{frame("{"), 1, "unexpected end of JSON"},
 		{frame(`"text"`), 1, "cannot unmarshal"},
 		{frame("12345")[:6], 1, "EOF"},

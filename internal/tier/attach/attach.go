@@ -59,7 +59,7 @@ func Attach(ctx context.Context, options session.Options, c *container.Container
 		publish:   options.Policy.Network.Publish,
 		unapplied: tier.WarnOfUnapplied(s.Console, options.Policy),
 	}
-	return s.End(0, a.follow(ctx, process))
+	return s.End(0, a.follow(s.UntilStopping(ctx), process))
 }
 
 func needsInspection(p policy.Policy) bool {

@@ -21,7 +21,8 @@ type Caller struct {
 
 	conn    *wire.Conn[boxinit.Report, boxinit.Order]
 	process boxinit.Process
-	endedBy syscall.Signal
+	// last is the report of the process's end.
+	last boxinit.Report
 }
 
 // Accept reads what a caller wants to start. Finish must be called, and the socket stays its owner's to close.
@@ -75,7 +76,7 @@ func (c *Caller) Wait(whenLost syscall.Signal) (int, error) {
 	for {
 		report, err := c.process.Next()
 		if err != nil || report.Kind == boxinit.Exited {
-			c.endedBy = report.Signal
+			c.last = report
 			return report.Status, err
 		}
 		_ = c.conn.Send(boxinit.Report{Kind: report.Kind, LocalModes: report.LocalModes}) // passOrders notices a lost caller
@@ -103,7 +104,7 @@ func (c *Caller) passOrders(whenLost syscall.Signal) {
 // may be nil. For a command that could not be run, the error's own status holds.
 func (c *Caller) Finish(status int, failure error) {
 	wire.CloseAll(c.Inherited)
-	report := boxinit.Report{Kind: boxinit.Exited, Status: status, Signal: c.endedBy}
+	report := boxinit.Report{Kind: boxinit.Exited, Status: status, Signal: c.last.Signal, Error: c.last.Error}
 	if failure != nil {
 		report.Error = cure.Explain(failure)
 	}

@@ -123,9 +123,12 @@ func (a *attendance) passOn(sig syscall.Signal) {
 // stopToo stops this process as the other one stopped. Without a
 // terminal, a process that stops itself must not stop its attendant.
 func (a *attendance) stopToo() {
-	if a.tty != nil {
+	switch {
+	case a.tty != nil && a.tty.TakeLastKey(unix.VSUSP):
+		a.tty.Suspend(func() { stopJob(a.signals) })
+	case a.tty != nil:
 		a.tty.Suspend(stopSelf)
-	} else if a.sentStop {
+	case a.sentStop:
 		stopSelf()
 	}
 	a.sentStop = false
@@ -153,5 +156,5 @@ func (a *attendance) wasInterrupted() bool {
 	if a.tty == nil || a.last.Status != StatusInterrupted {
 		return false
 	}
-	return a.sentInterrupt || a.tty.LastKeyWas(unix.VINTR)
+	return a.sentInterrupt || a.tty.TakeLastKey(unix.VINTR)
 }

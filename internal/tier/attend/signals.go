@@ -27,11 +27,25 @@ func CatchJobControl(caught chan os.Signal) { signal.Notify(caught, unix.SIGTSTP
 
 // stopSelf stops this process, so that the user's shell gets its prompt
 // back. The SIGCONT that wakes it is passed on like any other signal.
-func stopSelf() {
+func stopSelf() { stopAfter(func() {}) }
+
+// stopJob gives the whole job the Ctrl-Z that only the box got. The
+// user's shell may be waiting for a script or a make above this process.
+func stopJob(caught chan os.Signal) {
+	stopAfter(func() {
+		signal.Ignore(unix.SIGTSTP)
+		_ = unix.Kill(0, unix.SIGTSTP) // this process is in the group, so it cannot fail
+		signal.Notify(caught, unix.SIGTSTP)
+	})
+}
+
+// stopAfter does not stop if the job has been continued while first ran.
+func stopAfter(first func()) {
 	woken := make(chan os.Signal, 1)
 	signal.Notify(woken, unix.SIGCONT)
 	defer signal.Stop(woken)
-	if err := unix.Kill(os.Getpid(), unix.SIGSTOP); err == nil {
+	first()
+	if len(woken) == 0 && unix.Kill(os.Getpid(), unix.SIGSTOP) == nil {
 		<-woken
 	}
 }

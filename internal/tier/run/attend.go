@@ -3,6 +3,9 @@ package run
 import (
 	"context"
 	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/box/boxinit"
 	"github.com/postern/postern/internal/box/terminal"
@@ -20,6 +23,11 @@ func (s *site) starter() boxinit.Starter { return s.box }
 
 // Attend starts the task and stays with it until no process of it is left.
 func (s *site) Attend(ctx context.Context) error {
+	defer s.session.TaskEnded()
+	if s.session.Stopping().Err() != nil {
+		s.status = 128 + int(unix.SIGTERM)
+		return nil
+	}
 	task, err := s.starter().MainProcess()
 	if err != nil {
 		return err
@@ -32,6 +40,8 @@ func (s *site) Attend(ctx context.Context) error {
 		if tty != nil {
 			s.session.PrintNoticesWith(tty.Print)
 		}
+		close(s.taskStarted)
+		go s.endWhenStopping(patrol)
 		s.guardWatcher.Go(s.watchGuards)
 		s.guardWatcher.Go(func() { s.patrolGit(patrol) })
 	}
@@ -39,4 +49,23 @@ func (s *site) Attend(ctx context.Context) error {
 	s.status = outcome.Status
 	s.interrupted = outcome.Interrupted
 	return err
+}
+
+// stopGrace is how long a task has to end by itself after `postern stop` or the timeout.
+const stopGrace = 5 * time.Second
+
+// endWhenStopping returns when ctx ends at the latest.
+func (s *site) endWhenStopping(ctx context.Context) {
+	select {
+	case <-s.session.Stopping().Done():
+	case <-ctx.Done():
+		return
+	}
+	s.starter().Signal(unix.SIGTERM)
+	s.starter().Signal(unix.SIGCONT) // a stopped process would not act on it
+	select {
+	case <-time.After(stopGrace):
+		s.starter().Signal(unix.SIGKILL)
+	case <-ctx.Done():
+	}
 }

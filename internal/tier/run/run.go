@@ -61,6 +61,9 @@ type site struct {
 	throwaway  *throwaway.Disk
 	keepLimits throwaway.Limits
 
+	// taskStarted is closed once the box takes further processes.
+	taskStarted chan struct{}
+
 	// guardWatcher ends when the box's helper does. Until then, it owns replaced.
 	guardWatcher sync.WaitGroup
 	replaced     []string
@@ -119,6 +122,7 @@ func (s *site) run(options session.Options) (status int, err error) {
 	if err != nil {
 		return session.StatusFailed, err
 	}
+	s.offerExec()
 	if s.task.Disposable != "" {
 		s.session.AnnounceCredentials(options.Policy.Filesystem.SSHAgent)
 	}

@@ -61,7 +61,7 @@ func Serve(ctx context.Context, options session.Options, volumes Volumes) (int, 
 	if err := service.prepare(options.Policy, volumes.Handout); err != nil {
 		return s.End(session.StatusFailed, err)
 	}
-	return s.End(0, s.Serve(ctx, service))
+	return s.End(0, s.Serve(s.UntilStopping(ctx), service))
 }
 
 // prepare writes the task's handout, and says what a sidecar cannot do for the policy.
