@@ -26,7 +26,8 @@ const statusInterrupted = 130
 
 type applyFlags struct {
 	ignored, checkOnly bool
-	to                 string
+	to, branch         string
+	only               []string
 }
 
 func newApplyCommand() *cobra.Command {
@@ -36,16 +37,26 @@ func newApplyCommand() *cobra.Command {
 		Short: "Apply a disposable run's changes to the workspace",
 		Long: `Apply the patch that postern diff shows: all of it, or nothing. It is merged
 with your own edits. No path outside the workspace or in .git is written.
+--only takes a part, and leaves the rest for later. --branch takes the task's
+commits instead, as a new branch, and changes none of your files.
 
 The exit status is 1 if the checkout has changed in a conflicting way.`,
 	}
 	cmd.Flags().BoolVar(&flags.checkOnly, "check", false, "only tell whether it would apply")
 	cmd.Flags().BoolVar(&flags.ignored, "ignored", false, "include the files that git ignores")
 	cmd.Flags().StringVar(&flags.to, "to", "", "apply to this `DIR` instead of the run's workspace")
+	cmd.Flags().StringArrayVar(&flags.only, "only", nil, "take only the changes at or under `PATH`; may be repeated")
+	cmd.Flags().StringVar(&flags.branch, "branch", "", "take the task's commits as a new branch of this `NAME`, and leave the checkout alone")
 	return onChanges(cmd, applying, func(rec record.Record) error { return apply(cmd, rec, flags) })
 }
 
 func apply(cmd *cobra.Command, rec record.Record, flags applyFlags) error {
+	if err := rejectEmpty(cmd, "branch"); err != nil {
+		return err
+	}
+	if flags.branch != "" && (flags.ignored || len(flags.only) > 0) {
+		return errors.New("--branch takes whole commits, so it goes with neither --only nor --ignored")
+	}
 	changes, err := openChanges(cmd, rec, flags.ignored)
 	if err != nil {
 		return err
@@ -55,10 +66,19 @@ func apply(cmd *cobra.Command, rec record.Record, flags applyFlags) error {
 	if err != nil {
 		return err
 	}
+	if target.Only, err = resolveOnly(flags.only, target.Dir); err != nil {
+		return err
+	}
+	if later := workspace.Successor(rec.Dir); later != "" && workspace.IsPending(later) {
+		target.Say("run " + workspace.Ref(later) + " went on with this one, and its later changes are not taken")
+	}
 	// The first signal has the apply undo itself. A second one kills it, and the next command does that.
 	ctx, stop := tier.UntilSignalled()
 	defer stop()
 	context.AfterFunc(ctx, stop)
+	if flags.branch != "" {
+		return applyAsBranch(ctx, cmd, changes, target, flags.branch)
+	}
 	count, err := changes.Apply(ctx, target)
 	if err != nil {
 		return explainFailure(ctx, cmd, err, diffCommand(rec, flags), changes)
@@ -72,6 +92,50 @@ func apply(cmd *cobra.Command, rec record.Record, flags applyFlags) error {
 		target.Say(fmt.Sprintf("the record keeps %s until `postern discard %s`", remainder, workspace.Ref(rec.Dir)))
 	}
 	return err
+}
+
+func applyAsBranch(ctx context.Context, cmd *cobra.Command, changes *workspace.Changes, target workspace.Target, name string) error {
+	branch, err := changes.MakeBranch(ctx, target, name)
+	if err != nil && ctx.Err() != nil {
+		cure.Print(cmd.ErrOrStderr(), err)
+		return exitStatus(statusInterrupted)
+	} else if err != nil {
+		return err
+	}
+	verb := "made"
+	if target.CheckOnly {
+		verb = "would make"
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s the branch %s at %.12s, with %s\n",
+		verb, safetext.Escape(name), branch.Tip, notice.Count(branch.Commits, "new commit"))
+	return err
+}
+
+// resolveOnly makes the paths of --only relative to the checkout. As in git, they
+// start from the current folder if that is in the checkout, and otherwise from its top.
+func resolveOnly(paths []string, dir string) (names []string, err error) {
+	base, _ := currentFolder() // one that is gone is in no checkout
+	if !hostpath.Within(base, dir) {
+		base = dir
+	}
+	for _, path := range paths {
+		if path == "" {
+			return nil, errors.New("--only is empty")
+		}
+		full := filepath.Join(base, path)
+		if filepath.IsAbs(path) {
+			full = filepath.Clean(path)
+		}
+		if !hostpath.Within(full, dir) { // the user's name for the checkout may lead through a link
+			full = filepath.Join(hostpath.Real(filepath.Dir(full)), filepath.Base(full))
+		}
+		name, err := filepath.Rel(dir, full)
+		if err != nil || !filepath.IsLocal(name) {
+			return nil, fmt.Errorf("--only %s lies outside %s", path, dir)
+		}
+		names = append(names, name)
+	}
+	return names, nil
 }
 
 func diffCommand(rec record.Record, flags applyFlags) string {
@@ -98,7 +162,7 @@ func explainFailure(ctx context.Context, cmd *cobra.Command, err error, diff str
 		err = cure.With(err, "To merge by hand, find the task's versions in %s", safetext.Escape(changes.LeftDir()))
 		err = cure.With(err, "With --disposable=copy you can edit while a task runs")
 	case isConflict:
-		err = cure.With(err, "Set your own edits aside and try again, or pick from the patch with %s", pick)
+		err = cure.With(err, "Set your own edits aside and try again, take other files with --only PATH, or pick from the patch with %s", pick)
 	case ctx.Err() != nil:
 		status = statusInterrupted
 	default:

@@ -13,15 +13,16 @@ import (
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/internal/sys/xdg"
 )
 
 func newDiscardCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "discard [RUN]",
 		Short: "Remove the files that a run's task left",
-		Long: `Remove the files that the task of a disposable run left, ignored ones too. If
-you name the run, also remove what was kept from its home, as for any other run.
-The record and its patch stay.`,
+		Long: `Remove the files that the task of a disposable run left, ignored ones too, and
+its agent's state. If you name the run, also remove what was kept from its home,
+as for any other run. The record and its patch stay.`,
 	}
 	return onChanges(cmd, discarding, func(rec record.Record) error {
 		if err := discard(cmd, rec); err != nil {
@@ -50,5 +51,20 @@ func discard(cmd *cobra.Command, rec record.Record) error {
 	} else if hasKept {
 		sayOn(cmd)("what the task left in its home stays until " + named)
 	}
-	return workspace.Discard(rec, func(err error) { warn(cmd, err) })
+	earlier := workspace.Predecessor(rec.Dir)
+	if err := workspace.Discard(rec, func(err error) { warn(cmd, err) }); err != nil {
+		return err
+	}
+	if earlier != "" && workspace.IsPending(earlier) && workspace.Successor(earlier) == "" {
+		sayOn(cmd)("run " + workspace.Ref(earlier) + ", which this one resumed, still holds its own changes")
+	}
+	return removeAgentState(rec.Dir)
+}
+
+func removeAgentState(recordDir string) error {
+	dirs, err := xdg.Find()
+	if err != nil {
+		return nil //nolint:nilerr // without a state folder there is none
+	}
+	return workspace.AgentStateOf(dirs.State, recordDir).Remove()
 }

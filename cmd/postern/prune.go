@@ -12,8 +12,10 @@ import (
 
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/review/prune"
+	"github.com/postern/postern/internal/review/workspace"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
+	"github.com/postern/postern/internal/sys/xdg"
 )
 
 type pruneFlags struct{ dryRun, leftovers bool }
@@ -51,6 +53,9 @@ Each FOLDER holds records; without any, the state folder's runs.`,
 			settleApplies(cmd)
 			for _, folder := range folders {
 				err = errors.Join(err, pruneFolder(cmd, folder, time.Now().Add(-age), flags))
+			}
+			if dirs, findErr := xdg.Find(); findErr == nil && !flags.dryRun {
+				err = errors.Join(err, workspace.RemoveStrayAgentStates(dirs.State))
 			}
 			return err
 		},

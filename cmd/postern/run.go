@@ -41,6 +41,9 @@ Postern failed; 126 or 127 if the command could not be run or found; 124 for
 				return err
 			}
 			settleApplies(cmd)
+			if err := findResumed(cmd, &task); err != nil {
+				return err
+			}
 			options, err := flags.load(cmd)
 			if err != nil {
 				return err

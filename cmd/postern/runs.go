@@ -3,9 +3,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"text/tabwriter"
 	"time"
 
@@ -30,7 +32,7 @@ func newRunsCommand() *cobra.Command {
 			}
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			if !asJSON {
-				fmt.Fprintln(table, "RUN\tSTARTED\tSTATE\tALLOWED\tDENIED\tCOMMAND")
+				fmt.Fprintln(table, "RUN\tSTARTED\tPROJECT\tSTATE\tALLOWED\tDENIED\tCOMMAND")
 			}
 			for _, dir := range dirs {
 				rec, err := record.Open(dir)
@@ -42,8 +44,8 @@ func newRunsCommand() *cobra.Command {
 				}
 				rec = withTotals(rec)
 				if !asJSON {
-					fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s\n", safetext.Escape(rec.ID), rec.Started.Local().Format(time.DateTime),
-						describeState(rec), rec.Totals.Allowed, rec.Totals.Denied, safetext.Clip(safetext.Command(rec.Command), 80))
+					fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\n", safetext.Escape(rec.ID), rec.Started.Local().Format(time.DateTime),
+						projectName(rec), describeState(rec), rec.Totals.Allowed, rec.Totals.Denied, safetext.Clip(safetext.Command(rec.Command), 80))
 				} else if err := printJSON(cmd.OutOrStdout(), rec); err != nil {
 					return err
 				}
@@ -65,4 +67,9 @@ func withTotals(rec record.Record) record.Record {
 		}
 	}
 	return rec
+}
+
+// projectName is the name of the project's folder. An earlier Postern noted only the workspace.
+func projectName(rec record.Record) string {
+	return safetext.Clip(safetext.Escape(filepath.Base(cmp.Or(rec.Project, rec.Workspace, "-"))), 30)
 }

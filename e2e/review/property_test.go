@@ -51,3 +51,20 @@ func TestApplyingThePatchGivesTheTreeThatTheTaskLeft(t *testing.T) {
 		}
 	})
 }
+
+func TestAChainOfResumesActsAsOneTask(t *testing.T) {
+	eachMethod(t, func(t *testing.T, n *testnet.Net, disposable string) {
+		const listFolders = "find . -type d | LC_ALL=C sort\n"
+		for seed := range uint64(3) {
+			random := rand.New(rand.NewPCG(seed, 8))
+			n.Workspace = n.Mkdir(fmt.Sprint("~/seed", seed))
+			n.Run(n.Command("sh", "-c", randomEdits(random, 30, "cp -P")))
+			edit := func() string { return "set +e\n" + randomEdits(random, 20, "cp -P") }
+			left := n.Boxed(edit()+listFolders+listTree, disposable).Want(0).Stdout
+			equal(t, fmt.Sprint("the resumed tree, seed ", seed), resumeLast(n, listFolders+listTree+edit()).Want(0).Stdout, left)
+			left = resumeLast(n, edit()+listTree).Want(0).Stdout
+			n.Postern("apply").Want(0)
+			equal(t, fmt.Sprint("the applied tree, seed ", seed), n.Shell(listTree).Want(0).Stdout, left)
+		}
+	})
+}

@@ -72,6 +72,11 @@ func Install(inputs plan.Inputs, boxPlan *plan.Plan) (*Setup, error) {
 	if len(inputs.Lasting) == 0 {
 		return s, s.install()
 	}
+	for _, source := range inputs.Lasting {
+		if inputs.Disposable { // its folders lie side by side, and it shares nothing with other runs
+			s.store = filepath.Join(filepath.Dir(source), "..", "setup")
+		}
+	}
 	return s, s.withStore(s.install)
 }
 
@@ -157,6 +162,9 @@ func (s *Setup) openKept() error {
 		folder, err := openKeptFolder(path, source, s.store, s.noteChange)
 		if err != nil {
 			return err
+		}
+		if s.inputs.Disposable { // a run that resumes this one has the folder at another path
+			folder.stateFile = filepath.Join(s.store, filepath.Base(source)+".json")
 		}
 		s.kept[path] = folder
 		if err := folder.loadState(); err != nil {

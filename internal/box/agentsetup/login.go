@@ -52,6 +52,9 @@ type sharedLogin struct {
 
 // addLogins gives the project the logins that the agent has made anywhere, and reports whether there is one.
 func (s *Setup) addLogins(agent *policy.Agent) (isLoggedIn bool, err error) {
+	if s.inputs.Disposable {
+		return s.findOwnLogins(agent)
+	}
 	isFirst := new(bool)
 	for _, file := range agent.Logins {
 		folder, name := s.keptAt(file.Path)
@@ -88,6 +91,27 @@ func (s *Setup) addLogins(agent *policy.Agent) (isLoggedIn bool, err error) {
 	}
 	*isFirst = false // a login that an earlier run left gives this run no say
 	return isLoggedIn, nil
+}
+
+// findOwnLogins is for a disposable run, which has only a login that was made in a run that it resumes.
+// --no-credentials takes that out of this run's copy.
+func (s *Setup) findOwnLogins(agent *policy.Agent) (isLoggedIn bool, err error) {
+	for _, file := range agent.Logins {
+		folder, name := s.keptAt(file.Path)
+		if folder == nil {
+			continue
+		}
+		l := &login{LoginFile: file, folder: folder, name: name}
+		content, _ := l.readFile()
+		switch {
+		case len(l.fieldsOf(content)) == 0:
+		case s.inputs.Policy.NoCredentials:
+			err = errors.Join(err, l.replace(content, nil))
+		default:
+			isLoggedIn = true
+		}
+	}
+	return isLoggedIn, err
 }
 
 // LoginChanges says what became of the logins while the task ran. Call it after the last ShareLogins.

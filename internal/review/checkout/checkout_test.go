@@ -94,7 +94,7 @@ func (f *fixture) apply(ctx context.Context, all changes) error {
 		return err
 	}
 	f.said = append(f.said, plan.Notes...)
-	return plan.Apply(ctx, journals, f.record, record.Application{Checkout: wire.Text(f.dir)})
+	return plan.Apply(ctx, journals, f.record, record.Outcome{Application: record.Application{Checkout: wire.Text(f.dir)}})
 }
 
 // tripwire is a context that calls a function whenever an apply asks whether to go on.
@@ -316,7 +316,7 @@ func TestSettlesAJournalOfVersion1(t *testing.T) {
 		t.Chdir(f.dir)
 		path := filepath.Join(journalsDir(f.state), "SAMPLE"+string(c.phase))
 		must(t, os.Mkdir(filepath.Dir(path), 0o700))
-		must(t, os.WriteFile(path, bytes.Replace(sample, []byte(`"v":1`), []byte(`"v":2`), 1), 0o600))
+		must(t, os.WriteFile(path, bytes.Replace(sample, []byte(`"v":1`), []byte(`"v":3`), 1), 0o600))
 		if err := SettleIfIdle(f.state, f.dir, f.say); !errors.Is(err, record.ErrNewer) {
 			t.Errorf("a later version gives %v", err)
 		}

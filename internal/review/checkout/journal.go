@@ -15,7 +15,11 @@ import (
 	"github.com/postern/postern/internal/sys/wire"
 )
 
-const journalVersion = 1
+// An earlier Postern would take a part for the whole, so only the journal of a part has the later version.
+const (
+	wholeJournalVersion = 1
+	journalVersion      = 2
+)
 
 // phase is the extension of a journal's file, so that entering the next one needs no space.
 type phase string
@@ -29,7 +33,7 @@ const (
 // journal is all that finishing or undoing an apply needs. It is written once, before anything else.
 type journal struct {
 	V int `json:"v"`
-	record.Application
+	record.Outcome
 	Identity tree.Identity `json:"identity"`
 	Record   wire.Text     `json:"record"`
 	Steps    []*step       `json:"steps"`

@@ -75,7 +75,7 @@ type Plan struct {
 func NewPlan(ctx context.Context, checkout *tree.Tree, source Patch) (*Plan, error) {
 	p := &Plan{Pristine: true, checkout: checkout, patch: source, present: map[tree.Info]bool{}}
 	var conflicts Conflicts
-	for changes, err := range byPath(ctx, source.Files) {
+	for changes, err := range ByPath(ctx, source.Files) {
 		if err != nil {
 			return nil, err
 		}
@@ -123,8 +123,8 @@ func (p *Plan) checkAliases() error {
 	return nil
 }
 
-// byPath keeps the two halves of a change of type together. It ends with an error when ctx does.
-func byPath(ctx context.Context, files iter.Seq2[patch.File, error]) iter.Seq2[[]patch.File, error] {
+// ByPath keeps the two halves of a change of type together. It ends with an error when ctx does.
+func ByPath(ctx context.Context, files iter.Seq2[patch.File, error]) iter.Seq2[[]patch.File, error] {
 	return func(yield func([]patch.File, error) bool) {
 		var group []patch.File
 		for file, err := range files {

@@ -50,7 +50,7 @@ func (p *Plan) stage(ctx context.Context, stagings []string) (written []string, 
 			}
 		}
 	}
-	for changes, err := range byPath(ctx, p.patch.Files) {
+	for changes, err := range ByPath(ctx, p.patch.Files) {
 		if err != nil {
 			return nil, err
 		}

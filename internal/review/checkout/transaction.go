@@ -27,20 +27,23 @@ type transaction struct {
 
 // Apply carries the plan out, and notes that in a record. If it
 // fails or ctx ends, it leaves the checkout as it was, or says otherwise.
-func (p *Plan) Apply(ctx context.Context, journals *Journals, recordDir string, application record.Application) error {
+func (p *Plan) Apply(ctx context.Context, journals *Journals, recordDir string, outcome record.Outcome) error {
 	id := rand.Text()[:8]
 	p.assignSlots(id)
 	t := &transaction{checkout: p.checkout, say: journals.say, journal: &journal{
-		V:           journalVersion,
-		Application: application,
-		Identity:    tree.Identify(p.checkout.Path(".")),
-		Record:      wire.Text(recordDir),
-		Steps:       p.steps,
-		Vacated:     p.vacatedFolders(),
-		dir:         journals.dir,
-		id:          id,
-		phase:       staging,
+		V:        wholeJournalVersion,
+		Outcome:  outcome,
+		Identity: tree.Identify(p.checkout.Path(".")),
+		Record:   wire.Text(recordDir),
+		Steps:    p.steps,
+		Vacated:  p.vacatedFolders(),
+		dir:      journals.dir,
+		id:       id,
+		phase:    staging,
 	}}
+	if len(outcome.Part) > 0 {
+		t.V = journalVersion
+	}
 	if err := t.write(); err != nil {
 		return fmt.Errorf("nothing was applied: cannot write the journal: %w", err)
 	}
@@ -155,7 +158,7 @@ func (t *transaction) finish() error {
 	for _, dir := range t.Vacated {
 		_ = t.checkout.Rmdir(string(dir)) // it may hold other files
 	}
-	err := record.NoteApplied(string(t.Record), t.Application)
+	err := t.Note(string(t.Record))
 	if errors.Is(err, fs.ErrNotExist) { // the record is gone
 		err = nil
 	}

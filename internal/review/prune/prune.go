@@ -67,7 +67,10 @@ var ErrOnlyCopy = errors.New("it holds the only copy")
 // checkSpare returns an error if a record holds the only copy of some of the task's work, or of the user's.
 func checkSpare(rec record.Record, leftovers bool) error {
 	ref := workspace.Ref(rec.Dir)
+	successor := workspace.Successor(rec.Dir)
 	switch {
+	case workspace.IsPending(rec.Dir) && successor != "":
+		return fmt.Errorf("run %s went on with its changes, and has not been applied; `postern discard %s` lets this one go", workspace.Ref(successor), ref)
 	case workspace.IsPending(rec.Dir):
 		return fmt.Errorf("its changes await `postern apply %[1]s` or `postern discard %[1]s`", ref)
 	case leftovers:

@@ -11,10 +11,10 @@ import (
 	"github.com/postern/postern/internal/git/objects"
 	"github.com/postern/postern/internal/git/patch"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/internal/review/checkout"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/flock"
-	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/internal/sys/tree"
 	"github.com/postern/postern/internal/sys/wire"
 )
@@ -27,6 +27,8 @@ type Target struct {
 	// Dir is absolute, and has no symlinks.
 	Dir       string
 	CheckOnly bool
+	// Only names the files and folders to take, relative to Dir. Without any, all are taken.
+	Only []string
 	// StateDir is Postern's state folder, which holds the journal.
 	StateDir string
 	// Say is given what the user should know, a line at a time.
@@ -59,7 +61,11 @@ func (c *Changes) Apply(ctx context.Context, target Target) (count int, err erro
 		return 0, err
 	}
 	defer files.Close()
-	plan, err := c.planOnce(ctx, files, target.Say)
+	share, err := c.portionFor(files, target)
+	if err != nil {
+		return 0, err
+	}
+	plan, err := c.planOnce(ctx, files, share.selected, target.Say)
 	if isConflict(err) && !target.CheckOnly {
 		_ = os.WriteFile(scratchOf(c.rec.Dir).path(refusedFile), nil, 0o600) // without it, IsPassedOver is false
 	}
@@ -67,11 +73,7 @@ func (c *Changes) Apply(ctx context.Context, target Target) (count int, err erro
 		return 0, err
 	}
 	if !target.CheckOnly {
-		if err := c.keepIgnoredPatch(); err != nil {
-			return 0, fmt.Errorf("nothing was applied: %w", err)
-		}
-		application := record.Application{Checkout: wire.Text(target.Dir), Ignored: c.withIgnored, LeftOut: c.LeftOut.Count > 0}
-		if err := plan.Apply(ctx, journals, c.rec.Dir, application); err != nil {
+		if err := c.carryOut(ctx, plan, journals, share, target.Say); err != nil {
 			return 0, err
 		}
 	}
@@ -81,18 +83,37 @@ func (c *Changes) Apply(ctx context.Context, target Target) (count int, err erro
 	return plan.Files, nil
 }
 
+func (c *Changes) carryOut(ctx context.Context, plan *checkout.Plan, journals *checkout.Journals, share portion, say func(string)) error {
+	if err := c.keepIgnoredPatch(); err != nil {
+		return fmt.Errorf("nothing was applied: %w", err)
+	}
+	if err := plan.Apply(ctx, journals, c.rec.Dir, share.outcome); err != nil {
+		return err
+	}
+	if share.waiting > 0 {
+		say(fmt.Sprintf("the run still holds changes to %s, for a later `postern apply`", notice.Count(share.waiting, "file")))
+	}
+	if share.outcome.IsPartial {
+		return nil
+	}
+	if err := noteAppliedEarlier(c.rec.Dir, share.outcome.Application); err != nil {
+		return fmt.Errorf("the changes are applied, but the run that this one resumed cannot note that: %w", err)
+	}
+	return nil
+}
+
 func isConflict(err error) bool {
 	_, is := errors.AsType[checkout.Conflicts](err)
 	return is
 }
 
 // planOnce lets a patch into a checkout again only if the user has taken all of it back.
-func (c *Changes) planOnce(ctx context.Context, files *tree.Tree, say func(string)) (*checkout.Plan, error) {
+func (c *Changes) planOnce(ctx context.Context, files *tree.Tree, selected selection, say func(string)) (*checkout.Plan, error) {
 	applied, withIgnored, err := c.wasAppliedTo(files.Path("."))
 	if err != nil {
 		return nil, err
 	}
-	plan, err := c.plan(ctx, files, c.patches)
+	plan, err := c.plan(ctx, files, c.patches, selected)
 	switch {
 	case !applied || err != nil && !isConflict(err):
 		return plan, err
@@ -100,7 +121,7 @@ func (c *Changes) planOnce(ctx context.Context, files *tree.Tree, say func(strin
 		return plan, nil
 	case c.withIgnored && !withIgnored:
 		say("the patch was applied already, so only the ignored files follow")
-		return c.plan(ctx, files, c.patches[1:])
+		return c.plan(ctx, files, c.patches[1:], selected)
 	}
 	return nil, fmt.Errorf("run %s %w", c.rec.ID, ErrApplied)
 }
@@ -118,9 +139,9 @@ func (c *Changes) wasAppliedTo(dir string) (applied, withIgnored bool, err error
 	return applied, withIgnored, err
 }
 
-func (c *Changes) plan(ctx context.Context, files *tree.Tree, patches []*os.File) (*checkout.Plan, error) {
+func (c *Changes) plan(ctx context.Context, files *tree.Tree, patches []*os.File, selected selection) (*checkout.Plan, error) {
 	left := func(change patch.File) []byte { return c.findLeft(change, objects.Store(files.Path("."))) }
-	source := checkout.Patch{Files: c.each(patches), Left: left, StatLeft: c.statLeft, Ignored: c.ignoredPaths}
+	source := checkout.Patch{Files: selected.of(c.each(patches)), Left: left, StatLeft: c.statLeft, Ignored: c.ignoredPaths}
 	// Another checkout need not have had the workspace's folders.
 	if PlaceOf(c.rec).is(files.Path(".")) {
 		folders, err := readJSON[[]wire.Text](scratchOf(c.rec.Dir).path(foldersFile))
@@ -137,11 +158,20 @@ func (c *Changes) plan(ctx context.Context, files *tree.Tree, patches []*os.File
 	if c.Unsure.Count == 0 || err != nil && !conflicting {
 		return plan, err
 	}
-	for _, path := range c.Unsure.Paths {
-		isNamed := func(conflict checkout.Conflict) bool { return safetext.Escape(conflict.Path) == path }
-		if !slices.ContainsFunc(conflicts, isNamed) {
-			conflicts = append(conflicts, checkout.Conflict{Path: path, Reason: "changed in the checkout while the task had it"})
+	for file, err := range source.Files {
+		if err != nil {
+			return nil, err
 		}
+		isNamed := func(conflict checkout.Conflict) bool { return conflict.Path == file.Path }
+		if c.Unsure.names(file.Path) && !slices.ContainsFunc(conflicts, isNamed) {
+			conflicts = append(conflicts, checkout.Conflict{Path: file.Path, Reason: "changed in the checkout while the task had it"})
+		}
+	}
+	if len(conflicts) == 0 && c.Unsure.isCut() {
+		return nil, checkout.Conflicts{{Path: ".", Reason: "too many files changed in the checkout while the task had them to tell which"}}
+	}
+	if len(conflicts) == 0 {
+		return plan, nil
 	}
 	return nil, conflicts
 }

@@ -62,26 +62,36 @@ func (v *view) noteOtherBranches(summary *Summary) {
 	if v.CommonDir == "" {
 		return
 	}
-	before := v.refs(beforeTask)
 	after := v.refs(afterTask)
 	if after.err != nil {
 		summary.leaveOut("any other branches", after.err.Error())
 	}
+	for _, ref := range v.otherBranches(after) {
+		summary.leaveOut(ref, "the task did not leave it checked out")
+	}
+}
+
+const stashRef = "refs/stash"
+
+// otherBranches returns the stash and the branches that the task moved, if they are not at the commit that it left checked out.
+func (v *view) otherBranches(after *refStore) (others []string) {
+	before := v.refs(beforeTask)
 	common := string(v.CommonDir) + "/"
-	written := slices.Concat(v.writtenUnder(common, "refs/heads"), v.writtenUnder(common, "refs/stash"))
+	written := slices.Concat(v.writtenUnder(common, "refs/heads"), v.writtenUnder(common, stashRef))
 	if len(v.writtenUnder(common, "packed-refs"))+len(v.writtenUnder(common, "reftable")) > 0 {
 		written = slices.AppendSeq(written, maps.Keys(after.packed))
 	}
 	slices.Sort(written)
 	head := after.head()
 	for _, ref := range slices.Compact(written) {
-		if !strings.HasPrefix(ref, "refs/heads/") && ref != "refs/stash" {
+		if !strings.HasPrefix(ref, "refs/heads/") && ref != stashRef {
 			continue
 		}
 		if commit := after.commit(ref); commit != head && commit != before.commit(ref) {
-			summary.leaveOut(ref, "the task did not leave it checked out")
+			others = append(others, ref)
 		}
 	}
+	return others
 }
 
 // writtenUnder returns the files that the task wrote at or under a name in a git folder, whose path ends in a slash.

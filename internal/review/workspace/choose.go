@@ -40,12 +40,12 @@ func Latest(runsDir, here string) (record.Record, error) {
 }
 
 // Rivals returns the other runs that the user may mean instead of the latest, oldest first:
-// those with pending changes to its workspace, to a folder in that, or to one above.
+// those with pending changes to its workspace, to a folder in that, or to one above. A run that was resumed is no rival.
 func Rivals(runsDir string, latest record.Record) (rivals []record.Record, err error) {
 	dirs, err := record.List(runsDir)
 	place := PlaceOf(latest).Path
 	for _, dir := range dirs {
-		if dir == latest.Dir || !IsPending(dir) {
+		if dir == latest.Dir || !IsPending(dir) || Successor(dir) != "" {
 			continue
 		}
 		rec, openErr := record.Open(dir)

@@ -126,7 +126,7 @@ func (v *view) writePatch(ctx context.Context, out io.Writer, entries []entry, s
 			continue
 		}
 		summary.Files++
-		if !sure {
+		if !sure || v.isDisputed(name) {
 			summary.Unsure.add(name)
 		}
 		if err := writer.Write(name, before, after); err != nil {

@@ -151,11 +151,17 @@ func (c *copier) copyTimes(name string) error {
 // awaitTick waits until the file system's coarse clock has moved on, so that
 // whatever the task writes gets another ctime than its copy had.
 func (s scratch) awaitTick() error {
-	var first, now unix.Stat_t
+	var first unix.Stat_t
 	if err := unix.Stat(string(s), &first); err != nil {
 		return err
 	}
-	for now.Ctim.Nano() <= first.Ctim.Nano() {
+	return s.awaitTickAfter(first.Ctim.Nano())
+}
+
+// awaitTickAfter waits until the file system's clock has passed a time.
+func (s scratch) awaitTickAfter(nanoseconds int64) error {
+	var now unix.Stat_t
+	for now.Ctim.Nano() <= nanoseconds {
 		// Setting the mode that the folder has already changes only its ctime.
 		if err := os.Chmod(string(s), 0o700); err != nil {
 			return err

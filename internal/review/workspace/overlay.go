@@ -103,6 +103,8 @@ func ProbeMain(args []string) error {
 // isWhiteout reports whether an upper layer's file stands for a removal. A task can make no other device.
 func isWhiteout(info tree.Info) bool { return info.Mode&unix.S_IFMT == unix.S_IFCHR }
 
+const opaqueAttribute = "user.overlay.opaque"
+
 // isOpaque reports whether an upper layer's folder replaces the lower one, instead of adding to it.
 func isOpaque(upper *tree.Tree, name string) bool {
 	dir, err := upper.OpenFile(name, unix.O_DIRECTORY, 0)
@@ -111,6 +113,6 @@ func isOpaque(upper *tree.Tree, name string) bool {
 	}
 	defer dir.Close()
 	var value [1]byte
-	_, err = unix.Fgetxattr(int(dir.Fd()), "user.overlay.opaque", value[:])
+	_, err = unix.Fgetxattr(int(dir.Fd()), opaqueAttribute, value[:])
 	return err == nil && value[0] == 'y'
 }

@@ -33,6 +33,10 @@ type Spec struct {
 	Hidden []string
 	// Progress is called after each file that is copied.
 	Progress func(size uint64)
+	// Resume is the run whose changes the task starts with, or nil.
+	Resume *record.Record
+	// Mounted are the paths that the box mounts or guards. A resumed run must find them as the host has them.
+	Mounted []string
 }
 
 // Mount is a mount(2) call, for a mount namespace of the box's own.
@@ -48,6 +52,8 @@ type Setup struct {
 	NoOverlay error
 	Mounts    []Mount
 	Scratch   *Scratch
+	// Notes tell, a line each, how a resumed run differs from the earlier one.
+	Notes []string
 }
 
 // Prepare makes the scratch folder. If it fails, it leaves nothing behind.
@@ -105,6 +111,12 @@ func (s scratch) prepare(ctx context.Context, spec Spec) (setup Setup, err error
 		Surveyed:        setup.Method == Overlay,
 		Identity:        tree.Identify(spec.Workspace),
 		ScratchIdentity: tree.Identify(string(s)),
+		Head:            readHead(repo),
+	}
+	if spec.Resume != nil {
+		if setup.Notes, err = s.resume(ctx, &st, spec); err != nil {
+			return setup, fmt.Errorf("cannot resume run %s: %w", spec.Resume.ID, err)
+		}
 	}
 	if err := writeJSON(s.path(stateFile), st); err != nil {
 		return setup, err

@@ -15,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/internal/sys/atomicfile"
 	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/wire"
 )
 
 // IsPending reports whether a record holds changes that were neither applied nor discarded, or may yet.
@@ -114,6 +115,11 @@ func (c *Changes) keepIgnoredPatch() error {
 	}
 	applications, err := record.ReadApplications(c.rec.Dir)
 	if err != nil || includeIgnored(applications) {
+		return err
+	}
+	parts, err := record.ReadParts(c.rec.Dir)
+	isIgnored := func(name wire.Text) bool { return c.ignoredPaths[string(name)] }
+	if err != nil || slices.ContainsFunc(parts, func(part record.Part) bool { return slices.ContainsFunc(part.Files, isIgnored) }) {
 		return err
 	}
 	fill := func(file io.Writer) error {

@@ -11,11 +11,14 @@
 //	folders.json  after the run: the user's folders to which the patch adds files
 //	ignored.json  after the run: the changed files that the patch leaves out
 //	ignored.patch their patch, once it is applied
+//	resumed.json  the records of the runs that went on with this one
+//	intake        during `apply --branch`: the repositories in which the task's objects are checked
 //	refused       an empty file, whose time is that of the latest apply that met a conflict
 //	originals     the former content of small files, one after another
 package workspace
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -41,6 +44,8 @@ const (
 	ignoredPatchFile = "ignored.patch"
 	surveyFile       = "survey.jsonl"
 	foldersFile      = "folders.json"
+	resumedFile      = "resumed.json"
+	intakeDir        = "intake"
 	refusedFile      = "refused"
 	originalsFile    = "originals"
 )
@@ -84,13 +89,31 @@ type state struct {
 	// record that was copied, since its checkout is likely a copy too. ScratchIdentity tells that.
 	Identity        tree.Identity `json:"identity,omitzero"`
 	ScratchIdentity tree.Identity `json:"scratch_identity,omitzero"`
+	// Head is the text of git's HEAD when the run began. An earlier Postern did not note it.
+	Head wire.Text `json:"head,omitempty"`
+	// Resumes is the record of the run that this one went on with, and FirstStarted is when the first of that chain began.
+	Resumes      wire.Text `json:"resumes,omitempty"`
+	FirstStarted int64     `json:"first_started,omitempty"`
+	// Disputed are the files, sorted, that begin as an earlier task left them although the user has changed them too.
+	Disputed []wire.Text `json:"disputed,omitempty"`
+}
+
+func (s state) firstStarted() int64 { return cmp.Or(s.FirstStarted, s.Started) }
+
+func (s state) isDisputed(name string) bool {
+	_, is := slices.BinarySearch(s.Disputed, wire.Text(name))
+	return is
 }
 
 // isPrivate is true of the names in the workspace of git's folders and of what was hidden from the task.
 func (s state) isPrivate(name string) bool {
 	full := wire.Text(filepath.Join(string(s.Roots[0]), name))
-	isGitFolder := filepath.Base(name) == ".git" || full == s.CommonDir || full == s.GitDir
-	return isGitFolder || slices.Contains(s.Hidden, full)
+	return s.isGitFolder(name) || slices.Contains(s.Hidden, full)
+}
+
+func (s state) isGitFolder(name string) bool {
+	full := wire.Text(filepath.Join(string(s.Roots[0]), name))
+	return filepath.Base(name) == ".git" || full == s.CommonDir || full == s.GitDir
 }
 
 // isSound reports whether there is a workspace, and it lies in the work tree.

@@ -49,6 +49,17 @@ func (l *List) add(path string) {
 	}
 }
 
+// names reports whether the list names a file, with a reason or without.
+func (l List) names(name string) bool {
+	name = safetext.Escape(name)
+	return slices.ContainsFunc(l.Paths, func(path string) bool { return path == name || strings.HasPrefix(path, name+": ") })
+}
+
+// isCut reports whether the list counts files that it had no room to name.
+func (l List) isCut() bool { return l.Count > maxListed }
+
+func (l List) mayHold(name string) bool { return l.isCut() || l.names(name) }
+
 func (s *Summary) leaveOut(name, reason string) {
 	s.LeftOut.add(safetext.Clip(name, 300) + ": " + reason)
 }

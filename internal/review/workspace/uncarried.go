@@ -62,7 +62,7 @@ func (v *view) isMeant(name string, changedBits uint32) bool {
 		return changedBits != 0
 	}
 	info, err := os.Lstat(v.roots[0].left.Path(name))
-	return err != nil || info.ModTime().UnixNano() <= v.Started
+	return err != nil || info.ModTime().UnixNano() <= v.firstStarted()
 }
 
 func withPermissions(name string, info tree.Info) string {

@@ -31,14 +31,17 @@ func (s scratch) view() (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &view{state: st, scratch: s}
+	return s.viewOf(st)
+}
+
+func (s scratch) viewOf(st state) (v *view, err error) {
+	v = &view{state: st, scratch: s}
 	if v.originals, err = s.openOriginals(maxKeptIgnored); err != nil {
 		return nil, err
 	}
 	for i, dir := range st.Roots {
-		makeReadable(s.files(i))
 		host, hostErr := tree.Open(v.placeOf(i))
-		left, leftErr := tree.Open(s.files(i))
+		left, leftErr := s.openFiles(i)
 		v.roots = append(v.roots, root{path: string(dir), host: host, left: left})
 		if errors.Is(hostErr, fs.ErrNotExist) {
 			hostErr = cure.With(hostErr, "If you have moved that folder, run the command in its new place")
@@ -52,11 +55,22 @@ func (s scratch) view() (*view, error) {
 	return v, nil
 }
 
+// openFiles follows no link inside the record, which may lie where a later task could write.
+func (s scratch) openFiles(root int) (*tree.Tree, error) {
+	files := scratchOf(hostpath.Real(filepath.Dir(string(s)))).files(root)
+	if hostpath.Real(files) == files {
+		makeReadable(files)
+	}
+	return tree.OpenReal(files)
+}
+
 func (v *view) close() {
 	v.originals.Close()
 	for _, r := range v.roots {
 		r.host.Close()
-		r.left.Close()
+		if r.left != nil {
+			r.left.Close()
+		}
 	}
 }
 

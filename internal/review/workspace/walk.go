@@ -25,6 +25,8 @@ type walker struct {
 	// copiedFolders are as they were when a copy was made. An earlier Postern noted none.
 	copiedFolders map[string]tree.Info
 	oddFolders    []oddFolder
+	// gitFolders are those that the walk has met and passed over.
+	gitFolders []string
 	// hadFiles reports whether a folder was there when the run began, and was not empty.
 	hadFiles func(dir string) bool
 }
@@ -78,6 +80,9 @@ func (w *walker) list(t *tree.Tree, dir string) []string {
 	return slices.DeleteFunc(names, func(name string) bool {
 		if len(name) > maxPath {
 			w.summary.leaveOut(name, "its path is too long")
+		}
+		if w.isGitFolder(name) {
+			w.gitFolders = append(w.gitFolders, name)
 		}
 		return len(name) > maxPath || w.isPrivate(name)
 	})

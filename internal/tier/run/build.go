@@ -34,11 +34,13 @@ func (s *site) build(awaitGit func() (*gitguard.Plan, error), findRoom func() (h
 		return err
 	}
 	inputs.Git = s.git
-	if !inputs.Disposable {
+	if inputs.Disposable {
+		inputs.Lasting, err = s.prepareAgentState()
+	} else {
 		inputs.Lasting, err = s.prepareLastingFiles()
-		if err != nil {
-			return err
-		}
+	}
+	if err != nil {
+		return err
 	}
 	// The plan hides only what exists. If this fails, the box's home goes in the record.
 	_ = os.MkdirAll(s.grants.Dirs.State, 0o700)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/signal"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/review/workspace"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/internal/sys/wire"
 	"github.com/postern/postern/internal/tier"
 )
@@ -24,6 +26,10 @@ const maxIgnoreFile = 1 << 20
 // folder, and returns the mounts that put it in their place.
 func (s *site) prepareDisposable() ([]box.Underlay, error) {
 	method, err := workspace.ParseMethod(s.task.Disposable)
+	if err != nil {
+		return nil, err
+	}
+	earlier, err := s.openResumed()
 	if err != nil {
 		return nil, err
 	}
@@ -39,6 +45,8 @@ func (s *site) prepareDisposable() ([]box.Underlay, error) {
 		GlobalIgnore: s.globalIgnore(),
 		Hidden:       s.hiddenPaths(),
 		Progress:     progress.add,
+		Resume:       earlier,
+		Mounted:      s.mountedPaths(),
 	})
 	progress.end()
 	if err != nil {
@@ -46,8 +54,52 @@ func (s *site) prepareDisposable() ([]box.Underlay, error) {
 	}
 	s.scratch = setup.Scratch
 	s.plan.Layers = append(s.plan.Layers, s.announceScratch(setup, progress))
-	err = s.session.Record.Update(func(run *record.Run) { run.Disposable = string(setup.Method) })
+	s.announceResume(earlier, setup.Notes)
+	err = s.session.Record.Update(func(run *record.Run) {
+		run.Disposable = string(setup.Method)
+		if earlier != nil {
+			run.Resumes = earlier.ID
+		}
+	})
 	return underlays(setup.Mounts), err
+}
+
+// openResumed returns nil if the run resumes none.
+func (s *site) openResumed() (*record.Record, error) {
+	if s.task.Resume == "" {
+		return nil, nil
+	}
+	earlier, err := record.Open(s.task.Resume)
+	return &earlier, err
+}
+
+func (s *site) announceResume(earlier *record.Record, notes []string) {
+	if earlier == nil {
+		return
+	}
+	for _, note := range notes {
+		s.session.Console.Warn("%s", note)
+	}
+	if record.HoldsKeptFiles(earlier.Dir) {
+		s.session.Console.Say("what the earlier task left in its home is not in this box; it stays in %s",
+			safetext.ShellWord(filepath.Join(earlier.Dir, record.KeptDir)))
+	}
+}
+
+// mountedPaths returns each path that is looked up while the box is built. The
+// disposable folders are in place by then, so an earlier task's symlink could redirect it.
+func (s *site) mountedPaths() []string {
+	var paths []string
+	for _, mount := range s.plan.Layout.Mounts {
+		paths = append(paths, mount.Source, mount.Path)
+	}
+	for _, cover := range s.plan.Layout.Covers {
+		paths = append(paths, cover.Source, cover.Path)
+	}
+	for _, guard := range s.plan.Layout.Guards {
+		paths = append(paths, guard.Path)
+	}
+	return append(paths, s.bwrap)
 }
 
 func untilStopped() (context.Context, context.CancelFunc) {
@@ -132,6 +184,9 @@ func (s *site) collectChanges() error {
 	}
 	if summary.Commits && summary.Files == 0 {
 		changed += ", but the task made commits, which no patch carries"
+	}
+	if summary.Commits && s.git.Repository.CommonDir != "" {
+		console.Say("`postern apply --branch NAME %s` takes the task's commits as a new branch", s.session.Ref())
 	}
 	console.Say("%s; read `postern diff %[2]s`, then `postern apply %[2]s` or `postern discard %[2]s`", changed, s.session.Ref())
 	return nil

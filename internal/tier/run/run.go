@@ -32,7 +32,7 @@ type Task struct {
 	Disposable string
 	// ProxyEnv sets the proxy variables to the explicit proxy.
 	ProxyEnv bool
-	// Resume is the RUN of --resume as typed, or "".
+	// Resume is the record of the run to go on with, or "".
 	Resume string
 	// Trace says whether to record the programs that run. It is nil if the user has not said.
 	Trace *bool

@@ -1,0 +1,86 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/postern/postern/internal/policy/project"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/tree"
+)
+
+const (
+	agentStatesDir = "resumable-v1"
+	// ownerLink leads from an AgentState to its record.
+	ownerLink = "record"
+	agentDir  = "state"
+)
+
+// AgentState is the folder that holds a disposable run's own folders of filesystem.keep, for a run that resumes it.
+//
+// It lies in the state folder and not in the record. It may hold a login, which must
+// not travel with a record, and a task may be able to write where a record lies.
+type AgentState string
+
+// AgentStateOf returns the agent state of a record. It need not exist.
+func AgentStateOf(stateDir, recordDir string) AgentState {
+	name := project.NameOf(hostpath.Real(recordDir))
+	return AgentState(filepath.Join(hostpath.Real(stateDir), agentStatesDir, name))
+}
+
+// Folders returns the folder that holds the kept folders.
+func (a AgentState) Folders() string { return filepath.Join(string(a), agentDir, "folders") }
+
+// Exists reports whether the run had any kept folder, and that has not been removed.
+func (a AgentState) Exists() bool { return hostpath.Exists(a.Folders()) }
+
+// Make makes an empty state for a record, in the place of any that an earlier record at that path left.
+func (a AgentState) Make(recordDir string) error {
+	if err := a.Remove(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Join(string(a), agentDir), 0o700); err != nil {
+		return err
+	}
+	return os.Symlink(hostpath.Real(recordDir), filepath.Join(string(a), ownerLink))
+}
+
+// CopyFrom fills a state that was just made with that of an earlier run.
+func (a AgentState) CopyFrom(ctx context.Context, earlier AgentState) (err error) {
+	c := &copier{Spec: Spec{Progress: func(uint64) {}}}
+	if c.from, err = tree.Open(filepath.Join(string(earlier), agentDir)); err != nil {
+		return err
+	}
+	defer c.from.Close()
+	if c.to, err = tree.Open(filepath.Join(string(a), agentDir)); err != nil {
+		return err
+	}
+	defer c.to.Close()
+	return c.copy(ctx, ".", false)
+}
+
+// Remove removes the state, if there is one.
+func (a AgentState) Remove() error {
+	if !hostpath.Exists(string(a)) {
+		return nil
+	}
+	return record.RemoveAll(string(a))
+}
+
+// RemoveStrayAgentStates removes the states whose records are gone.
+func RemoveStrayAgentStates(stateDir string) error {
+	dirs, err := record.List(filepath.Join(stateDir, agentStatesDir))
+	for _, dir := range dirs {
+		link := filepath.Join(dir, ownerLink)
+		_, linkErr := os.Lstat(link) // a state that is being made has none yet
+		_, recordErr := os.Stat(link)
+		if linkErr == nil && errors.Is(recordErr, fs.ErrNotExist) {
+			err = errors.Join(err, AgentState(dir).Remove())
+		}
+	}
+	return err
+}
