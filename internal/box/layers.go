@@ -55,6 +55,9 @@ func linkLayer(o boxinit.Observation) record.Layer {
 	if len(o.Stubs) > 0 {
 		stub = strings.Join(o.Stubs, " and ") + " lead only to each other"
 	}
+	if len(o.Stubs) > 2 {
+		stub = "the pairs " + strings.Join(o.Stubs, ", ") + " have both ends here, and the first carries the guest's frames"
+	}
 	detail := fmt.Sprintf("%s (%s); %s", strings.Join(o.Links, ", "), strings.Join(o.Addresses, ", "), stub)
 	return record.Layer{Name: "links", Enforced: o.IsClosed(), Detail: detail}
 }

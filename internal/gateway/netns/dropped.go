@@ -211,11 +211,28 @@ func unansweredConnections() (int64, error) {
 	return parseUnanswered(string(table))
 }
 
-// parseUnanswered reads a table in which each protocol has a line of names and then one of values.
 func parseUnanswered(table string) (int64, error) {
+	return sumCounters(table, "Tcp:", map[string]int64{"ActiveOpens": 1, "PassiveOpens": -1, "AttemptFails": -1})
+}
+
+// checkNoOverflow stands in for unansweredConnections where connections begin in a guest, which keeps their count.
+func checkNoOverflow() error {
+	table, err := os.ReadFile("/proc/thread-self/net/netstat")
+	if err != nil {
+		return err
+	}
+	overflows, err := sumCounters(string(table), "TcpExt:", map[string]int64{"ListenOverflows": 1, "TCPReqQFullDrop": 1})
+	if overflows > 0 {
+		return errors.New("they were begun in a guest")
+	}
+	return err
+}
+
+// sumCounters reads a table in which each protocol has a line of names and then one of values.
+func sumCounters(table, protocol string, signs map[string]int64) (int64, error) {
 	var rows [][]string
 	for line := range strings.Lines(table) {
-		if strings.HasPrefix(line, "Tcp:") {
+		if strings.HasPrefix(line, protocol) {
 			rows = append(rows, strings.Fields(line))
 		}
 	}
@@ -223,8 +240,8 @@ func parseUnanswered(table string) (int64, error) {
 	if len(rows) != 2 || len(rows[0]) != len(rows[1]) {
 		return 0, errFormat
 	}
-	var unanswered int64
-	for name, sign := range map[string]int64{"ActiveOpens": 1, "PassiveOpens": -1, "AttemptFails": -1} {
+	var sum int64
+	for name, sign := range signs {
 		column := slices.Index(rows[0], name)
 		if column < 0 {
 			return 0, errFormat
@@ -233,7 +250,7 @@ func parseUnanswered(table string) (int64, error) {
 		if err != nil {
 			return 0, errFormat
 		}
-		unanswered += sign * count
+		sum += sign * count
 	}
-	return unanswered, nil
+	return sum, nil
 }

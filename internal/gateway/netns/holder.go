@@ -241,7 +241,7 @@ func (h *Holder) countingChains() []string {
 
 func (h *Holder) unanswered() (int64, error) {
 	if h.hasGuest {
-		return 0, errors.New("they were begun in a guest")
+		return 0, checkNoOverflow()
 	}
 	now, err := unansweredConnections()
 	return now - h.unansweredBefore, errors.Join(h.unansweredErr, err)

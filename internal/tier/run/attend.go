@@ -19,7 +19,12 @@ func catchSignals() chan os.Signal { return attend.CatchSignals() }
 func (s *site) catchJobControl() { attend.CatchJobControl(s.signals) }
 
 // starter returns where the task and the processes of `postern exec` run.
-func (s *site) starter() boxinit.Starter { return s.box }
+func (s *site) starter() boxinit.Starter {
+	if machine := s.vm.guest(); machine != nil {
+		return machine
+	}
+	return s.box
+}
 
 // Attend starts the task and stays with it until no process of it is left.
 func (s *site) Attend(ctx context.Context) error {

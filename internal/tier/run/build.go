@@ -67,6 +67,7 @@ func (s *site) build(awaitGit func() (*gitguard.Plan, error), findRoom func() (h
 		return err
 	}
 	config := box.Config{Bwrap: s.bwrap, Layout: s.plan.Layout, Throwaway: home, Room: room, Serve: s.serveGit}
+	config.ForGuest = s.vm != nil
 	if inputs.Disposable {
 		config.Underlays, err = s.prepareDisposable()
 		if err != nil {

@@ -52,6 +52,7 @@ type site struct {
 	awaitBox func() (*box.Box, error)
 	box      *box.Box
 	session  *session.Session
+	vm       *inVM // nil unless the task runs in a guest
 
 	// These are set while the box is built.
 	git        *gitguard.Plan
@@ -95,6 +96,9 @@ func Run(options session.Options, task Task) (int, error) {
 	asked, stopAsking := signal.NotifyContext(context.Background(), tier.NotIgnored(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)...)
 	defer stopAsking()
 	options.Ending = asked.Done()
+	if err := s.findVM(options.Ending); err != nil {
+		return session.StatusFailed, err
+	}
 
 	status, err := s.run(options)
 	if err != nil {
@@ -149,18 +153,23 @@ func (s *site) Layers() ([]record.Layer, error) {
 	}
 	s.scratchMounted()
 	layers, err := s.box.Layers(observation)
+	if err == nil && s.vm != nil {
+		layers, err = s.bootGuest(layers)
+	}
 	return append(layers, s.plan.Layers...), err
 }
 
 func (s *site) Network() session.Network {
-	return session.Network{
-		Network:   gateway.Network{Sockets: gateway.SocketsOf(s.box.Network), Proc: s.box.Proc, Hostname: box.Hostname},
-		Published: s.ports,
+	network := gateway.Network{Sockets: gateway.SocketsOf(s.box.Network), Proc: s.box.Proc, Hostname: box.Hostname}
+	if machine := s.vm.guest(); machine != nil {
+		reachGuest(&network, machine)
 	}
+	return session.Network{Network: network, Published: s.ports}
 }
 
 // cleanUp ends the box and puts the workspace in order. It returns the run's failure, with its own.
 func (s *site) cleanUp(failure error) error {
+	s.vm.close()
 	s.box.Stop()
 	// After a clean end no process of the task is left, and the record can be finished while the helper goes.
 	if failure != nil || s.scratch != nil {
