@@ -67,10 +67,10 @@ type Run struct {
 	Audit    bool      `json:"audit,omitempty"`
 	// Policy is the merged policy without secrets. PolicyHash is "sha256:"
 	// and the digest of its compact JSON.
-	Policy     json.RawMessage `json:"policy"`
-	PolicyHash string          `json:"policy_hash"`
-	Amendments []Amendment     `json:"amendments,omitempty"`
-	OpenedPorts []OpenedPort `json:"opened_ports,omitempty"`
+	Policy      json.RawMessage `json:"policy"`
+	PolicyHash  string          `json:"policy_hash"`
+	Amendments  []Amendment     `json:"amendments,omitempty"`
+	OpenedPorts []OpenedPort    `json:"opened_ports,omitempty"`
 	// Questions are those that --ask put to the user, in the order of their answers.
 	Questions   []AnsweredQuestion `json:"questions,omitempty"`
 	Enforcement []Layer            `json:"enforcement"`
@@ -79,6 +79,8 @@ type Run struct {
 	Replaced []string `json:"replaced,omitempty"`
 	// Unhidden lists the first matches of `hide` that appeared where the task could write, and were left open.
 	Unhidden []string `json:"unhidden,omitempty"`
+	// OutsideTools holds the warnings about listed commands that ran without their tool's box.
+	OutsideTools []string `json:"outside_tools,omitempty"`
 	// Git holds what Postern said of git when the task had ended.
 	Git        []string  `json:"git,omitempty"`
 	Leftovers  Leftovers `json:"leftovers,omitzero"`
