@@ -5,6 +5,7 @@ package main
 import (
 	"github.com/postern/postern/internal/box"
 	"github.com/postern/postern/internal/box/boxinit"
+	"github.com/postern/postern/internal/box/diskuse"
 	"github.com/postern/postern/internal/box/vm/files"
 	"github.com/postern/postern/internal/box/vm/guestinit"
 	"github.com/postern/postern/internal/container/keeper"
@@ -19,6 +20,7 @@ func roles() map[reexec.Role]reexec.Main {
 		box.HelperRole:      withoutArgs(box.HelperMain),
 		box.IdleRole:        withoutArgs(box.IdleMain),
 		boxinit.Role:        withoutArgs(boxinit.Main),
+		diskuse.Role:        diskuse.Main,
 		keeper.Role:         withoutArgs(keeper.Main),
 		guestinit.Role:      withoutArgs(guestinit.Main),
 		guestinit.RuncRole:  guestinit.RuncMain,

@@ -25,11 +25,3 @@ func startExec(n *testnet.Net, script string, flags ...string) *testnet.Process 
 func execScript(n *testnet.Net, script string, flags ...string) testnet.Result {
 	return startExec(n, script, flags...).Wait()
 }
-
-func awaitFile(t *testing.T, n *testnet.Net, name string) {
-	t.Helper()
-	testnet.Eventually(t, name, func() bool {
-		_, err := os.Stat(n.Path(name))
-		return err == nil
-	})
-}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"sync/atomic"
 	"syscall"
 
@@ -83,7 +84,13 @@ func Spawn() (*Box, error) {
 }
 
 // Build has bwrap make the root, and returns once every guard is in place.
-func (b *Box) Build(config Config) error {
+func (b *Box) Build(config Config) (err error) {
+	if config.Cgroup != nil {
+		config.Layout, err = withOneCgroup(config.Layout, filepath.Dir(config.Cgroup.Name()))
+		if err != nil {
+			return err
+		}
+	}
 	if err := b.build(config); err != nil {
 		return b.explain(err)
 	}

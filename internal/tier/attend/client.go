@@ -29,6 +29,8 @@ type Client struct {
 	Stderr  io.Writer
 	// Started is called once the process runs, with the terminal or nil. It may be nil.
 	Started func(tty *terminal.Terminal)
+	// Suspending is called when this process is to stop with the other one, and must call suspend. It may be nil.
+	Suspending func(suspend func())
 }
 
 // Outcome says how a process ended.
@@ -64,7 +66,10 @@ func (c Client) Attend(ctx context.Context, process boxinit.Process, task boxini
 	}
 	stopKilling := context.AfterFunc(ctx, func() { process.Signal(unix.SIGKILL) })
 	defer stopKilling()
-	a := &attendance{process: process, tty: tty, signals: c.Signals}
+	a := &attendance{process: process, tty: tty, signals: c.Signals, suspending: c.Suspending}
+	if a.suspending == nil {
+		a.suspending = func(suspend func()) { suspend() }
+	}
 	err = a.wait()
 	outcome := Outcome{Status: a.last.Status, Signal: a.last.Signal, Interrupted: a.wasInterrupted()}
 	if tty != nil {
@@ -83,9 +88,10 @@ func (c Client) explain(message string) {
 
 // attendance is a Client's stay with a process that has started.
 type attendance struct {
-	process boxinit.Process
-	tty     *terminal.Terminal // may be nil
-	signals chan os.Signal
+	process    boxinit.Process
+	tty        *terminal.Terminal // may be nil
+	signals    chan os.Signal
+	suspending func(suspend func())
 
 	sentInterrupt, sentStop bool
 	// last is the report of the process's end.
@@ -123,13 +129,14 @@ func (a *attendance) passOn(sig syscall.Signal) {
 // stopToo stops this process as the other one stopped. Without a
 // terminal, a process that stops itself must not stop its attendant.
 func (a *attendance) stopToo() {
-	switch {
-	case a.tty != nil && a.tty.TakeLastKey(unix.VSUSP):
-		a.tty.Suspend(func() { stopJob(a.signals) })
-	case a.tty != nil:
-		a.tty.Suspend(stopSelf)
-	case a.sentStop:
-		stopSelf()
+	stop := stopSelf
+	if a.tty != nil && a.tty.TakeLastKey(unix.VSUSP) {
+		stop = func() { stopJob(a.signals) }
+	}
+	if a.tty != nil {
+		a.tty.Suspend(func() { a.suspending(stop) })
+	} else if a.sentStop {
+		a.suspending(stop)
 	}
 	a.sentStop = false
 }

@@ -2,9 +2,11 @@ package run
 
 import (
 	"context"
+	"errors"
 	"os"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/box/boxinit"
@@ -39,21 +41,24 @@ func (s *site) Attend(ctx context.Context) error {
 	}
 	defer task.Close()
 	patrol, endPatrol := context.WithCancel(ctx)
-	defer endPatrol()
-	client := attend.Client{Signals: s.signals, Stderr: s.session.Console.Stderr()}
+	var scratchWatcher errgroup.Group
+	client := attend.Client{Signals: s.signals, Stderr: s.session.Console.Stderr(), Suspending: s.whileSuspended}
 	client.Started = func(tty *terminal.Terminal) {
 		if tty != nil {
 			s.session.PrintNoticesWith(tty.Print)
 		}
 		close(s.taskStarted)
 		go s.endWhenStopping(patrol)
+		scratchWatcher.Go(func() error { return s.watchScratch(patrol) })
+		s.guardWatcher.Go(func() { s.caps.watch(patrol, s.session, tty) })
 		s.guardWatcher.Go(s.watchGuards)
 		s.guardWatcher.Go(func() { s.patrolGit(patrol) })
 	}
 	outcome, err := client.Attend(ctx, task, s.plan.Task)
+	endPatrol()
 	s.status = outcome.Status
 	s.interrupted = outcome.Interrupted
-	return err
+	return errors.Join(err, scratchWatcher.Wait())
 }
 
 // stopGrace is how long a task has to end by itself after `postern stop` or the timeout.

@@ -29,6 +29,7 @@ func (s *site) build(awaitGit func() (*gitguard.Plan, error), findRoom func() (h
 	if err != nil {
 		return err
 	}
+	room = s.caps.narrow(room)
 	s.git, err = awaitGit()
 	if err != nil {
 		return err
@@ -47,6 +48,9 @@ func (s *site) build(awaitGit func() (*gitguard.Plan, error), findRoom func() (h
 	// A state folder in memory takes the place of /tmp's own share.
 	stateMemory := throwaway.MemoryOf(s.grants.Dirs.State)
 	inputs.TmpOnDisk = room.TmpNeedsDisk() || stateMemory > 0 || throwaway.ForbidsPrograms(s.grants.Dirs.State)
+	if s.scratchCap() > 0 {
+		inputs.TmpOnDisk = true // where it is measured
+	}
 	s.plan, err = plan.Make(inputs)
 	for _, note := range s.plan.Notes {
 		s.session.Console.Say("%s", note)
@@ -67,6 +71,7 @@ func (s *site) build(awaitGit func() (*gitguard.Plan, error), findRoom func() (h
 		return err
 	}
 	config := box.Config{Bwrap: s.bwrap, Layout: s.plan.Layout, Throwaway: home, Room: room, Serve: s.serveGit}
+	config.Cgroup = s.caps.cgroup()
 	config.ForGuest = s.vm != nil
 	if inputs.Disposable {
 		config.Underlays, err = s.prepareDisposable()

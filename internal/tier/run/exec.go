@@ -67,8 +67,12 @@ func (s *site) exec(ctx context.Context, caller *attend.Caller) (int, error) {
 	if err != nil {
 		return session.StatusFailed, err
 	}
+	killedBefore := s.caps.hits().Killed
 	status, err := runForCaller(caller, process, task)
 	recordEnd(status)
+	if killed := s.caps.hits().Killed - killedBefore; killed > 0 && status != 0 {
+		err = errors.New(s.caps.memoryHit(killed).Detail)
+	}
 	return status, err
 }
 

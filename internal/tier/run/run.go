@@ -7,11 +7,13 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/box"
+	"github.com/postern/postern/internal/box/diskuse"
 	"github.com/postern/postern/internal/box/headroom"
 	"github.com/postern/postern/internal/box/plan"
 	"github.com/postern/postern/internal/box/throwaway"
@@ -62,6 +64,9 @@ type site struct {
 	throwaway  *throwaway.Disk
 	keepLimits throwaway.Limits
 
+	caps  kernelCaps
+	meter *diskuse.Meter // for the scratch cap
+
 	// taskStarted is closed once the box takes further processes.
 	taskStarted chan struct{}
 
@@ -79,6 +84,10 @@ type site struct {
 // it has caught the signals that would end a wait for a stderr that nobody reads.
 func Run(options session.Options, task Task) (int, error) {
 	s := &site{task: task, grants: plan.Grants{Dirs: options.Dirs, Workspace: options.Workspace, Policy: options.Policy}}
+	if err := s.caps.impose(options.Policy); err != nil {
+		return session.StatusFailed, err
+	}
+	defer s.caps.lift()
 	// The helper takes longest to get ready, so it starts first.
 	s.awaitBox = sync.OnceValues(box.Spawn)
 	go s.awaitBox() //nolint:errcheck // a later call returns the same result
@@ -156,7 +165,8 @@ func (s *site) Layers() ([]record.Layer, error) {
 	if err == nil && s.vm != nil {
 		layers, err = s.bootGuest(layers)
 	}
-	return append(layers, s.plan.Layers...), err
+	capLayers, capErr := s.capLayers()
+	return slices.Concat(layers, s.plan.Layers, capLayers), errors.Join(err, capErr)
 }
 
 func (s *site) Network() session.Network {
