@@ -1,0 +1,217 @@
+package guest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/box/boxinit"
+	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/box/vm/mux"
+	"github.com/postern/postern/internal/sys/wire"
+)
+
+// connectTo returns the client of a guest that gives every call but Setup to answer.
+func connectTo(t *testing.T, answer func(Call, []*mux.Stream)) *Client {
+	t.Helper()
+	hostsPort, guestsPort := net.Pipe()
+	go func() {
+		_, _ = io.WriteString(guestsPort, Greeting)
+		mux.Guest(guestsPort, func(group []*mux.Stream) {
+			call, _ := Receive[Call](group[0], MaxCall)
+			if call.Setup != nil {
+				_ = Send(group[0], Reply{Release: "6.1\x1b[2J" + strings.Repeat("x", 500)})
+				return
+			}
+			answer(call, group)
+		})
+	}()
+	client, err := Connect(t.Context(), hostsPort, Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(client.Close)
+	return client
+}
+
+// beating answers heartbeats, and gives the other calls to answer.
+func beating(answer func(Call, []*mux.Stream)) func(Call, []*mux.Stream) {
+	return func(call Call, group []*mux.Stream) {
+		if call.Beat.IsZero() {
+			answer(call, group)
+			return
+		}
+		_ = Send(group[0], Reply{})
+	}
+}
+
+func silent(Call, []*mux.Stream) {}
+
+// onTerminal needs no descriptors.
+func onTerminal() boxinit.Task {
+	return boxinit.Task{Terminal: &boxinit.Terminal{Streams: [3]bool{true, true, true}}}
+}
+
+func TestAGuestThatNeverGreetsMeetsTheDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		port, _ := net.Pipe()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if _, err := Connect(ctx, port, Config{}); !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatal(err)
+		}
+	})
+}
+
+func TestOnlyASilentGuestIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		alive, hung := connectTo(t, beating(silent)), connectTo(t, silent)
+		if err := hung.Wait(); !strings.Contains(err.Error(), "the guest hangs") {
+			t.Error(err)
+		}
+		time.Sleep(10 * time.Minute)
+		if err := alive.session.Err(); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestAGuestCannotOutlastSIGKILL(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := connectTo(t, beating(func(_ Call, group []*mux.Stream) { _ = Send(group[0], Reply{Kind: boxinit.Started}) }))
+		p := client.newProcess(true)
+		defer p.Close()
+		group, err := client.call(Call{Start: &Start{}}, 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		p.control = group[0]
+		if err := p.awaitStart(); err != nil {
+			t.Fatal(err)
+		}
+		for range 10 * maxOrders { // nothing reads these, and none may wait
+			p.Signal(unix.SIGTERM)
+		}
+		p.Signal(unix.SIGKILL)
+		report, err := p.Next()
+		if err != nil || report.Status != 137 || !errors.Is(client.Wait(), errNotKilled) {
+			t.Fatal(report, err)
+		}
+	})
+}
+
+func TestASlowGuestIsAskedOneQuestionAndWaitedForOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var questions atomic.Int32
+		client := connectTo(t, beating(func(Call, []*mux.Stream) { questions.Add(1) }))
+		start := time.Now()
+		for range 1000 {
+			if process := client.Find(event.Flow{}); process != (event.Process{}) {
+				t.Fatal(process)
+			}
+		}
+		if waited := time.Since(start); waited != maxLookup || questions.Load() != 1 {
+			t.Fatalf("%d questions took %v", questions.Load(), waited)
+		}
+	})
+}
+
+func TestOutputThatCannotBeWrittenFailsTheProcess(t *testing.T) {
+	client := connectTo(t, beating(func(_ Call, group []*mux.Stream) {
+		_ = Send(group[ControlStream], Reply{Kind: boxinit.Started})
+		_, _ = io.WriteString(group[StdoutStream], "the result")
+		_ = group[StdoutStream].Flush()
+		_ = Send(group[ControlStream], Reply{Kind: boxinit.Exited})
+	}))
+	readOnly, err := os.Open(os.DevNull)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer readOnly.Close()
+	p := client.newProcess(true)
+	defer p.Close()
+	if _, err := p.Start(boxinit.Task{}, slices.Repeat([]int{int(readOnly.Fd())}, 3)); err != nil {
+		t.Fatal(err)
+	}
+	report, err := p.Next()
+	if err != nil || report.Status != statusFailed || !strings.Contains(report.Error, "write stdout") {
+		t.Fatal(report, err)
+	}
+}
+
+func TestWhatGoesPastTheOverlay(t *testing.T) {
+	setup := Config{Mounts: []layout.Mount{
+		{Kind: layout.Empty, Source: layout.StagedDisk + "/home", Path: "/home/u"},
+		{Kind: layout.Writable, Source: "/srv/project", Path: "/srv/project"},
+		{Kind: layout.Empty, Path: "/run"},
+		{Kind: layout.System, Source: "/usr", Path: "/usr"},
+	}}.setup()
+	if want := []wire.Text{"/home/u", "/srv/project"}; !slices.Equal(setup.Through, want) {
+		t.Fatalf("got %q, want %q", setup.Through, want)
+	}
+}
+
+func isPlain(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) })
+}
+
+// Whatever a guest replies, each call returns, and what comes of it is possible, small and plain text.
+func FuzzReplies(f *testing.F) {
+	f.Add([]byte(`{"Kind":"started"}`), []byte(`{"Kind":"exited","Status":3,"Error":"\u001b[2J"}`), []byte{})
+	f.Add([]byte(`{"Kind":"started"}`), []byte(`{"Kind":"exited","Status":256}`), []byte{})
+	f.Add([]byte(`{"Kind":"exited","Error":"\u0007"}`), []byte(`{"Kind":"hello"}`), []byte{})
+	f.Add([]byte(`{"Kind":"started","Process":{"pid":-1,"exe":"x"}}`), []byte(`{"Kind":"mode"}`), []byte{0xff, 0xff, 0xff, 0xff})
+	f.Fuzz(func(t *testing.T, first, second, rest []byte) {
+		var replies bytes.Buffer
+		for _, body := range [][]byte{first, second} {
+			replies.Write([]byte{0, 0, byte(len(body) >> 8), byte(len(body))})
+			replies.Write(body)
+		}
+		replies.Write(rest)
+		answer := func(_ Call, group []*mux.Stream) {
+			_, _ = group[0].Write(replies.Bytes())
+			closeAll(group)
+		}
+		client := connectTo(t, answer)
+		if detail := client.Layers()[0].Detail; !isPlain(detail) || len(detail) > 400 {
+			t.Fatalf("the layer is %q", detail)
+		}
+		if err := client.AddLocalhostPort(80); err != nil && !isPlain(err.Error()) {
+			t.Fatalf("the error is %q", err)
+		}
+		if claim := client.Find(event.Flow{}); claim.PID < 0 || len(claim.Exe) > maxExe {
+			t.Fatalf("the claim is %+v", claim)
+		}
+		followToItsEnd(t, connectTo(t, answer).newProcess(true))
+	})
+}
+
+func followToItsEnd(t *testing.T, p *process) {
+	defer p.Close()
+	master, err := p.Start(onTerminal(), nil)
+	defer master.Close()
+	var report boxinit.Report
+	for err == nil && report.Kind != boxinit.Exited {
+		report, err = p.Next()
+		isKnown := slices.Contains([]boxinit.Kind{boxinit.Stopped, boxinit.ModeChanged, boxinit.Exited}, report.Kind)
+		if err == nil && (!isKnown || report.Status != int(uint8(report.Status)) || !isPlain(report.Error)) {
+			t.Fatalf("the report is %+v", report)
+		}
+	}
+	if err != nil && !isPlain(err.Error()) {
+		t.Fatalf("the error is %q", err)
+	}
+}
