@@ -13,16 +13,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/doctor"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
 func newDoctorCommand() *cobra.Command {
 	var demo, profile bool
+	var flags policy.Flags
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this machine can run a box",
 		Long: `Check each thing that Postern needs, then run a real box against a server of
 its own. Nothing reaches the network, and no record is kept.
+
+With --tier vm, or after "postern vm setup", it does the same in a real guest.
 
 The exit status is 0 if all is well and 1 if not.`,
 		Args:              cobra.NoArgs,
@@ -36,6 +40,7 @@ The exit status is 0 if all is well and 1 if not.`,
 			if err != nil {
 				return err
 			}
+			sources.Flags = flags
 			// The scratch folder is removed after Ctrl-C too.
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
@@ -57,7 +62,8 @@ The exit status is 0 if all is well and 1 if not.`,
 	f := cmd.Flags()
 	f.BoolVar(&demo, "demo", false, "show allowed and refused traffic, with its notices and its log")
 	f.BoolVar(&profile, "apparmor-profile", false, "print an AppArmor profile for this binary")
-	cmd.MarkFlagsMutuallyExclusive("demo", "apparmor-profile")
+	registerTier(f, &flags)
+	cmd.MarkFlagsMutuallyExclusive("demo", "apparmor-profile", "tier")
 	return cmd
 }
 

@@ -27,7 +27,7 @@ that they refuse.
 	cobra.EnableCommandSorting = false
 	addGroup(root, "Confine:", newRunCommand(), newExecCommand(), newStopCommand(), newAttachCommand(), newDetachCommand(), newSidecarCommand())
 	addGroup(root, "Policy:", newCheckCommand(), newTrustCommand(), newAllowCommand(),
-		newInitCommand(), newSuggestCommand(), newPresetsCommand(), newDoctorCommand())
+		newInitCommand(), newSuggestCommand(), newPresetsCommand(), newDoctorCommand(), newVMCommand())
 	addGroup(root, "Records:", newLogCommand(), newRunsCommand(), newStatusCommand(), newMonitorCommand(), newPruneCommand())
 	addGroup(root, "Review:", newDiffCommand(), newApplyCommand(), newDiscardCommand(), newReportCommand(), newVerifyCommand())
 	root.AddCommand(newVersionCommand(), newManCommand())

@@ -65,9 +65,9 @@ func checkSeccomp() (string, error) {
 	return "the kernel takes filters", nil
 }
 
-func checkBox(ctx context.Context, sources policy.Sources) (string, error) {
+func checkTrial(ctx context.Context, sources policy.Sources, t tier) (string, error) {
 	var output bytes.Buffer
-	err := runTrial(ctx, sources, &output)
+	err := runTrial(ctx, sources, t, &output)
 	if printed := strings.TrimSpace(output.String()); err != nil && printed != "" {
 		err = errors.Join(err, errors.New(printed))
 	}

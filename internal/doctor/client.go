@@ -73,8 +73,16 @@ func send(address string) (string, error) {
 		return "", err
 	}
 	// The socket stays open, so that Postern can still tell whose it is.
-	_, err = conn.Write([]byte("hello"))
-	return "sent", err
+	if _, err := conn.Write([]byte("hello")); err != nil {
+		return "", err
+	}
+	// A guest's kernel sends the packet, and hears of the refusal afterwards.
+	const patience = 20 * time.Second
+	_ = conn.SetReadDeadline(time.Now().Add(patience)) // the socket is open
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		return "answered", err
+	}
+	return "sent", nil
 }
 
 func rootCause(err error) string {

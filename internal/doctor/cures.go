@@ -15,7 +15,7 @@ func thisHost() host { return host{os.DirFS("/")} }
 
 // family is how a group of distributions names things.
 type family struct {
-	bwrap string
+	bwrap, qemu string
 	// modules installs the netfilter modules, where they are a package of their own.
 	modules string
 	// kernel installs a later kernel, where the distribution offers one.
@@ -26,14 +26,18 @@ type family struct {
 var families = map[string]family{
 	"ubuntu": {
 		bwrap:   "sudo apt install bubblewrap",
+		qemu:    "sudo apt install qemu-system-x86",
 		modules: "sudo apt install linux-modules-extra-$(uname -r)",
 		kernel:  "sudo apt install linux-generic-hwe-$(lsb_release -rs)",
 	},
-	"debian": {bwrap: "sudo apt install bubblewrap"},
-	"fedora": {bwrap: "sudo dnf install bubblewrap", modules: "sudo dnf install kernel-modules kernel-modules-extra"},
-	"arch":   {bwrap: "sudo pacman -S bubblewrap"},
-	"suse":   {bwrap: "sudo zypper install bubblewrap", modules: "sudo zypper install kernel-default"},
-	"alpine": {bwrap: "sudo apk add bubblewrap"},
+	"debian": {bwrap: "sudo apt install bubblewrap", qemu: "sudo apt install qemu-system-x86"},
+	"fedora": {
+		bwrap: "sudo dnf install bubblewrap", qemu: "sudo dnf install qemu-system-x86-core",
+		modules: "sudo dnf install kernel-modules kernel-modules-extra",
+	},
+	"arch":   {bwrap: "sudo pacman -S bubblewrap", qemu: "sudo pacman -S qemu-system-x86"},
+	"suse":   {bwrap: "sudo zypper install bubblewrap", qemu: "sudo zypper install qemu-x86", modules: "sudo zypper install kernel-default"},
+	"alpine": {bwrap: "sudo apk add bubblewrap", qemu: "sudo apk add qemu-system-x86_64"},
 	"gentoo": {bwrap: "sudo emerge sys-apps/bubblewrap"},
 	"void":   {bwrap: "sudo xbps-install bubblewrap"},
 	"nixos":  {bwrap: "nix-env -iA nixos.bubblewrap"},
@@ -79,6 +83,13 @@ func (h host) bwrapCure() string {
 		return "Install it: " + command + newer
 	}
 	return "Install your distribution's bubblewrap package" + newer
+}
+
+func (h host) qemuCure() string {
+	if command := h.family().qemu; command != "" {
+		return "Install it: " + command
+	}
+	return "Install your distribution's package of qemu-system-x86_64"
 }
 
 func (h host) modulesCure() string {

@@ -39,13 +39,14 @@ type check struct {
 	cure  func() string // nil where the error holds the cure
 }
 
-// Examine checks each need in turn. sources are those of the current folder.
+// Examine checks each need in turn. sources are those of the current folder. It
+// also boots a guest if their tier is the VM, or if a kernel has been set up.
 func Examine(ctx context.Context, sources policy.Sources) iter.Seq[Finding] {
 	var loaded policy.Policy // by its check, for those after it
 	checks := append(hostChecks(ctx, thisHost(), sources), check{
 		need:  "box",
 		after: []string{"kernel", "bwrap", "seccomp", "user namespaces", "nftables"},
-		run:   func() (string, error) { return checkBox(ctx, sources) },
+		run:   func() (string, error) { return checkTrial(ctx, sources, tier{}) },
 	}, check{
 		need: "records",
 		run:  func() (string, error) { return checkWritable(sources.Dirs.Runs()) },
@@ -69,17 +70,22 @@ func Examine(ctx context.Context, sources policy.Sources) iter.Seq[Finding] {
 		after: []string{"policy"},
 		run:   func() (string, error) { return describeRoots(sources, loaded), nil },
 	})
-	return runChecks(checks)
+	return func(yield func(Finding) bool) {
+		met := make(map[string]bool)
+		if runChecks(checks, met, yield) && wantsGuest(sources, loaded) {
+			runChecks(guestChecks(ctx, sources, loaded), met, yield)
+		}
+	}
 }
 
 // Demo shows a box at work, after the checks that it depends on.
 func Demo(ctx context.Context, sources policy.Sources, out io.Writer) error {
-	for f := range runChecks(hostChecks(ctx, thisHost(), sources)) {
+	for f := range findings(hostChecks(ctx, thisHost(), sources)) {
 		if f.State != OK {
 			return cure.With(fmt.Errorf("%s: %s", f.Need, f.Detail), "%s", f.Cure)
 		}
 	}
-	return runTrial(ctx, sources, out)
+	return runTrial(ctx, sources, tier{}, out)
 }
 
 func hostChecks(ctx context.Context, h host, sources policy.Sources) []check {
@@ -95,17 +101,20 @@ func hostChecks(ctx context.Context, h host, sources policy.Sources) []check {
 	}
 }
 
-func runChecks(checks []check) iter.Seq[Finding] {
-	return func(yield func(Finding) bool) {
-		met := make(map[string]bool)
-		for _, c := range checks {
-			finding := c.try(met)
-			met[c.need] = finding.State == OK
-			if !yield(finding) {
-				return
-			}
+func findings(checks []check) iter.Seq[Finding] {
+	return func(yield func(Finding) bool) { runChecks(checks, make(map[string]bool), yield) }
+}
+
+// runChecks notes in met which needs are met. It returns false if yield does.
+func runChecks(checks []check, met map[string]bool, yield func(Finding) bool) bool {
+	for _, c := range checks {
+		finding := c.try(met)
+		met[c.need] = finding.State == OK
+		if !yield(finding) {
+			return false
 		}
 	}
+	return true
 }
 
 // try runs the check, if the needs that it depends on are met.

@@ -32,9 +32,9 @@ const (
 
 const stageTimeout = 2 * time.Minute
 
-// StageMain runs the stage that its one argument names.
+// StageMain runs the stage that its first argument names. The others are flags for the world's run.
 func StageMain(args []string) error {
-	if len(args) != 1 {
+	if len(args) == 0 {
 		return reexec.ErrStartedByHand
 	}
 	name := args[0]
@@ -51,7 +51,7 @@ func StageMain(args []string) error {
 		_, err := netns.Install()
 		return err
 	case stageWorld:
-		return runWorld(os.Stdout)
+		return runWorld(os.Stdout, args[1:])
 	}
 	return reexec.ErrStartedByHand
 }
@@ -75,13 +75,13 @@ func claimNamespaces() error {
 func isUp(link netlink.Link) bool { return link.Attrs().RawFlags&unix.IFF_UP != 0 }
 
 // startStage runs a stage to its end, in new network, mount and PID namespaces.
-func startStage(ctx context.Context, name, dir string, env []string, out io.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, stageTimeout)
+func startStage(ctx context.Context, name, dir string, env []string, out io.Writer, flags ...string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, stageTimeout, fmt.Errorf("the trial did not end within %v", stageTimeout))
 	defer cancel()
 	runtime.LockOSThread() // Pdeathsig is tied to the thread
 	defer runtime.UnlockOSThread()
 	command := func() *exec.Cmd {
-		cmd := reexec.Command(ctx, StageRole.Arg(), name)
+		cmd := reexec.Command(ctx, append([]string{StageRole.Arg(), name}, flags...)...)
 		cmd.Dir = dir
 		cmd.Env = append(cmd.Env, env...)
 		cmd.Stdout = out

@@ -37,8 +37,15 @@ const (
 	clientFile   = "./client"
 )
 
+// tier is what a trial needs for a tier other than the box. The zero value is the box.
+type tier struct {
+	flags []string
+	// programDirs go on PATH.
+	programDirs []string
+}
+
 // runTrial runs the world with a scratch home, which holds no policy and takes the record.
-func runTrial(ctx context.Context, sources policy.Sources, out io.Writer) error {
+func runTrial(ctx context.Context, sources policy.Sources, t tier, out io.Writer) error {
 	bwrap, err := findBwrap(sources)
 	if err != nil {
 		return err
@@ -52,14 +59,14 @@ func runTrial(ctx context.Context, sources policy.Sources, out io.Writer) error 
 	if home, err = filepath.Abs(home); err != nil {
 		return err
 	}
-	env := []string{"HOME=" + home, "PATH=" + filepath.Dir(bwrap)}
+	env := []string{"HOME=" + home, "PATH=" + strings.Join(append([]string{filepath.Dir(bwrap)}, t.programDirs...), ":")}
 	if zone, ok := os.LookupEnv("TZ"); ok {
 		env = append(env, "TZ="+zone)
 	}
-	return startStage(ctx, stageWorld, home, env, out)
+	return startStage(ctx, stageWorld, home, env, out, t.flags...)
 }
 
-func runWorld(out io.Writer) error {
+func runWorld(out io.Writer, flags []string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -76,9 +83,9 @@ func runWorld(out io.Writer) error {
 	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
 		return err
 	}
-	postern := func(shown string, hidden ...string) error {
-		fmt.Fprintf(out, "\n$ postern %s\n", shown)
-		cmd := reexec.Command(context.Background(), append(strings.Fields(shown), hidden...)...)
+	postern := func(shown []string, hidden ...string) error {
+		fmt.Fprintf(out, "\n$ postern %s\n", strings.Join(shown, " "))
+		cmd := reexec.Command(context.Background(), slices.Concat(shown, hidden)...)
 		cmd.Dir = "."
 		cmd.Env = os.Environ()
 		cmd.Stdout = out
@@ -86,10 +93,11 @@ func runWorld(out io.Writer) error {
 		return cmd.Run()
 	}
 	fmt.Fprintf(out, "In a private network, one server at %s answers to %s and %s.\n", serverIP, allowedName, unlistedName)
-	if err := postern("run --allow "+allowedName+" -- "+clientFile, StageRole.Arg(), stageClient); err != nil {
+	run := slices.Concat([]string{"run"}, flags, []string{"--allow", allowedName, "--", clientFile})
+	if err := postern(run, StageRole.Arg(), stageClient); err != nil {
 		return fmt.Errorf("the trial run failed: %w", err)
 	}
-	if err := errors.Join(postern("log"), checkRecord()); err != nil {
+	if err := errors.Join(postern([]string{"log"}), checkRecord()); err != nil {
 		return err
 	}
 	if n := requests.Load(); n != 1 {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -46,7 +45,7 @@ func Find(dir string, dirs xdg.Dirs, writable []string) (*Kernel, error) {
 		kernel, err := open(dir, writable)
 		return kernel, cure.With(err, "Give --vm-kernel an unpacked kernel package, with boot/ and lib/modules/, outside the workspace")
 	}
-	if _, err := os.Lstat(storeDir(dirs)); !errors.Is(err, fs.ErrNotExist) {
+	if IsSetUp(dirs) {
 		kernel, err := open(storeDir(dirs), nil) // no task sees Postern's state
 		return kernel, cure.With(err, "Run `postern vm setup` again")
 	}

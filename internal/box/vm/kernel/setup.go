@@ -20,6 +20,12 @@ func storeDir(dirs xdg.Dirs) string { return filepath.Join(homeDir(dirs), "kerne
 
 func homeDir(dirs xdg.Dirs) string { return filepath.Join(dirs.State, "vm") }
 
+// IsSetUp reports whether Setup has stored a kernel.
+func IsSetUp(dirs xdg.Dirs) bool {
+	_, err := os.Lstat(storeDir(dirs))
+	return err == nil
+}
+
 // Setup stores the kernel of some Debian packages, in place of the one that was stored. If there are no packages,
 // it downloads the distribution's, and shows that on progress. After a failure the earlier kernel is still there.
 func Setup(ctx context.Context, dirs xdg.Dirs, packages []string, progress io.Writer) error {
