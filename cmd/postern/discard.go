@@ -58,13 +58,13 @@ func discard(cmd *cobra.Command, rec record.Record) error {
 	if earlier != "" && workspace.IsPending(earlier) && workspace.Successor(earlier) == "" {
 		sayOn(cmd)("run " + workspace.Ref(earlier) + ", which this one resumed, still holds its own changes")
 	}
-	return removeAgentState(rec.Dir)
+	return removeAgentState(rec)
 }
 
-func removeAgentState(recordDir string) error {
+func removeAgentState(rec record.Record) error {
 	dirs, err := xdg.Find()
 	if err != nil {
 		return nil //nolint:nilerr // without a state folder there is none
 	}
-	return workspace.AgentStateOf(dirs.State, recordDir).Remove()
+	return workspace.AgentStateOf(dirs.State, rec.Dir, rec.ID).Remove()
 }

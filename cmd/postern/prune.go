@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/internal/review/prune"
 	"github.com/postern/postern/internal/review/workspace"
 	"github.com/postern/postern/internal/sys/cure"
@@ -54,8 +55,8 @@ Each FOLDER holds records; without any, the state folder's runs.`,
 			for _, folder := range folders {
 				err = errors.Join(err, pruneFolder(cmd, folder, time.Now().Add(-age), flags))
 			}
-			if dirs, findErr := xdg.Find(); findErr == nil && !flags.dryRun {
-				err = errors.Join(err, workspace.RemoveStrayAgentStates(dirs.State))
+			if !flags.dryRun {
+				err = errors.Join(err, pruneAgentStates(cmd))
 			}
 			return err
 		},
@@ -97,4 +98,16 @@ func pruneFolder(cmd *cobra.Command, folder string, cutoff time.Time, flags prun
 		sayOn(cmd)("--leftovers also removes the runs that hold an only copy")
 	}
 	return failures
+}
+
+func pruneAgentStates(cmd *cobra.Command) error {
+	dirs, err := xdg.Find()
+	if err != nil {
+		return nil //nolint:nilerr // without a state folder there are none
+	}
+	count, err := workspace.RemoveStrayAgentStates(dirs.State)
+	if count > 0 {
+		sayOn(cmd)("removed the agent state of " + notice.Count(count, "run") + " with no record left")
+	}
+	return err
 }

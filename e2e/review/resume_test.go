@@ -133,3 +133,13 @@ func TestClaudeCodeContinuesItsConversation(t *testing.T) {
 	equal(t, "the session", claude.Session, session)
 	n.Shell("postern apply; cat notes").Want(0, "one\ntwo\n")
 }
+
+func TestResumeInARepositoryThatIsNewerThanTheRun(t *testing.T) {
+	eachMethod(t, func(t *testing.T, n *testnet.Net, disposable string) {
+		n.Boxed("echo a > a", disposable).Want(0)
+		n.Shell("git init -q").Want(0)
+		resumeLast(n, "git add a; git commit -qm first").Want(0)
+		n.Shell("rm " + n.LastRun().Dir + "/scratch/0/files/a").Want(0)
+		resumeLast(n, "true").Want(125, "no longer has a")
+	})
+}

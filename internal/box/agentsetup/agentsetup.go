@@ -72,12 +72,17 @@ func Install(inputs plan.Inputs, boxPlan *plan.Plan) (*Setup, error) {
 	if len(inputs.Lasting) == 0 {
 		return s, s.install()
 	}
-	for _, source := range inputs.Lasting {
-		if inputs.Disposable { // its folders lie side by side, and it shares nothing with other runs
-			s.store = filepath.Join(filepath.Dir(source), "..", "setup")
-		}
+	if inputs.Disposable {
+		s.store = ownStore(inputs.Lasting)
 	}
 	return s, s.withStore(s.install)
+}
+
+// ownStore returns the store of a disposable run, which shares nothing with other
+// runs. It lies beside the one folder that holds all of the run's kept folders.
+func ownStore(lasting map[string]string) string {
+	anyKept := slices.Collect(maps.Values(lasting))[0]
+	return filepath.Join(anyKept, "..", "..", "setup")
 }
 
 func (s *Setup) install() error {

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"io/fs"
 	"os"
@@ -27,8 +28,9 @@ const (
 type AgentState string
 
 // AgentStateOf returns the agent state of a record. It need not exist.
-func AgentStateOf(stateDir, recordDir string) AgentState {
-	name := project.NameOf(hostpath.Real(recordDir))
+func AgentStateOf(stateDir, recordDir, id string) AgentState {
+	// A record names its own id, and a folder of --record can be used again, so neither will do alone.
+	name := project.NameOf(hostpath.Real(recordDir) + "-" + hex.EncodeToString([]byte(id)))
 	return AgentState(filepath.Join(hostpath.Real(stateDir), agentStatesDir, name))
 }
 
@@ -38,11 +40,8 @@ func (a AgentState) Folders() string { return filepath.Join(string(a), agentDir,
 // Exists reports whether the run had any kept folder, and that has not been removed.
 func (a AgentState) Exists() bool { return hostpath.Exists(a.Folders()) }
 
-// Make makes an empty state for a record, in the place of any that an earlier record at that path left.
+// Make makes an empty state for a record.
 func (a AgentState) Make(recordDir string) error {
-	if err := a.Remove(); err != nil {
-		return err
-	}
 	if err := os.MkdirAll(filepath.Join(string(a), agentDir), 0o700); err != nil {
 		return err
 	}
@@ -71,8 +70,8 @@ func (a AgentState) Remove() error {
 	return record.RemoveAll(string(a))
 }
 
-// RemoveStrayAgentStates removes the states whose records are gone.
-func RemoveStrayAgentStates(stateDir string) error {
+// RemoveStrayAgentStates removes the states whose records are gone, and counts them.
+func RemoveStrayAgentStates(stateDir string) (count uint64, err error) {
 	dirs, err := record.List(filepath.Join(stateDir, agentStatesDir))
 	for _, dir := range dirs {
 		link := filepath.Join(dir, ownerLink)
@@ -80,7 +79,8 @@ func RemoveStrayAgentStates(stateDir string) error {
 		_, recordErr := os.Stat(link)
 		if linkErr == nil && errors.Is(recordErr, fs.ErrNotExist) {
 			err = errors.Join(err, AgentState(dir).Remove())
+			count++
 		}
 	}
-	return err
+	return count, err
 }

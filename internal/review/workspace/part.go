@@ -91,24 +91,29 @@ func (c *Changes) choose(o outline, paths []string, say func(string)) (map[strin
 
 // completeMoves adds the other half of each move, and returns what it added.
 func (o outline) completeMoves(chosen map[string]bool) (more []string) {
-	isChosen := func(name string) bool { return chosen[name] }
 	for id, from := range o.removed {
 		to := o.added[id]
-		switch {
-		case len(to) == 0:
-		case slices.ContainsFunc(from, isChosen) && !slices.ContainsFunc(to, isChosen):
-			more = append(more, likeliest(to, from[slices.IndexFunc(from, isChosen)]))
-		case len(from) == 1 && len(to) == 1 && chosen[to[0]] && !chosen[from[0]]:
-			more = append(more, from[0])
+		for _, name := range from {
+			target, isMoved := movedTo(name, to)
+			isOnlyPair := len(from) == 1 && len(to) == 1
+			switch {
+			case isMoved && chosen[name] && !chosen[target]:
+				more = append(more, target)
+			case isOnlyPair && chosen[target] && !chosen[name]:
+				more = append(more, name)
+			}
 		}
 	}
 	return addAll(chosen, more)
 }
 
-// likeliest picks among files of the same content the one to which a file was moved.
-func likeliest(candidates []string, moved string) string {
-	i := slices.IndexFunc(candidates, func(name string) bool { return path.Base(name) == path.Base(moved) })
-	return candidates[max(i, 0)]
+// movedTo picks the likeliest new name of a removed file, among the added files of the same content.
+func movedTo(removed string, added []string) (name string, found bool) {
+	if len(added) == 0 {
+		return "", false
+	}
+	i := slices.IndexFunc(added, func(name string) bool { return path.Base(name) == path.Base(removed) })
+	return added[max(i, 0)], true
 }
 
 // makeRoom adds the removal of each file whose name a chosen file needs for a folder, and returns what it added.

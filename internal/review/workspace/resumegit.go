@@ -11,6 +11,7 @@ import (
 
 	"github.com/postern/postern/internal/git/patch"
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/internal/sys/tree"
 )
 
@@ -91,7 +92,9 @@ func (g *gitCarrier) carryName(ctx context.Context, name string) error {
 				return err
 			}
 		}
-		return g.carry(name, left)
+		if err := g.carry(name, left); err != nil {
+			return fmt.Errorf("%s: %w", safetext.Escape(name), err)
+		}
 	}
 	return nil
 }
@@ -121,13 +124,10 @@ func (g *gitCarrier) carryFolder(ctx context.Context, dir string, left tree.Info
 // removeOld removes what is at or under a name, but for what the user has written since the earlier run began.
 func (g *gitCarrier) removeOld(name string) error {
 	own, err := g.host.Stat(name)
-	if err != nil || !own.Exists() || g.isMounted(name) {
+	if err != nil || !own.Exists() || own.Changed > g.from.Started || g.isMounted(name) {
 		return err
 	}
 	if !own.IsDir() {
-		if own.Changed > g.from.Started {
-			return nil
-		}
 		return g.remove(name)
 	}
 	names, err := g.host.List(name)

@@ -19,16 +19,20 @@ import (
 // paths in the box. They start empty, or as the resumed run left them. Only this run's policy decides which it gets.
 func (s *site) prepareAgentState() (map[string]string, error) {
 	dirs := s.grants.Dirs
+	resumed, err := s.openResumed()
+	if err != nil {
+		return nil, err
+	}
 	var earlier workspace.AgentState
-	if s.task.Resume != "" {
-		earlier = workspace.AgentStateOf(dirs.State, s.task.Resume)
+	if resumed != nil {
+		earlier = workspace.AgentStateOf(dirs.State, resumed.Dir, resumed.ID)
 	}
 	hasEarlier := earlier != "" && earlier.Exists()
 	if len(s.grants.Policy.Filesystem.Keep) == 0 && !hasEarlier {
 		return nil, nil
 	}
-	state := workspace.AgentStateOf(dirs.State, s.session.Record.Dir())
-	err := state.Make(s.session.Record.Dir())
+	state := s.agentState()
+	err = state.Make(s.session.Record.Dir())
 	if !hasEarlier && (errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EROFS)) {
 		s.session.Console.Say("%v; the agent's state lasts for this run only", err)
 		return nil, nil
@@ -36,7 +40,7 @@ func (s *site) prepareAgentState() (map[string]string, error) {
 	if err == nil && hasEarlier {
 		ctx, stop := untilStopped()
 		defer stop()
-		err = state.CopyFrom(ctx, earlier)
+		err = state.CopyFrom(s.session.UntilStopping(ctx), earlier)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot prepare the agent's state: %w", err), state.Remove())
@@ -47,6 +51,10 @@ func (s *site) prepareAgentState() (map[string]string, error) {
 	folders, err := furnish.KeepIn(state.Folders(), dirs.Home, s.grants.Policy)
 	s.noteUnkept(state, folders)
 	return folders, err
+}
+
+func (s *site) agentState() workspace.AgentState {
+	return workspace.AgentStateOf(s.grants.Dirs.State, s.session.Record.Dir(), s.session.Record.ID())
 }
 
 // noteUnkept tells of state that the box does not get, as when --preset was forgotten. A later resume still finds it.

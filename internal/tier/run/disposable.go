@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/signal"
 	"path/filepath"
@@ -37,7 +38,7 @@ func (s *site) prepareDisposable() ([]box.Underlay, error) {
 	ctx, stop := untilStopped()
 	defer stop()
 	progress := newCopyProgress(s.session.Console.Notices())
-	setup, err := workspace.Prepare(ctx, workspace.Spec{
+	setup, err := workspace.Prepare(s.session.UntilStopping(ctx), workspace.Spec{
 		Method:       method,
 		Record:       hostpath.Real(s.session.Record.Dir()),
 		Workspace:    s.grants.Workspace,
@@ -50,7 +51,7 @@ func (s *site) prepareDisposable() ([]box.Underlay, error) {
 	})
 	progress.end()
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, s.agentState().Remove())
 	}
 	s.scratch = setup.Scratch
 	s.plan.Layers = append(s.plan.Layers, s.announceScratch(setup, progress))

@@ -1,0 +1,38 @@
+package intake
+
+import (
+	"errors"
+	"io"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func TestOnlyObjectFilesAreTaken(t *testing.T) {
+	loose := "ab/" + strings.Repeat("c", 38)
+	for name, want := range map[string]bool{
+		loose: true, "ab/" + strings.Repeat("c", 62): true, "pack/pack-1.pack": true,
+		"info/alternates": false, "pack/pack-1.idx": false, "pack/multi-pack-index": false, "ab/tmp_obj_1": false, "../" + loose: false,
+	} {
+		if IsObjectFile(name) != want {
+			t.Errorf("IsObjectFile(%q) is not %v", name, want)
+		}
+	}
+}
+
+func TestInputAndOutputAreBounded(t *testing.T) {
+	dir := t.TempDir()
+	if output, err := exec.Command("git", "init", "-q", dir).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	in, err := Begin(t.Context(), dir, t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := in.Add(t.Context(), "pack/pack-1.pack", strings.NewReader(""), maxBytes+1); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("a huge file gives %v", err)
+	}
+	if err := in.checked.stream(t.Context(), nil, io.Discard, 3, "version"); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("too much output gives %v", err)
+	}
+}
