@@ -12,6 +12,7 @@ import (
 	"github.com/postern/postern/internal/doctor"
 	"github.com/postern/postern/internal/review/workspace"
 	"github.com/postern/postern/internal/sys/reexec"
+	"github.com/postern/postern/internal/tier/shim"
 )
 
 // roles lists every part that the binary plays when Postern starts it again.
@@ -25,6 +26,7 @@ func roles() map[reexec.Role]reexec.Main {
 		guestinit.Role:      withoutArgs(guestinit.Main),
 		guestinit.RuncRole:  guestinit.RuncMain,
 		files.Role:          files.Main,
+		shim.Role:           shim.Main,
 		workspace.ProbeRole: workspace.ProbeMain,
 		doctor.StageRole:    doctor.StageMain,
 	}

@@ -64,6 +64,9 @@ func printStatus(out io.Writer, rec record.Record, verbose bool) error {
 	for _, path := range rec.Unhidden {
 		row("warning", path+" matches hide, but appeared while the task ran, and was not hidden")
 	}
+	for _, warning := range rec.OutsideTools {
+		row("warning", warning)
+	}
 	row("error", rec.Error)
 	fmt.Fprintln(table)
 	for _, layer := range rec.Layers() {

@@ -13,6 +13,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -37,6 +38,8 @@ type Config struct {
 	Cgroup *os.File
 	// Underlays are mounted for bwrap alone before it starts, so they can change what a host path holds.
 	Underlays []Underlay
+	// Lender comes from another box's LendMounts, if the layout has Loans. It stays the caller's.
+	Lender *os.File
 	// Serve starts the server of the layout's Served folders, on a mounted FUSE device that it must duplicate.
 	Serve func(device *os.File) error
 	// ForGuest makes a box whose files and network a guest will use.
@@ -66,6 +69,7 @@ type Box struct {
 	layout     *layout.Layout
 	room       headroom.Room
 	cgroup     *os.File
+	lendMu     sync.Mutex  // allows one request on the helper's lending socket at a time
 	guarded    bool        // the helper is keeping the guards
 	started    atomic.Bool // init has been given a process
 }
@@ -115,6 +119,9 @@ func (b *Box) build(config Config) error {
 		}
 		defer socket.Close()
 		fds = append(fds, int(socket.Fd()))
+	}
+	if len(request.Loans) > 0 {
+		fds = append(fds, int(config.Lender.Fd()))
 	}
 	if err := b.helperConn.Send(helperRequest{Launch: request}, fds...); err != nil {
 		return err

@@ -31,6 +31,8 @@ type launch struct {
 	Underlays []Underlay
 	Grafts    []graft
 	Bounds    []bound
+	// Loans come with one more detached mount, which is the lender's root.
+	Loans []loan
 	// Throwaway is the folder to stage, or "" for a tmpfs of ThrowawaySize.
 	Throwaway     wire.Text
 	ThrowawaySize headroom.Tmpfs
@@ -65,6 +67,7 @@ func newLaunch(config Config, trees []tree) (*launch, error) {
 	for _, argument := range l.divide(config.Layout.Mounts, sources, self) {
 		l.Arguments = append(append(l.Arguments, argument...), 0)
 	}
+	l.Loans = loansOf(config.Layout)
 	l.Serves = len(config.Layout.Served) > 0
 	l.Grafts = append(l.Grafts, servedGrafts(config.Layout.Served)...)
 	for _, cover := range config.Layout.Covers {
@@ -88,6 +91,8 @@ func (l *launch) divide(mounts []layout.Mount, systemSources map[string]string, 
 		switch {
 		case m.Kind == layout.Link:
 			args = append(args, "--symlink", m.Source, m.Path)
+		case m.Kind == layout.Point && m.Source == "":
+			args = append(args, "--dir", m.Path)
 		case m.Source == "":
 			mode := "0755"
 			if m.Kind == layout.Empty && m.Path != "/run" {

@@ -22,6 +22,8 @@ type graft struct {
 	Device bool
 	// MakesPoint is set if bwrap has made no mount point.
 	MakesPoint bool
+	// Alone leaves out the mounts below Source.
+	Alone bool
 }
 
 // canGraft is true for a folder that has no mount below it and no host folder above it.
@@ -60,7 +62,11 @@ func (g graft) detach() (int, error) {
 	if !g.Writable {
 		attributes |= unix.MOUNT_ATTR_RDONLY
 	}
-	tree, err := cloneTree(source, "", attributes)
+	clone := cloneTree
+	if g.Alone {
+		clone = cloneMount
+	}
+	tree, err := clone(source, "", attributes)
 	if err != nil {
 		return 0, fmt.Errorf("copy the mounts of %s: %w", g.Source, err)
 	}
@@ -95,12 +101,20 @@ func openWithoutLinks(path string) (int, error) {
 // cloneTree copies the mounts at path, or at dir if path is "". The copy is
 // private: a mount that the host makes later would arrive without the attributes.
 func cloneTree(dir int, path string, attributes uint64) (int, error) {
-	const whole = unix.AT_RECURSIVE | unix.AT_EMPTY_PATH
-	tree, err := unix.OpenTree(dir, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|whole)
+	return cloneMounts(dir, path, attributes, unix.AT_RECURSIVE|unix.AT_EMPTY_PATH)
+}
+
+// cloneMount is cloneTree without the mounts below.
+func cloneMount(dir int, path string, attributes uint64) (int, error) {
+	return cloneMounts(dir, path, attributes, unix.AT_EMPTY_PATH)
+}
+
+func cloneMounts(dir int, path string, attributes uint64, extent uint) (int, error) {
+	tree, err := unix.OpenTree(dir, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|extent)
 	if err != nil {
 		return 0, err
 	}
-	if err := unix.MountSetattr(tree, "", whole, &unix.MountAttr{Attr_set: attributes, Propagation: unix.MS_PRIVATE}); err != nil {
+	if err := unix.MountSetattr(tree, "", extent, &unix.MountAttr{Attr_set: attributes, Propagation: unix.MS_PRIVATE}); err != nil {
 		unix.Close(tree)
 		return 0, err
 	}

@@ -44,6 +44,7 @@ func HelperMain() error {
 	// The network is needed last, so it is set up while bwrap works and a processor is idle.
 	bwrapStarted := func() {
 		go func() { done <- serveNetwork() }()
+		go serveLending()
 	}
 	go func() { done <- serveBox(bwrapStarted) }()
 	return <-done
@@ -83,6 +84,11 @@ func serveBox(bwrapStarted func()) error {
 		coverSocket = trees[len(trees)-1]
 		trees = trees[:len(trees)-1]
 	}
+	var lender *os.File
+	if len(launch.Loans) > 0 {
+		lender = trees[len(trees)-1]
+		trees = trees[:len(trees)-1]
+	}
 	if err := launch.stage(supervisor, trees); err != nil {
 		return err
 	}
@@ -96,13 +102,17 @@ func serveBox(bwrapStarted func()) error {
 		}
 	}
 	headroom.MakeThreads(launch.SpareThreads)
-	return finishRoot(supervisor, launch.Grafts, launch.Bounds, coverSocket)
+	return finishRoot(supervisor, launch, lender, coverSocket)
 }
 
-// finishRoot adds the bounds, the grafts and the guards to the root that bwrap makes, and then keeps the guards.
-func finishRoot(supervisor *helperConn, grafts []graft, bounds []bound, coverSocket *os.File) error {
+// finishRoot adds the bounds, the grafts, the loans and the guards to the root that bwrap makes, and then keeps the guards.
+func finishRoot(supervisor *helperConn, launch *launch, lender, coverSocket *os.File) error {
+	lent, err := detachLoans(launch.Loans, lender)
+	if err != nil {
+		return err
+	}
 	var detached []int
-	for _, g := range grafts {
+	for _, g := range launch.Grafts {
 		tree, err := g.detach()
 		if err != nil {
 			return err
@@ -121,13 +131,18 @@ func finishRoot(supervisor *helperConn, grafts []graft, bounds []bound, coverSoc
 	if err := enterMounts(namespace); err != nil {
 		return fmt.Errorf("enter the box's mounts: %w", err)
 	}
-	for _, b := range bounds {
+	for _, b := range launch.Bounds {
 		if err := b.apply(); err != nil {
 			return err
 		}
 	}
-	for i, g := range grafts {
+	for i, g := range launch.Grafts {
 		if err := g.attach(detached[i]); err != nil {
+			return err
+		}
+	}
+	for i, l := range launch.Loans {
+		if err := l.attach(lent[i]); err != nil {
 			return err
 		}
 	}

@@ -43,7 +43,11 @@ func (l *launch) stage(supervisor *helperConn, trees []*os.File) error {
 		if bytes.HasPrefix(content, []byte("#!")) {
 			mode = 0o755
 		}
-		if err := os.WriteFile(filepath.Join(layout.StagedOwnDir, name), content, mode); err != nil {
+		path := filepath.Join(layout.StagedOwnDir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, content, mode); err != nil {
 			return err
 		}
 	}

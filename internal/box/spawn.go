@@ -19,12 +19,13 @@ const (
 	initFD = 3 + iota
 	controlFD
 	networkFD
+	lendingFD
 )
 
 // helperProcess is the supervisor's hold on the helper. The helper does nothing
 // outside its own namespaces, and ends when these sockets are closed.
 type helperProcess struct {
-	init, control, network *os.File
+	init, control, network, lending *os.File
 	// output is what the helper, bwrap and init print.
 	output *os.File
 	cmd    *exec.Cmd
@@ -54,7 +55,7 @@ func (h *helperProcess) start() error {
 	h.cmd.Stderr = stderr
 
 	defer func() { wire.CloseAll(h.cmd.ExtraFiles) }()
-	for _, socket := range []**os.File{&h.init, &h.control, &h.network} {
+	for _, socket := range []**os.File{&h.init, &h.control, &h.network, &h.lending} {
 		ours, theirs, err := localsocket.Pair()
 		if err != nil {
 			return err
@@ -76,5 +77,5 @@ func (h *helperProcess) kill() {
 func (h *helperProcess) close() {
 	h.kill()
 	_ = h.cmd.Wait() // how it ended has been told over the sockets
-	wire.CloseAll([]*os.File{h.init, h.control, h.network, h.output})
+	wire.CloseAll([]*os.File{h.init, h.control, h.network, h.lending, h.output})
 }

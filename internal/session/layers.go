@@ -28,6 +28,7 @@ func (e enforcement) layers(rules *ruleset.Set) []record.Layer {
 	}
 	layers = append(layers, e.credentialLayers()...)
 	layers = append(layers, e.pushLayers(rules)...)
+	layers = append(layers, e.toolLayers()...)
 	layers = append(layers, e.egressLayer(rules))
 	if sources := e.inspection.Roots.Sources; len(sources) > 0 {
 		layers = append(layers, record.Layer{Name: "certificates", Enforced: true, Detail: "the system's, and those of " + list(sources)})

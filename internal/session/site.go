@@ -5,9 +5,12 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/gateway/inspect"
 	"github.com/postern/postern/internal/gateway/publish"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/ruleset"
 )
 
 // Site is a place where a task runs behind a closed network, such as a box or
@@ -31,24 +34,31 @@ type Network struct {
 	// Forwarded are the ports that reach the task whatever the policy says,
 	// because its engine publishes them.
 	Forwarded []uint16
+	// Seen is given the process behind each event, and must not block. It may be nil.
+	Seen func(event.Process)
 }
 
 // Serve records the Site's layers, serves its network, publishes its ports, and
 // attends it to its end. The Site is told to end early if ctx ends, or if the run
 // can no longer be recorded. The Site stays the caller's to close. A session
-// serves one Site at a time, since its record has one list of layers.
+// serves one Site at a time, since its record has one list of layers. Tools serves more boxes beside it.
 func (s *Session) Serve(ctx context.Context, site Site) error {
 	if err := s.Enforce(site); err != nil {
 		return err
 	}
 	network := site.Network()
-	served, err := gateway.Start(s.gatewayConfig(), network.Network)
+	events := siteEvents{session: s, seen: network.Seen}
+	served, err := gateway.Start(s.gatewayConfig("", s.live.rulesFor(""), s.Inspection, events), network.Network)
 	if err != nil {
 		return err
 	}
 	network.Published.Serve(network.Sockets.Dial, s.limits.Published)
 	defer s.live.ports.leadTo(network, s.limits.Published)()
+	return s.attend(ctx, served, site.Attend)
+}
 
+// attend ends the context of a Site if its gateway or the record fails, and closes the gateway afterwards.
+func (s *Session) attend(ctx context.Context, served *gateway.Gateway, attend func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -59,7 +69,7 @@ func (s *Session) Serve(ctx context.Context, site Site) error {
 		}
 		cancel()
 	}()
-	err = site.Attend(ctx)
+	err := attend(ctx)
 	return errors.Join(err, served.Close())
 }
 
@@ -70,22 +80,39 @@ func (s *Session) Enforce(site Site) error {
 	if len(layers) == 0 && err != nil {
 		return err // nothing was observed
 	}
+	if run, _ := s.live.policyFor(""); len(run.Tools) > 0 && !appliesTools(layers) {
+		s.Console.Warn(toolsNotApplied)
+	}
 	layers = slices.Concat(layers, s.stopper.layers())
 	return errors.Join(err, s.live.setSite(layers, site.Network().Forwarded))
 }
 
-func (s *Session) gatewayConfig() gateway.Config {
+// siteEvents is the sink of the session's own Site.
+type siteEvents struct {
+	session *Session
+	seen    func(event.Process)
+}
+
+func (s siteEvents) Emit(e event.Event) {
+	if s.seen != nil {
+		s.seen(e.Process)
+	}
+	s.session.Emit(e)
+}
+
+// gatewayConfig takes the name of a tool, or "" for the session's own Site.
+func (s *Session) gatewayConfig(tool string, rules func() *ruleset.Set, inspection *inspect.Inspection, events event.Sink) gateway.Config {
 	network := s.live.network()
 	return gateway.Config{
-		Rules:          s.live.rules.Load,
+		Rules:          rules,
 		SyntheticRange: network.SyntheticRange,
 		LocalhostPorts: network.LocalhostPorts,
 		Upstreams:      s.proxies.ByOpening,
 		Roots:          s.Inspection.Roots.Pool,
-		Inspection:     s.Inspection.ForProxy(s.live.rules.Load),
+		Inspection:     inspection.ForProxy(rules),
 		Limits:         s.limits,
-		Events:         s,
-		Capture:        s.Record.Capture(),
+		Events:         events,
+		Capture:        &captureBlocks{file: s.Record.Capture()},
 		Denials:        s.notices.Denials,
 		Stderr:         s.Console.stderr,
 	}

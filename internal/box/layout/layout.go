@@ -24,6 +24,7 @@ const (
 	Link                     // a symlink to Source
 	Passage                  // read-only, and holds only the way to the mounts below it
 	Device                   // the node Source, from the host, which can be opened but not changed
+	Point                    // the place for a Loan: a folder, or else the file Source
 )
 
 // Mount is one step in building the root.
@@ -74,6 +75,8 @@ type Layout struct {
 	Served []Served
 	// Covers go on top of the Mounts, parents first.
 	Covers []Cover
+	// Loans go on top of those, parents first.
+	Loans  []Loan
 	Guards []Guard
 	Watch  Watch
 	// OwnFiles are written to OwnDir, by name.

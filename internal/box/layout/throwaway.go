@@ -37,7 +37,7 @@ func (l *Layout) OnDisk(workspace string) throwaway.Shape {
 func (m Mount) isOnDisk() bool { return m.Kind == Empty && m.Source != "" }
 
 func (m Mount) isFolder() bool {
-	if m.Kind == Empty || m.Kind == Passage {
+	if m.Kind == Empty || m.Kind == Passage || m.Kind == Point && m.Source == "" {
 		return true
 	}
 	info, err := os.Stat(m.Source)

@@ -49,6 +49,8 @@ type Inputs struct {
 	Git       *gitguard.Plan
 	// Lasting maps folders of the box's home to the host's folders that keep them.
 	Lasting map[string]string
+	// Distrusted are more real folders that a task can write to, though this box's cannot.
+	Distrusted []string
 }
 
 // Plan is a box that is ready to be built.
@@ -92,6 +94,7 @@ func (p *planner) fill() (err error) {
 	if err != nil {
 		return err
 	}
+	p.writable = append(p.writable, p.Distrusted...)
 	p.addOwnFiles()
 	p.addGit()
 	for _, step := range []func() error{p.addSSH, p.addHidden, p.addDirectWrites} {

@@ -40,6 +40,10 @@ func (c *Client) listen(addr netip.AddrPort) (*net.TCPListener, error) {
 	}
 	defer socket.Close()
 	fd := int(socket.Fd())
+	// Connections to an earlier listener may linger.
+	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
+		return nil, os.NewSyscallError("setsockopt", err)
+	}
 	if err := unix.Bind(fd, sockaddr(addr)); err != nil {
 		return nil, os.NewSyscallError("bind", err)
 	}

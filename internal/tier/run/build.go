@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/postern/postern/internal/box/throwaway"
 	"github.com/postern/postern/internal/git/gitguard"
 	"github.com/postern/postern/internal/git/usersettings"
+	"github.com/postern/postern/internal/tier/toolbox"
 )
 
 // build plans the box and has it built. The task does not start yet.
@@ -51,6 +53,9 @@ func (s *site) build(awaitGit func() (*gitguard.Plan, error), findRoom func() (h
 	if s.scratchCap() > 0 {
 		inputs.TmpOnDisk = true // where it is measured
 	}
+	if s.hasTools() {
+		toolbox.Prepare(&inputs)
+	}
 	s.plan, err = plan.Make(inputs)
 	for _, note := range s.plan.Notes {
 		s.session.Console.Say("%s", note)
@@ -66,6 +71,9 @@ func (s *site) build(awaitGit func() (*gitguard.Plan, error), findRoom func() (h
 	if err != nil {
 		return err
 	}
+	if err := s.planTools(inputs); err != nil {
+		return err
+	}
 	home, err := s.makeThrowaway(room, stateMemory)
 	if err != nil {
 		return err
@@ -79,7 +87,10 @@ func (s *site) build(awaitGit func() (*gitguard.Plan, error), findRoom func() (h
 			return err
 		}
 	}
-	return s.box.Build(config)
+	if err := s.box.Build(config); err != nil {
+		return err
+	}
+	return s.startTools(config)
 }
 
 // sayHints prints the plan's hints that the user has not seen. --quiet leaves them for a later run.
@@ -130,12 +141,13 @@ func (s *site) prepareLastingFiles() (map[string]string, error) {
 	if err := s.git.Guard(s.session.Record.Dir()); err != nil {
 		return nil, err
 	}
-	folders, err := furnish.Caches(s.grants.Dirs, s.grants.Workspace, s.writable, s.grants.Policy.Caches...)
+	folders, err := furnish.Caches(s.grants.Dirs, s.grants.Workspace, s.writable, toolbox.CachesOf(s.grants.Policy)...)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EROFS) {
 		s.session.Console.Say("%v; caches last for this run only, unless XDG_CACHE_HOME names a folder that you can write to", err)
 		folders = make(map[string]string)
 	} else if err != nil {
 		return nil, err
 	}
+	s.caches = maps.Clone(folders)
 	return folders, furnish.Keep(folders, s.grants.Dirs, s.grants.Workspace, s.grants.Policy)
 }

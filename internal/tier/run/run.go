@@ -25,6 +25,7 @@ import (
 	"github.com/postern/postern/internal/session"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/tier"
+	"github.com/postern/postern/internal/tier/toolbox"
 )
 
 // Task is what `postern run` adds to the session's options.
@@ -61,6 +62,8 @@ type site struct {
 	plan       *plan.Plan
 	scratch    *workspace.Scratch // of a disposable run
 	agents     *agents
+	caches     map[string]string
+	tools      *toolbox.Toolbox // nil if the policy has none
 	throwaway  *throwaway.Disk
 	keepLimits throwaway.Limits
 
@@ -174,12 +177,14 @@ func (s *site) Network() session.Network {
 	if machine := s.vm.guest(); machine != nil {
 		reachGuest(&network, machine)
 	}
-	return session.Network{Network: network, Published: s.ports}
+	return session.Network{Network: network, Published: s.ports, Seen: s.watchForBypass()}
 }
 
 // cleanUp ends the box and puts the workspace in order. It returns the run's failure, with its own.
 func (s *site) cleanUp(failure error) error {
 	s.vm.close()
+	leftByTools, err := s.endTools()
+	failure = errors.Join(failure, err)
 	s.box.Stop()
 	// After a clean end no process of the task is left, and the record can be finished while the helper goes.
 	if failure != nil || s.scratch != nil {
@@ -190,6 +195,7 @@ func (s *site) cleanUp(failure error) error {
 	// The throwaway folders go first, since the task may have filled the disk through them.
 	abandoned := throwaway.Abandoned(s.grants.Dirs.State)
 	failure = errors.Join(failure, s.keepLeftovers())
+	s.addToolsLeftovers(leftByTools)
 	s.keepAbandoned(abandoned)
 	s.guardWatcher.Wait()
 	failure = errors.Join(failure, s.finishGit())

@@ -16,6 +16,13 @@ import (
 // cacheFolders are where build tools cache by default, under the home folder.
 var cacheFolders = []string{".cache", ".npm", "go/pkg", ".cargo/registry", ".cargo/git", ".m2/repository", ".gradle/caches"}
 
+// CacheFolders returns the usual caches and more, by their paths under the home folder.
+func CacheFolders(more []string) []string {
+	// A task could put a link at a mount point inside another cache, and what is there lasts anyway.
+	more = slices.DeleteFunc(slices.Clone(more), func(folder string) bool { return hostpath.WithinAny(folder, cacheFolders) })
+	return slices.Concat(cacheFolders, more)
+}
+
 // Caches makes the project's own cache folders, and maps each one's path in
 // the box to it. Each is a mount of its own, so a task cannot swap one for a link.
 // more are the folders that presets add, so that a run without them pays for no mount.
@@ -23,9 +30,7 @@ func Caches(dirs xdg.Dirs, workspace string, writable []string, more ...string) 
 	owner := project.Find(workspace, dirs.Home)
 	home := hostpath.Real(dirs.Home)
 	caches := make(map[string]string)
-	// A task could put a link at a mount point inside another cache, and what is there lasts anyway.
-	more = slices.DeleteFunc(slices.Clone(more), func(folder string) bool { return hostpath.WithinAny(folder, cacheFolders) })
-	for _, folder := range slices.Concat(cacheFolders, more) {
+	for _, folder := range CacheFolders(more) {
 		name := strings.ReplaceAll(strings.TrimPrefix(folder, "."), "/", "-")
 		source, err := makeCache(owner.Folder(dirs.Cache, name), writable)
 		if err != nil {

@@ -1,0 +1,68 @@
+package toolbox
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/record"
+)
+
+// interpreters run a program that their first argument names.
+var interpreters = []string{"node", "python", "ruby", "perl", "sh", "bash"}
+
+// WatchForBypass returns a function that takes each process of the run's own box that uses the network.
+// It warns of one that is a listed command, which a start by its path has taken round the shim.
+func (t *Toolbox) WatchForBypass() func(event.Process) {
+	var last atomic.Int64
+	return func(process event.Process) {
+		if process.PID == 0 || last.Swap(int64(process.PID)) == int64(process.PID) {
+			return
+		}
+		words := t.commandOf(process.PID)
+		program, name := t.listedAs(words)
+		if name == "" {
+			return
+		}
+		text := fmt.Sprintf("%.200s ran outside the tool %s, with all that the task has, because it was not started by its name alone or PATH had changed",
+			program, name)
+		if t.ledger.warn(text) {
+			// A failure to write reaches the session through the record.
+			_ = t.run.Session.Record.Update(func(run *record.Run) { run.OutsideTools = append(run.OutsideTools, text) })
+		}
+	}
+}
+
+// commandOf returns the first arguments of a process, as it has them now. npm, for one, joins them with spaces.
+func (t *Toolbox) commandOf(pid int) []string {
+	file, err := t.site.Box.OpenInProc(strconv.Itoa(pid) + "/cmdline")
+	if err != nil {
+		return nil // it has ended
+	}
+	defer file.Close()
+	buffer := make([]byte, 4096)
+	n, _ := file.Read(buffer) // it fails if the process has ended
+	text := strings.TrimRight(string(buffer[:n]), "\x00")
+	if !strings.Contains(text, "\x00") {
+		return strings.Fields(text)
+	}
+	return strings.Split(text, "\x00")
+}
+
+// listedAs returns the program and the tool of a command, which may be a script behind its interpreter.
+func (t *Toolbox) listedAs(words []string) (program, name string) {
+	for i := range min(len(words), 2) {
+		base := filepath.Base(words[i])
+		if name := t.commands.Match(base, words[i+1:]); name != "" {
+			return words[i], name
+		}
+		if !slices.Contains(interpreters, strings.TrimRight(base, "0123456789.")) {
+			break
+		}
+	}
+	return "", ""
+}

@@ -1,0 +1,215 @@
+package toolbox
+
+import (
+	"bufio"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/box/hidden"
+	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/tree"
+	"github.com/postern/postern/internal/sys/wire"
+	"github.com/postern/postern/internal/tier/shim"
+)
+
+const (
+	// maxListed bounds what is read of a folder that a task can fill.
+	maxListed = 10_000
+	// maxSocketTable bounds what is read of the list of a box's sockets.
+	maxSocketTable = 16 << 20
+)
+
+// temporaryFolders are lent as a whole to a call that names anything in them, since the tool may make that.
+var temporaryFolders = []string{"/tmp", "/var/tmp", "/dev/shm"}
+
+// privateNames are globs for where agents, multiplexers and editors keep their state, in a
+// home, a cache or a temporary folder. Those may also start with a dot.
+const privateNames = "claude* codex* gemini* opencode* pi pi-* aider* copilot* cursor* vscode* tmux-* screen ssh ssh-* gnupg"
+
+func isPrivate(path string) bool {
+	name := strings.TrimPrefix(filepath.Base(path), ".")
+	for glob := range strings.FieldsSeq(privateNames) {
+		if matches, _ := filepath.Match(glob, name); matches { // the globs are well formed
+			return true
+		}
+	}
+	return false
+}
+
+// layOut fits the tool's planned box to its caller and to the call.
+func (c *call) layOut() error {
+	own := c.tool.layout.Clone()
+	c.own.layout = own
+	own.LimitTo(c.from.layout)
+	shim.Table{Commands: c.commands, Inside: c.own.chain}.Install(own)
+	c.carrySettings()
+
+	named := c.namedPlaces()
+	c.borrowTemporary(named)
+	if err := c.borrowHome(named); err != nil {
+		return err
+	}
+	hide, err := c.hiddenInScratch()
+	if err != nil {
+		return err
+	}
+	own.HideToo(slices.Concat(hide, c.privateInLoans(), c.callersSockets()))
+	// A guard needs something to stand on, and the task or the user may have removed that.
+	own.Guards = slices.DeleteFunc(own.Guards, func(g layout.Guard) bool {
+		exists, _ := find(c.from.files, g.Path)
+		return !exists
+	})
+	c.borrowing = own.Clone()
+	c.borrowing.BorrowWithin(c.first.layout.WritableHostFolders(), func(path string) (bool, bool) { return find(c.from.files, path) })
+	return nil
+}
+
+// find says what a box has at a real path.
+func find(files *tree.Tree, path string) (exists, isFolder bool) {
+	info, _ := files.Stat(nameOf(path)) // what the supervisor cannot reach, a tool cannot either
+	return info.Exists(), info.IsDir()
+}
+
+// nameOf returns an absolute path's name in a box's root.
+func nameOf(path string) string { return filepath.Join(".", path) }
+
+// list returns the paths of a folder's first entries.
+func list(files *tree.Tree, folder string) []string {
+	dir, err := files.OpenFile(nameOf(folder), unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	paths, _ := dir.Readdirnames(maxListed) // it fails if there is none
+	for i, name := range paths {
+		paths[i] = filepath.Join(folder, name)
+	}
+	return paths
+}
+
+// namedPlaces returns the paths that the call names in the caller's own folders, such as its /tmp.
+func (c *call) namedPlaces() []string {
+	places := wire.Convert[string](c.asked.Places)
+	for name, value := range variablesOf(c.asked.Env) {
+		if name == "TMPDIR" || name == "OLDPWD" || name == "_" {
+			continue
+		}
+		given := shim.PathsIn(c.from.variables[name])
+		for _, path := range shim.PathsIn(value) {
+			if !slices.Contains(given, path) && !isPrivate(c.topOf(path)) && !strings.ContainsAny(path, ":;") {
+				places = append(places, path)
+			}
+		}
+	}
+	return slices.DeleteFunc(places, func(path string) bool {
+		return path != filepath.Clean(path) || c.from.layout.Over(path).Kind != layout.Empty
+	})
+}
+
+// topOf returns the entry of one of the caller's own folders that is a path or holds it.
+func (c *call) topOf(path string) string {
+	folder := c.from.layout.Over(path).Path
+	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(path, folder), "/"), "/")
+	return filepath.Join(folder, name)
+}
+
+func (c *call) borrowTemporary(named []string) {
+	for _, folder := range temporaryFolders {
+		isInside := func(path string) bool { return c.from.layout.Over(path).Path == folder }
+		if slices.ContainsFunc(named, isInside) {
+			c.own.layout.Borrow(layout.Loan{Path: folder, Writable: true, Alone: true}, true)
+		}
+	}
+}
+
+// privateInLoans returns what the tool must not have of the caller's own folders that it gets.
+func (c *call) privateInLoans() []string {
+	own, outer := c.own.layout, c.from.layout
+	var named []string
+	for _, place := range c.asked.Places {
+		named = append(named, c.topOf(string(place)))
+	}
+	var private []string
+	folders := []string{filepath.Join(c.home, ".cache")}
+	for _, loan := range own.Loans {
+		if slices.Contains(temporaryFolders, loan.Path) {
+			folders = append(folders, loan.Path)
+		}
+		// A write to the bare mount point of a grant would be lost.
+		for _, path := range outer.MountsBelow(loan.Path) {
+			if own.Over(path).Path != path {
+				private = append(private, path)
+			}
+		}
+	}
+	for _, g := range outer.Guards {
+		if g.Kind == layout.Hide && c.isLent(g.Path) {
+			private = append(private, g.Path)
+		}
+	}
+	for _, folder := range folders {
+		for _, path := range list(c.from.files, folder) {
+			if isPrivate(path) && !slices.Contains(named, path) && c.isShared(path) && own.MountsBelow(path) == nil && own.Over(path).Path != path {
+				private = append(private, path)
+			}
+		}
+	}
+	return private
+}
+
+// isLent reports whether a path lies in one of the caller's own folders that the tool gets.
+func (c *call) isLent(path string) bool {
+	over := c.own.layout.Over(path).Path
+	return slices.ContainsFunc(c.own.layout.Loans, func(loan layout.Loan) bool { return loan.Path == over })
+}
+
+// isShared reports whether both boxes have the same writable file at a path.
+func (c *call) isShared(path string) bool {
+	return c.isLent(path) || c.own.layout.Over(path).Kind == layout.Writable
+}
+
+// callersSockets returns the paths at which the caller's processes listen, and which the tool would see.
+func (c *call) callersSockets() []string {
+	table, err := c.from.box.OpenInProc("1/net/unix")
+	if err != nil {
+		return nil // the caller has gone
+	}
+	defer table.Close()
+	sockets := make(map[string]bool)
+	for lines := bufio.NewScanner(io.LimitReader(table, maxSocketTable)); lines.Scan() && len(sockets) < hidden.MaxMatches; {
+		_, name, isAbsolute := strings.Cut(lines.Text(), " /")
+		path := filepath.Clean("/" + name)
+		isWanted := c.tool.Localhost == policy.LocalhostShared && slices.Contains(c.asked.Places, wire.Text(path))
+		if !isAbsolute || isWanted || !c.isShared(path) {
+			continue
+		}
+		if info, _ := c.from.files.Stat(nameOf(path)); info.Mode&unix.S_IFMT == unix.S_IFSOCK {
+			sockets[path] = true
+		}
+	}
+	return slices.Collect(maps.Keys(sockets))
+}
+
+// hiddenInScratch returns the matches of the tool's own `hide` in a disposable workspace.
+// The tool's helper finds all others, since it searches the host.
+func (c *call) hiddenInScratch() ([]string, error) {
+	if !c.run.Inputs.Disposable || len(c.tool.Filesystem.Hide) == 0 {
+		return nil, nil
+	}
+	root, err := c.from.files.OpenFile(".", unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	rules := c.own.layout.Watch.Rules
+	rules.Roots = []wire.Text{wire.Text(c.run.Inputs.Workspace)}
+	matches, err := hidden.Search{Set: hidden.NewSet(rules), Host: int(root.Fd()), MaxNames: hidden.MaxNames}.All()
+	return slices.DeleteFunc(matches, func(path string) bool { return !hostpath.Within(path, c.run.Inputs.Workspace) }), err
+}

@@ -1,0 +1,79 @@
+package toolbox
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/postern/postern/internal/sys/secrettext"
+	"github.com/postern/postern/internal/sys/tree"
+)
+
+// settingsFiles are those of the home that a task sets up a package manager with.
+var settingsFiles = []string{
+	".npmrc", ".yarnrc", ".yarnrc.yml", ".config/pnpm/rc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml",
+	".config/go/env", ".cargo/config.toml", ".gitconfig",
+}
+
+const maxSettings = 1 << 20
+
+// carrySettings gives the tool the settings that its caller has changed, without the lines that it must not have.
+func (c *call) carrySettings() {
+	own := c.own.layout
+	for _, name := range settingsFiles {
+		path := filepath.Join(c.home, name)
+		content, isThere := readSettings(c.from.files, nameOf(path))
+		original := c.first.layout.HomeFiles[path]
+		if isThere && !bytes.Equal(content, original) && own.Over(path).Path == c.home && own.IsVacant(path) {
+			own.HomeFiles[path] = c.withoutNewSecrets(name, content, original)
+		}
+	}
+	foreign := c.foreignPlaceholders()
+	for path, content := range own.HomeFiles {
+		own.HomeFiles[path] = withoutLines(content, func(line string) bool { return containsAny(line, foreign) })
+	}
+}
+
+// withoutNewSecrets leaves out each line with a secret that the caller has added.
+func (c *call) withoutNewSecrets(name string, content, original []byte) []byte {
+	held := slices.Collect(maps.Values(c.own.placeholders))
+	return withoutLines(content, func(line string) bool {
+		isWithheld := !bytes.Contains(original, []byte(line)) && !containsAny(line, held) && secrettext.MayBeInLine(line)
+		if isWithheld {
+			c.note(fmt.Sprintf("the tool %s does not get a line of ~/%s that may be secret; give it a credential of the policy instead", c.tool.Name, name))
+		}
+		return isWithheld
+	})
+}
+
+func withoutLines(content []byte, isUnwanted func(line string) bool) []byte {
+	kept := []byte{}
+	for line := range bytes.Lines(content) {
+		if !isUnwanted(string(line)) {
+			kept = append(kept, line...)
+		}
+	}
+	return kept
+}
+
+// changedSettings names the settings files that the tool has changed in its own home.
+func (c *call) changedSettings(home *tree.Tree) []string {
+	var changed []string
+	for _, name := range settingsFiles {
+		content, isThere := readSettings(home, name)
+		if isThere && !bytes.Equal(content, c.own.layout.HomeFiles[filepath.Join(c.home, name)]) {
+			changed = append(changed, "~/"+name)
+		}
+	}
+	return changed
+}
+
+func readSettings(files *tree.Tree, name string) (content []byte, isThere bool) {
+	if info, _ := files.Stat(name); !info.HasContent() || info.IsLink() {
+		return nil, false
+	}
+	content, err := files.Read(name, maxSettings)
+	return content, err == nil
+}
