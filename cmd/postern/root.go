@@ -28,7 +28,7 @@ that they refuse.
 	addGroup(root, "Confine:", newRunCommand(), newExecCommand(), newStopCommand(), newAttachCommand(), newDetachCommand(), newSidecarCommand())
 	addGroup(root, "Policy:", newCheckCommand(), newTrustCommand(), newAllowCommand(),
 		newInitCommand(), newSuggestCommand(), newPresetsCommand(), newDoctorCommand(), newVMCommand())
-	addGroup(root, "Records:", newLogCommand(), newRunsCommand(), newStatusCommand(), newMonitorCommand(), newPruneCommand())
+	addGroup(root, "Records:", newWatchCommand(), newLogCommand(), newRunsCommand(), newStatusCommand(), newMonitorCommand(), newPruneCommand())
 	addGroup(root, "Review:", newDiffCommand(), newApplyCommand(), newDiscardCommand(), newReportCommand(), newVerifyCommand())
 	root.AddCommand(newVersionCommand(), newManCommand())
 	return root

@@ -3,8 +3,6 @@ package session
 import (
 	"context"
 
-
-	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/session/control"
 )
 
@@ -28,9 +26,12 @@ func (s *Session) handleChanges(server *control.Server) {
 		outcome.Warnings = s.forecast(change).Warnings(ctx, additions)
 		return outcome, err
 	})
-	control.Budgets.Handle(server, func(context.Context, struct{}) ([]policy.Budget, error) {
-		p, err := s.live.policyFor("")
-		return p.Models.Budgets(), err
+	control.Budgets.Handle(server, func(context.Context, struct{}) ([]control.Budget, error) {
+		var budgets []control.Budget
+		for _, spending := range s.Inspection.Spending() {
+			budgets = append(budgets, control.Budget(spending))
+		}
+		return budgets, nil
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/wire"
@@ -60,6 +61,9 @@ func exchange(socket *net.UnixConn, runID string, req request, fds []int) (respo
 	}
 	reply, files, err := conn.Receive()
 	wire.CloseAll(files)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return response{}, cure.With(fmt.Errorf("run %s did not answer in time", runID), "If it is suspended, bring it back with `fg`")
+	}
 	if err != nil {
 		return response{}, fmt.Errorf("run %s did not answer: %w", runID, err)
 	}

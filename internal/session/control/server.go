@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/localsocket"
@@ -114,11 +115,27 @@ func (s *Server) serve(ctx context.Context, socket *net.UnixConn) {
 		return
 	}
 	defer wire.CloseAll(files)
+	if hasHungUp(socket) {
+		return // The client gave up, as on a run that was suspended, and has told the user that nothing happened.
+	}
 	c := &call{socket: socket, arguments: req.Arguments, files: files}
 	err = s.carryOut(ctx, req, c)
 	if !c.responded {
 		_ = c.respond(err) // what was done stands, even if the client has left
 	}
+}
+
+func hasHungUp(socket *net.UnixConn) bool {
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return true
+	}
+	var state [1]unix.PollFd
+	err = raw.Control(func(fd uintptr) {
+		state[0].Fd = int32(fd)
+		_, _ = unix.Poll(state[:], 0) // a failure leaves no event set
+	})
+	return err != nil || state[0].Revents&unix.POLLHUP != 0
 }
 
 func (s *Server) carryOut(ctx context.Context, req request, c *call) error {

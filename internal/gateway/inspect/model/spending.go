@@ -1,0 +1,20 @@
+package model
+
+// Spending is how much of one token budget has gone, with what had to be estimated.
+type Spending struct{ Spent, Limit uint64 }
+
+// SpendingOf returns each of the filters' budgets once.
+func SpendingOf(filters []*Filter) []Spending {
+	var all []Spending
+	seen := make(map[*budget]bool)
+	for _, f := range filters {
+		if f.TokenBudget == 0 || seen[f.budget] {
+			continue
+		}
+		seen[f.budget] = true
+		f.budget.mu.Lock()
+		all = append(all, Spending{Spent: f.budget.spent, Limit: f.TokenBudget})
+		f.budget.mu.Unlock()
+	}
+	return all
+}
