@@ -63,7 +63,8 @@ func (g *Guard) answerByRules(x *exchange, host ruleset.Host) {
 		return
 	}
 	x.event = decision.Event(event.DNS, ruleset.Target{Host: host})
-	if !decision.Allowed() {
+	x.unlisted = g.resolvesUnlisted(decision)
+	if !decision.Allowed() && !x.unlisted {
 		x.reply.Rcode = dns.RcodeNameError
 		return
 	}
@@ -80,8 +81,19 @@ func (g *Guard) answerByRules(x *exchange, host ruleset.Host) {
 	}
 }
 
-// refuseAtLimit refuses a lookup that the rules allow.
+// resolvesUnlisted reports whether a lookup with this decision is one for Guard.Unlisted.
+func (g *Guard) resolvesUnlisted(decision ruleset.Decision) bool {
+	return g.Unlisted != nil && !decision.Allowed() && decision.Reason == event.NotAllowed
+}
+
+// refuseAtLimit refuses a lookup that would otherwise be answered.
 func (x *exchange) refuseAtLimit(limit error) {
+	if x.unlisted { // a rule for the name is still the cure
+		x.unlisted = false
+		x.reply.Rcode = dns.RcodeNameError
+		x.event.Detail = limit.Error()
+		return
+	}
 	x.reply.Rcode = dns.RcodeServerFailure
 	x.event.Verdict = event.Deny
 	x.event.Reason = event.Limit

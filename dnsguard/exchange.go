@@ -30,6 +30,8 @@ type exchange struct {
 	reply dns.Msg
 	// event is zero for a question that is not worth recording.
 	event event.Event
+	// unlisted says that the event is one for Guard.Unlisted.
+	unlisted bool
 	// needsOutside says that the answer has yet to be fetched, which takes time.
 	needsOutside bool
 }
@@ -140,7 +142,11 @@ func (g *Guard) finish(ctx context.Context, x *exchange, buffer []byte) []byte {
 	if x.needsOutside {
 		g.answerFromOutside(ctx, x)
 	}
-	if x.event.Verdict != "" {
+	switch {
+	case x.unlisted:
+		x.event.Process = g.Processes.Find(x.flow)
+		g.Unlisted.Emit(x.event)
+	case x.event.Verdict != "":
 		g.record(x.event, x.flow)
 	}
 	x.reply.Authoritative = x.reply.Rcode == dns.RcodeSuccess || x.reply.Rcode == dns.RcodeNameError
@@ -172,7 +178,7 @@ func rootSOA() dns.RR {
 // addEDNS gives the reason for a refusal as an extended error, which dig shows.
 func (x *exchange) addEDNS() {
 	x.reply.SetEdns0(ednsSize, x.edns.Do())
-	if x.event.Verdict != event.Deny {
+	if x.event.Verdict != event.Deny || x.unlisted {
 		return
 	}
 	opt := x.reply.IsEdns0()

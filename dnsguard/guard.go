@@ -14,6 +14,9 @@ type Guard struct {
 	Pool      *Pool
 	Events    event.Sink
 	Processes event.ProcessFinder
+	// Unlisted, if set, makes a name resolve although no rule lists it, so that the proxy can
+	// hold the connection. The denial of such a lookup goes here, and not to Events.
+	Unlisted event.Sink
 	// Hostname is the box's own name, which resolves to its loopback.
 	Hostname string
 	// Aliases are more such names.

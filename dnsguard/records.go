@@ -35,6 +35,11 @@ func (g *Guard) judgeRecord(x *exchange, host ruleset.Host) {
 		return
 	case lacksType && isOptionalProbe(host, recordType):
 		return
+	case g.resolvesUnlisted(decision) && isOptionalProbe(host, recordType):
+		x.event = decision.Event(event.DNS, ruleset.Target{Host: host})
+		x.event.DNSType = recordType
+		x.unlisted = true
+		return
 	case lacksType && recordType == "TXT" && rules.LookupRecord(host, "SRV").Verdict != event.Allow:
 		// TXT is then a type like MX, of which an allowed name has no records. Beside
 		// SRV it is not, because a client takes its options from there.

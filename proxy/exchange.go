@@ -24,9 +24,10 @@ func (in *inspected) exchange(w replier, r *http.Request, body *upload) error {
 		r.Header.Del("Upgrade")
 		r.Header.Del("HTTP2-Settings")
 	}
-	attempt := in.judge(x)
-	attempt.Method = r.Method
-	attempt.Path = x.Path
+	attempt := in.judgeExchange(x)
+	if attempt.Verdict == event.Deny {
+		attempt = in.holdExchange(x, attempt)
+	}
 	f := &forwarding{in: in, x: x, w: w, upload: body, server: in.server, attempt: attempt}
 
 	held := headerCost(r.Header) + 2*int64(len(r.RequestURI))
@@ -58,7 +59,15 @@ func pathAsSent(r *http.Request) string {
 	return path
 }
 
-// judge returns the event that describes the request, allowed or not.
+// judgeExchange returns the event that describes the request, allowed or not.
+func (in *inspected) judgeExchange(x *Exchange) event.Event {
+	attempt := in.judge(x)
+	attempt.Method = x.Request.Method
+	attempt.Path = x.Path
+	return attempt
+}
+
+// judge is judgeExchange without the method and the path.
 func (in *inspected) judge(x *Exchange) event.Event {
 	r := x.Request
 	if r.Method == http.MethodConnect || r.Method == "PRI" {

@@ -71,7 +71,11 @@ func (c *client) tunnel(req *request) {
 		return
 	}
 	c.target = target
-	attempt := req.describe(c.rules().Connect(target).Event(event.HTTP, target))
+	judge := func() event.Event { return req.describe(c.rules().Connect(target).Event(event.HTTP, target)) }
+	attempt := judge()
+	if attempt.Verdict == event.Deny && c.mayAsk() && c.hold(attempt, &attempt) {
+		attempt = judge()
+	}
 	if attempt.Verdict == event.Deny {
 		c.refuse(attempt)
 		return
@@ -97,8 +101,7 @@ func (c *client) retarget(req *request) error {
 		return malformed("the URL names no valid host")
 	}
 	c.target = target
-	plainHTTP := req.URL.Scheme == "http" && target.Port != httpsPort
-	if !plainHTTP && c.rules().Connect(target).Allowed() { // a refusal by the rules says more
+	if !req.isPlainHTTPTo(target) && c.rules().Connect(target).Allowed() { // a refusal by the rules says more
 		return &openingError{event.Protocol, "only http URLs are relayed; use CONNECT for TLS"}
 	}
 	_, afterScheme, _ := strings.Cut(req.RequestURI, "://")
@@ -112,6 +115,11 @@ func (c *client) retarget(req *request) error {
 		req.fields = append(req.fields, "Host: "+req.URL.Host)
 	}
 	return nil
+}
+
+// isPlainHTTPTo reports whether the explicit proxy can relay the request to target without TLS.
+func (r *request) isPlainHTTPTo(target ruleset.Target) bool {
+	return r.URL.Scheme == "http" && target.Port != httpsPort
 }
 
 // hijackOnly is the http.ResponseWriter of a request that is sure to be hijacked.

@@ -21,6 +21,9 @@ func (c *client) serveHTTP(req *request) {
 // serveRequest reports whether another request may follow.
 func (c *client) serveRequest(req *request) bool {
 	attempt := req.describe(c.judgeRequest(req))
+	if attempt.Verdict == event.Deny && c.explicit {
+		attempt = c.holdRequest(req, attempt)
+	}
 	if attempt.Verdict == event.Deny {
 		c.refuseInTurn(attempt)
 		return false
@@ -87,13 +90,20 @@ func (c *client) judgeRequest(req *request) event.Event {
 	if c.inspects(rules) && c.proxy.config.Inspection.Certificate == nil {
 		return c.denial(event.HTTP, event.Protocol, inspectionNotSetUp)
 	}
-	hostField, _ := req.field("Host")
-	for _, authority := range []string{req.URL.Host, hostField} {
-		if refusal, refused := c.checkHost(authority); refused {
-			return refusal
-		}
+	if refusal, refused := c.checkHosts(req); refused {
+		return refusal
 	}
 	return decision.Event(event.HTTP, c.target)
+}
+
+// checkHosts is checkHost for both places in which a request can name its host.
+func (c *client) checkHosts(req *request) (refusal event.Event, refused bool) {
+	refusal, refused = c.checkHost(req.URL.Host)
+	if refused {
+		return refusal, true
+	}
+	hostField, _ := req.field("Host")
+	return c.checkHost(hostField)
 }
 
 // refuseInTurn answers after the replies to earlier requests.

@@ -20,8 +20,9 @@ func (c *client) serve() {
 	rules := c.rules()
 	decision := rules.Connect(c.target)
 	if !decision.Allowed() {
-		c.process() // now, while the socket is surely open
-		c.refuseUnread(decision.Event(event.TCP, c.target))
+		if c.holdOrRefuse(decision) {
+			c.serve()
+		}
 		return
 	}
 	c.oweAudit(decision.Event(event.TCP, c.target))

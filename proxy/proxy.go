@@ -34,6 +34,10 @@ type Config struct {
 	Processes event.ProcessFinder
 	// Explain words a refusal or failure for the body of an HTTP reply.
 	Explain func(event.Event) string
+	// Ask, if set, is called for an attempt at a target that [ruleset.Set.IsUnlisted], before anything is
+	// resolved or dialled. The client is held until it returns, and Rules then decides again. If that
+	// still refuses, the result is the refusal's Detail. The context ends when the client leaves.
+	Ask func(ctx context.Context, attempt event.Event) (detail string)
 	// Denials is the text served at http://proxy.postern.internal/denials.
 	Denials func() string
 	// Upstream, if it has an address, is a proxy that connections go through.

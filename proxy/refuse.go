@@ -38,12 +38,16 @@ func (c *client) tell(e event.Event) {
 // refuseUnread is refuse for a client whose protocol is not known yet. It
 // waits briefly for the first bytes; one that expects a greeting sends none.
 func (c *client) refuseUnread(e event.Event) {
-	patience := 200 * time.Millisecond
-	if c.onWebPort() {
-		patience = time.Second
-	}
-	c.limitReads(patience)
+	c.limitReads(c.openingPatience())
 	c.refuse(c.describeOpening(e))
+}
+
+// openingPatience is how long a client that is not allowed has for its first message.
+func (c *client) openingPatience() time.Duration {
+	if c.onWebPort() {
+		return time.Second
+	}
+	return 200 * time.Millisecond
 }
 
 // describeOpening adds to e what the client's first message shows: its

@@ -44,16 +44,20 @@ func (c *client) admitHello() bool {
 	if name == "" {
 		return true
 	}
-	host, err := ruleset.ParseHost(name)
-	if err != nil {
-		c.refuse(c.denial(event.TLS, event.Malformed, "SNI is not a host name"))
-		return false
-	}
-	refusal, refused := c.checkClaim(event.TLS, "SNI", ruleset.Target{Host: host, Port: c.target.Port})
+	refusal, refused := c.checkServerName(name)
 	if refused {
 		c.refuse(refusal)
 	}
 	return !refused
+}
+
+// checkServerName is checkClaim for the SNI of a hello that has one.
+func (c *client) checkServerName(name string) (refusal event.Event, refused bool) {
+	host, err := ruleset.ParseHost(name)
+	if err != nil {
+		return c.denial(event.TLS, event.Malformed, "SNI is not a host name"), true
+	}
+	return c.checkClaim(event.TLS, "SNI", ruleset.Target{Host: host, Port: c.target.Port})
 }
 
 // opensWithTLS reports whether the pending bytes start a ClientHello. It reads

@@ -26,7 +26,7 @@ that they refuse.
 	})
 	cobra.EnableCommandSorting = false
 	addGroup(root, "Confine:", newRunCommand(), newExecCommand(), newStopCommand(), newAttachCommand(), newDetachCommand(), newSidecarCommand())
-	addGroup(root, "Policy:", newCheckCommand(), newTrustCommand(), newAllowCommand(),
+	addGroup(root, "Policy:", newCheckCommand(), newTrustCommand(), newAllowCommand(), newPendingCommand(), newDenyCommand(),
 		newInitCommand(), newSuggestCommand(), newPresetsCommand(), newDoctorCommand(), newVMCommand())
 	addGroup(root, "Records:", newWatchCommand(), newLogCommand(), newRunsCommand(), newStatusCommand(), newMonitorCommand(), newPruneCommand())
 	addGroup(root, "Review:", newDiffCommand(), newApplyCommand(), newDiscardCommand(), newReportCommand(), newVerifyCommand())

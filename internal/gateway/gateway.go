@@ -57,6 +57,8 @@ type Config struct {
 	// LocalhostPorts are the ports of the task's localhost that stand for the same ports of ruleset.HostName.
 	LocalhostPorts []uint16
 
+	Asking Asking
+
 	Events event.Sink
 	// Capture takes the refused packets.
 	Capture io.Writer
@@ -64,6 +66,14 @@ type Config struct {
 	Denials func() string
 	// Stderr takes the stack of a panic.
 	Stderr io.Writer
+}
+
+// Asking lets the user decide about hosts that no rule lists. With the zero value, they are refused at once.
+type Asking struct {
+	// Hold is proxy.Config.Ask.
+	Hold func(ctx context.Context, attempt event.Event) (detail string)
+	// Lookups is dnsguard.Guard.Unlisted.
+	Lookups event.Sink
 }
 
 // Gateway serves one Network until it is closed.
@@ -97,12 +107,13 @@ func Start(config Config, network Network) (*Gateway, error) {
 		return nil, err
 	}
 	names := func(addr netip.Addr) (ruleset.Host, bool) {
-		if addr.IsLoopback() && len(config.LocalhostPorts) > 0 { // No other listener gets such a connection.
+		isLocalhost := addr.IsLoopback() || addr == network.Localhost
+		if isLocalhost && len(config.LocalhostPorts) > 0 { // No other listener gets such a connection.
 			return host, true
 		}
 		return pool.Name(addr)
 	}
-	var processes event.ProcessFinder
+	processes := network.Processes
 	if network.Proc != nil {
 		processes = owner.New(sockets.Diag, network.Proc).Find
 	}
@@ -113,6 +124,7 @@ func Start(config Config, network Network) (*Gateway, error) {
 		Events:     config.Events,
 		Processes:  processes,
 		Explain:    notice.Reply,
+		Ask:        config.Asking.Hold,
 		Denials:    config.Denials,
 		Upstreams:  config.Upstreams,
 		Roots:      config.Roots,
@@ -126,6 +138,7 @@ func Start(config Config, network Network) (*Gateway, error) {
 		Pool:      pool,
 		Events:    config.Events,
 		Processes: processes,
+		Unlisted:  config.Asking.Lookups,
 		Hostname:  network.Hostname,
 		Aliases:   network.Aliases,
 		Search:    network.Search,

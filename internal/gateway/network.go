@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"net"
+	"net/netip"
 	"os"
 
 	"github.com/postern/postern/dnsguard"
@@ -16,6 +17,10 @@ type Network struct {
 	Sockets Sockets
 	// Proc is the task's /proc. Without it, events name no process.
 	Proc *os.File
+	// Processes names the process behind a flow, in place of Proc. It is for a guest.
+	Processes event.ProcessFinder
+	// Localhost is the address of the listeners for Config.LocalhostPorts, if that is not loopback.
+	Localhost netip.Addr
 	// Hostname is the task's own host name, which resolves to its loopback.
 	Hostname string
 	// Aliases are more such names.

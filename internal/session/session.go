@@ -67,6 +67,7 @@ type Session struct {
 	notices    *notice.Board
 	control    *control.Server
 	stopper    *stopper
+	asking     asking
 }
 
 // Begin checks what can be checked beforehand, and starts the record. If it
@@ -104,7 +105,8 @@ func Begin(options Options, mode record.Mode, command []string) (*Session, error
 	s.live = newLivePolicy(enforcement{policy: options.Policy, audit: options.Audit, inspection: s.Inspection, proxies: s.proxies}, rules, s.Record)
 	s.notices = notice.NewBoard(s.Console.Notices())
 	s.Inspection.ReportTo(s)
-	s.control, err = control.Listen(run.ID, s.allowOne, s.handleChanges)
+	s.startAsking(options, run)
+	s.control, err = control.Listen(run.ID, s.allowOne, s.handleChanges, s.handleQuestions)
 	if err == nil {
 		err = s.armStopper()
 	}
@@ -179,6 +181,7 @@ func (s *Session) End(status int, failure error) (int, error) {
 	if s.control != nil {
 		s.control.Close()
 	}
+	s.asking.queue.Close()
 	s.live.ports.close()
 	failure = joinOnce(s.Record.Err(), failure)
 	totals := s.Record.Totals()

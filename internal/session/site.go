@@ -113,7 +113,8 @@ func (s *Session) gatewayConfig(tool string, rules func() *ruleset.Set, inspecti
 		Limits:         s.limits,
 		Events:         events,
 		Capture:        &captureBlocks{file: s.Record.Capture()},
-		Denials:        s.notices.Denials,
+		Denials:        s.denialsFor(tool),
+		Asking:         s.askingFor(tool, events),
 		Stderr:         s.Console.stderr,
 	}
 }

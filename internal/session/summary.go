@@ -22,6 +22,7 @@ func (s *Session) summarise(run record.Run) {
 	if !run.Stopped.IsZero() {
 		s.Console.Say("%v", errStopped)
 	}
+	s.summariseQuestions(run.Questions)
 	if n := run.Totals.Denied; n > 0 {
 		s.Console.Say("%s refused; see `postern log --denied %s`", notice.Count(n, "attempt"), s.ref)
 	}

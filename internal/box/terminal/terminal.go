@@ -39,6 +39,7 @@ type Terminal struct {
 	// innerModes are the local modes of the box's terminal, where the master cannot be asked.
 	innerModes uint32
 	screen     screen
+	lastOutput time.Time
 }
 
 // Detect returns nil if no standard stream is a terminal. Print writes to stderr.
@@ -129,6 +130,7 @@ func (t *Terminal) show(output []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.screen.watch(output)
+	t.lastOutput = time.Now()
 	_, _ = t.out.Write(output) // after a hangup the task still must not block
 }
 

@@ -1,25 +1,30 @@
 package notice
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/postern/postern/event"
 )
 
 const (
-	// maxNotices bounds what a run prints, and maxRecent what the task can read back.
+	// maxNotices bounds the refusals that a run prints, and maxNotes its other remarks.
 	maxNotices = 20
-	maxRecent  = 100
+	maxNotes   = 4
+	// longRun is the age from which a run is likely to be still live when its notice is read.
+	longRun = 30 * time.Second
 )
 
 // Board is an event.Sink that announces each refused destination once.
 // Printing happens on its own goroutine, so a blocked stderr stalls no decision.
 type Board struct {
 	out   io.Writer
-	queue chan string   // closed by Close; it has room for every notice
+	started time.Time
+	queue chan announcement   // closed by Close; it has room for every notice
 	done  chan struct{} // closed when the queue is drained
 
 	mu        sync.Mutex
@@ -27,13 +32,24 @@ type Board struct {
 	announced map[subject]bool
 	recent    []event.Event
 	print     func(string) bool
-	held      []string
+	held      []announcement
+	notes int
 	// preset would allow what the task is refused, if it is not "".
 	preset string
 }
 
+// announcement is one notice.
+type announcement struct {
+	message string
+	// whileLive is the message with a cure that works only during the run, if there is one.
+	whileLive string
+	// askable says that --ask would have held the attempt.
+	askable bool
+}
+
 // subject is what a notice is about: a destination, and why it failed.
 type subject struct {
+	tool string
 	destination string
 	verdict     event.Verdict
 	reason      event.Reason
@@ -42,14 +58,15 @@ type subject struct {
 }
 
 func subjectOf(e event.Event) subject {
-	return subject{e.Destination(), e.Verdict, e.Reason, e.DNSType, isFailedRefresh(e)}
+	return subject{e.Tool, e.Destination(), e.Verdict, e.Reason, e.DNSType, isFailedRefresh(e)}
 }
 
 // NewBoard returns a Board that prints to out.
 func NewBoard(out io.Writer) *Board {
 	b := &Board{
 		out:       out,
-		queue:     make(chan string, maxNotices+1),
+		queue:     make(chan announcement, maxNotices+1+maxNotes),
+		started: time.Now(),
 		done:      make(chan struct{}),
 		announced: make(map[subject]bool),
 	}
@@ -90,58 +107,56 @@ func (b *Board) Emit(e event.Event) {
 		return
 	}
 	b.announced[about] = true
-	switch {
-	case len(b.announced) > maxNotices:
-		b.queue <- "postern: there are more; from here on they go only to the record\n"
-	case b.preset != "" && e.Reason == event.NotAllowed:
-		b.queue <- messageWith(e, "--preset "+b.preset)
-	default:
-		b.queue <- Message(e)
+	if len(b.announced) > maxNotices {
+		b.queue <- announcement{message: "postern: there are more; from here on they go only to the record\n"}
+		return
+	}
+	b.queue <- b.announcementOf(e)
+}
+
+func (b *Board) announcementOf(e event.Event) announcement {
+	fix := Fix(e)
+	if b.preset != "" && e.Reason == event.NotAllowed && e.Tool == "" {
+		return announcement{message: messageWith(e, "--preset "+b.preset)}
+	}
+	a := announcement{message: messageWith(e, fix), askable: liveFix(e) != "" && lacksRule(e)}
+	if time.Since(b.started) >= longRun {
+		a.whileLive = messageWith(e, withLiveFix(e, fix))
+	}
+	return a
+}
+
+// Note prints a message as it would a notice. Only a run's first few are printed.
+func (b *Board) Note(message string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.closed && b.notes < maxNotes {
+		b.notes++
+		b.queue <- announcement{message: message}
 	}
 }
 
-// remember keeps a refusal for Denials, unless it repeats the one before.
-func (b *Board) remember(e event.Event) {
-	if len(b.recent) == 2*maxRecent {
-		b.recent = slices.Delete(b.recent, 0, maxRecent)
+// Interject prints a message that is of use only now, and drops it if that is declined. It waits for stderr.
+func (b *Board) Interject(message string) { b.printNow(message) }
+
+func (b *Board) printNow(message string) (printed bool) {
+	b.mu.Lock()
+	print := b.print
+	b.mu.Unlock()
+	if print != nil {
+		return print(message)
 	}
-	if last := len(b.recent) - 1; last < 0 || subjectOf(b.recent[last]) != subjectOf(e) {
-		b.recent = append(b.recent, e)
-	}
+	_, _ = io.WriteString(b.out, message)
+	return true
 }
 
 func (b *Board) deliver() {
 	defer close(b.done)
-	for message := range b.queue {
-		b.mu.Lock()
-		print := b.print
-		b.mu.Unlock()
-		if print == nil {
-			_, _ = io.WriteString(b.out, message)
-		} else if !print(message) {
-			b.held = append(b.held, message)
+	for a := range b.queue {
+		if !b.printNow(cmp.Or(a.whileLive, a.message)) {
+			b.held = append(b.held, a)
 		}
 	}
-}
-
-// Denials lists the latest refusals, for a program in the box.
-func (b *Board) Denials() string {
-	b.mu.Lock()
-	recent := slices.Clone(b.recent)
-	b.mu.Unlock()
-	if len(recent) == 0 {
-		return "Postern has refused nothing so far.\n"
-	}
-	var text strings.Builder
-	text.WriteString(advice + "The latest refusals, newest first:\n\n")
-	listed := make(map[subject]bool)
-	for _, e := range slices.Backward(recent) {
-		if about := subjectOf(e); !listed[about] && len(listed) < maxRecent {
-			listed[about] = true
-			text.WriteString(Message(e))
-		}
-	}
-	return text.String()
 }
 
 // Close prints what is queued and what was held.
@@ -151,5 +166,12 @@ func (b *Board) Close() {
 	close(b.queue)
 	b.mu.Unlock()
 	<-b.done
-	_, _ = io.WriteString(b.out, strings.Join(b.held, ""))
+	var text strings.Builder
+	for _, a := range b.held {
+		text.WriteString(a.message)
+	}
+	if slices.ContainsFunc(b.held, func(a announcement) bool { return a.askable }) {
+		text.WriteString("postern: `postern watch` shows refusals as they happen, and with --ask such a connection waits for your answer\n")
+	}
+	_, _ = io.WriteString(b.out, text.String())
 }

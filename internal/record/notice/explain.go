@@ -36,6 +36,9 @@ func What(e event.Event) string {
 	if e.Process.Exe != "" {
 		what += fmt.Sprintf(" by %s (pid %d)", show(e.Process.Exe), e.Process.PID)
 	}
+	if e.Tool != "" {
+		what += " in the tool " + show(e.Tool)
+	}
 	return what
 }
 
@@ -143,7 +146,7 @@ func Reply(e event.Event) string {
 	if e.Verdict == event.Error {
 		return Message(e)
 	}
-	return Message(e) + advice + "Every refusal so far: " + DenialsURL + "\n"
+	return messageWith(e, withLiveFix(e, Fix(e))) + advice + "Every refusal so far: " + DenialsURL + "\n"
 }
 
 const advice = "This task runs in a Postern sandbox. Retrying will not help: ask the person who started it.\n"

@@ -65,8 +65,39 @@ func allowFix(e event.Event) string {
 		return ruleFix(RecordsRuleFor(e), "records: ["+show(e.DNSType)+"]")
 	case e.Host == "" && isSynthetic(e):
 		return ""
+	case e.Tool != "":
+		return fmt.Sprintf("add %q to network.allow of that tool, and of the run", rule)
 	}
 	return "--allow " + safetext.ShellWord(rule)
+}
+
+// lacksRule reports whether an attempt was refused only because no rule lists it.
+func lacksRule(e event.Event) bool {
+	return e.Reason == event.NotAllowed || e.Reason == event.Port || e.Reason == event.DirectIP
+}
+
+// liveFix returns the command that allows a refused attempt while its run is live, or "".
+func liveFix(e event.Event) string {
+	switch {
+	case e.Verdict != event.Deny || e.DNSType != "":
+		return ""
+	case e.Reason == event.Localhost && e.Host == ruleset.HostName && e.Tool == "":
+		return fmt.Sprintf("postern allow --host-port %d", e.Port)
+	case !lacksRule(e) || allowFix(e) == "":
+		return ""
+	case e.Tool != "":
+		return safetext.Command([]string{"postern", "allow", "--tool", e.Tool, RuleFor(e)})
+	}
+	return "postern allow " + safetext.ShellWord(RuleFor(e))
+}
+
+// withLiveFix adds liveFix to a cure for the next run.
+func withLiveFix(e event.Event, fix string) string {
+	live := liveFix(e)
+	if live == "" {
+		return fix
+	}
+	return fix + "\n         or now, outside the box: " + live
 }
 
 // isSynthetic reports whether an address was refused for lying in the synthetic range, which no

@@ -46,6 +46,7 @@ func (s *site) Attend(ctx context.Context) error {
 	client.Started = func(tty *terminal.Terminal) {
 		if tty != nil {
 			s.session.PrintNoticesWith(tty.Print)
+			s.session.AlertWith(tty.Alert)
 		}
 		close(s.taskStarted)
 		go s.endWhenStopping(patrol)
