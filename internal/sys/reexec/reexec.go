@@ -63,6 +63,9 @@ func Command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// OpenSelf opens the running program's file.
+func OpenSelf() (*os.File, error) { return os.Open(selfPath) }
+
 // Run runs a Command to its end. If the process fails, the error is what it printed on stderr.
 func Run(cmd *exec.Cmd) error {
 	var complaint bytes.Buffer
@@ -97,7 +100,7 @@ func InNewUserNamespace(cmd *exec.Cmd, outside, inside IDs) {
 func InUserNamespace(cmd *exec.Cmd, nsenter string, namespace *os.File) (program *os.File, err error) {
 	// To nsenter, selfPath would mean nsenter. The binary's own path will not do
 	// either, since a task may have replaced the file there.
-	program, err = os.Open(selfPath)
+	program, err = OpenSelf()
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/cavaliergopher/cpio"
 	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/sys/reexec"
 )
 
 // Where things are in the initramfs.
@@ -58,7 +60,7 @@ func (a archive) addModules(modules []module) error {
 }
 
 func (a archive) addPostern() error {
-	self, err := os.Open("/proc/self/exe")
+	self, err := reexec.OpenSelf()
 	if err != nil {
 		return err
 	}
