@@ -6,6 +6,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/sys/reexec"
 )
 
 // A session has one terminal, so each further process needs a session of its own. It cannot
@@ -31,8 +33,7 @@ func startLeader(conversation *os.File, limited forker) error {
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	}
 	return limited(attributes.Sys, func() error {
-		_, err := syscall.ForkExec("/proc/self/exe", []string{Name, Role.Arg()}, attributes)
-		return os.NewSyscallError("start a process in the box", err)
+		return os.NewSyscallError("start a process in the box", reexec.Fork(Name, Role, attributes))
 	})
 }
 
