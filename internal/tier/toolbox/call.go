@@ -55,6 +55,7 @@ func (c *call) serve(ctx context.Context) {
 		c.refuse(err)
 		return
 	}
+	defer c.running.add(c.own)()
 	built := c.own.box
 	network := gateway.Network{Sockets: gateway.SocketsOf(built.Network), Proc: built.Proc, Hostname: box.Hostname}
 	// What is left is the gateway's own failure, after which the record may lack something.

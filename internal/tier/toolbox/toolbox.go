@@ -63,6 +63,7 @@ type Toolbox struct {
 	first   *caller
 	slots   chan struct{}
 	started atomic.Uint64
+	running running
 	stop    context.CancelFunc
 	ledger  ledger
 }
@@ -104,7 +105,7 @@ func New(run Run) (*Toolbox, error) {
 	shim.Install(t.commands, run.Plan.Layout, variables)
 	run.Plan.Task.Env = envOf(variables)
 	run.Plan.Layers = append(run.Plan.Layers, record.Layer{
-		Name: session.ToolsLayer, Enforced: true,
+		Name: "tools", Enforced: true,
 		Detail: "a listed command that is started by its name gets a box of its own, whose layers are checked at each call",
 	})
 	return t, errors.Join(failures...)
