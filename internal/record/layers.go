@@ -23,7 +23,7 @@ func (r Run) Layers() []Layer {
 			layers[i].Detail = withAmendments(layer.Detail, r.Amendments)
 		}
 	}
-	return layers
+	return r.withRecorders(layers)
 }
 
 func withAmendments(detail string, amendments []Amendment) string {

@@ -18,7 +18,7 @@ import (
 // maxLine is far above the longest line that a Writer makes.
 const maxLine = 64 << 10
 
-// LineError is a complete line that holds no readable event. Reading can go on after it.
+// LineError is a complete line that cannot be decoded. Reading can go on after it.
 type LineError struct {
 	Path   string
 	Offset int64
@@ -31,20 +31,25 @@ func (e *LineError) Error() string {
 
 func (e *LineError) Unwrap() error { return e.Err }
 
-// Reader streams a record's events in constant memory.
-type Reader struct {
+// Reader reads one stream of a record in constant memory.
+type Reader[T any] struct {
+	decode func(line []byte) (T, error)
 	file   *os.File
 	lines  *bufio.Reader
 	offset int64
 }
 
 // OpenEvents starts reading at offset, which is 0 or an earlier Reader's Offset.
-func OpenEvents(dir string, offset int64) (*Reader, error) {
-	file, err := openRegular(filepath.Join(dir, EventsFile))
+func OpenEvents(dir string, offset int64) (*Reader[event.Event], error) {
+	return openStream(dir, EventsFile, offset, decodeEvent)
+}
+
+func openStream[T any](dir, name string, offset int64, decode func([]byte) (T, error)) (*Reader[T], error) {
+	file, err := openRegular(filepath.Join(dir, name))
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{file: file, lines: bufio.NewReaderSize(file, maxLine), offset: offset}
+	r := &Reader[T]{decode: decode, file: file, lines: bufio.NewReaderSize(file, maxLine), offset: offset}
 	if err := r.rewind(); err != nil {
 		file.Close()
 		return nil, err
@@ -52,9 +57,10 @@ func OpenEvents(dir string, offset int64) (*Reader, error) {
 	return r, nil
 }
 
-// Next returns the next event, a *LineError, or io.EOF. A last line without
+// Next returns the next line, a *LineError, or io.EOF. A last line without
 // its newline is left unread, so Next may be called again once the file grows.
-func (r *Reader) Next() (event.Event, error) {
+func (r *Reader[T]) Next() (T, error) {
+	var none T
 	line, err := r.lines.ReadSlice('\n')
 	length := len(line)
 	for errors.Is(err, bufio.ErrBufferFull) {
@@ -63,24 +69,24 @@ func (r *Reader) Next() (event.Event, error) {
 	}
 	if err != nil {
 		if rewindErr := r.rewind(); rewindErr != nil {
-			return event.Event{}, rewindErr
+			return none, rewindErr
 		}
-		return event.Event{}, err
+		return none, err
 	}
 	start := r.offset
 	r.offset += int64(length)
-	e, err := decodeEvent(line, length)
-	if err != nil {
-		return event.Event{}, &LineError{Path: r.file.Name(), Offset: start, Err: err}
+	if length > maxLine {
+		return none, &LineError{Path: r.file.Name(), Offset: start, Err: errors.New("it is too long")}
 	}
-	return e, nil
+	decoded, err := r.decode(line)
+	if err != nil {
+		return none, &LineError{Path: r.file.Name(), Offset: start, Err: err}
+	}
+	return decoded, nil
 }
 
-func decodeEvent(line []byte, length int) (event.Event, error) {
+func decodeEvent(line []byte) (event.Event, error) {
 	var e event.Event
-	if length > maxLine {
-		return e, errors.New("it is too long")
-	}
 	err := json.Unmarshal(line, &e)
 	switch {
 	case e.V > event.Version:
@@ -92,12 +98,12 @@ func decodeEvent(line []byte, length int) (event.Event, error) {
 }
 
 // Offset is the position after the last complete line read.
-func (r *Reader) Offset() int64 { return r.offset }
+func (r *Reader[T]) Offset() int64 { return r.offset }
 
 // Close closes the file.
-func (r *Reader) Close() error { return r.file.Close() }
+func (r *Reader[T]) Close() error { return r.file.Close() }
 
-func (r *Reader) rewind() error {
+func (r *Reader[T]) rewind() error {
 	r.lines.Reset(r.file)
 	_, err := r.file.Seek(r.offset, io.SeekStart)
 	return err
@@ -106,15 +112,20 @@ func (r *Reader) rewind() error {
 // Events yields the events written so far. It goes on after a *LineError and
 // ends after any other error.
 func Events(dir string) iter.Seq2[event.Event, error] {
-	return stream(dir, func() bool { return false })
+	return stream(dir, OpenEvents, func() bool { return false })
 }
 
 // Follow is Events that waits for more until the run or ctx ends. It calls
 // idle whenever it has caught up.
 func Follow(ctx context.Context, dir string, idle func()) iter.Seq2[event.Event, error] {
+	return stream(dir, OpenEvents, whileLive(ctx, dir, idle))
+}
+
+// whileLive returns a retry for stream, which waits a moment.
+func whileLive(ctx context.Context, dir string, idle func()) func() bool {
 	const pollInterval = 100 * time.Millisecond
 	live := true
-	return stream(dir, func() bool {
+	return func() bool {
 		idle()
 		if !live {
 			return false
@@ -130,15 +141,16 @@ func Follow(ctx context.Context, dir string, idle func()) iter.Seq2[event.Event,
 		case <-time.After(pollInterval):
 			return true
 		}
-	})
+	}
 }
 
 // stream calls retry at the end of the file, to ask whether to read on.
-func stream(dir string, retry func() bool) iter.Seq2[event.Event, error] {
-	return func(yield func(event.Event, error) bool) {
-		r, err := OpenEvents(dir, 0)
+func stream[T any](dir string, open func(dir string, offset int64) (*Reader[T], error), retry func() bool) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		r, err := open(dir, 0)
 		if err != nil {
-			yield(event.Event{}, err)
+			var none T
+			yield(none, err)
 			return
 		}
 		defer r.Close()

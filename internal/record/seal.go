@@ -60,9 +60,9 @@ func digestRun(text []byte) string {
 }
 
 // seal sets the digests of a run to which nothing more will be added. The
-// events were summed as they were written, so sealing does not read them.
+// streams were summed as they were written, so sealing does not read them.
 func (w *Writer) seal(run *Run) error {
-	run.Files = map[string]FileDigest{EventsFile: w.eventsSum.sum()}
+	run.Files = map[string]FileDigest{EventsFile: w.eventsSum.sum(), ActivityFile: w.activitySum.sum()}
 	for _, name := range append([]string{CaptureFile}, changeFiles(*run)...) {
 		digest, err := digestFile(filepath.Join(w.Dir(), name))
 		if err == nil {
@@ -95,7 +95,7 @@ type Check struct {
 func Verify(rec Record) []Check {
 	checks := []Check{{File: RunFile, Problem: runProblem(rec)}}
 	names := slices.AppendSeq([]string{EventsFile, CaptureFile}, maps.Keys(rec.Files))
-	for _, name := range []string{PatchFile, ChangesFile} {
+	for _, name := range []string{ActivityFile, PatchFile, ChangesFile} {
 		if file, err := openRegular(filepath.Join(rec.Dir, name)); err == nil {
 			file.Close()
 			names = append(names, name)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/postern/postern/event"
@@ -14,12 +15,14 @@ import (
 
 // Writer keeps one run's record. It is an event.Sink.
 type Writer struct {
-	dir     *os.Root
-	events  *os.File
-	capture *os.File
-	log     *eventLog
-	// eventsSum is written under the log's lock.
-	eventsSum *digester
+	dir                       *os.Root
+	events, activity, capture *os.File
+	log                       *eventLog
+	activityLog               *foldedLog[activityKey]
+	// Each sum is written under its log's lock.
+	eventsSum, activitySum *digester
+	// programs is the last ID that a program was given.
+	programs atomic.Uint64
 
 	mu  sync.Mutex // protects run
 	run Run
@@ -33,13 +36,14 @@ type Writer struct {
 // folder that holds anything, so that no record is ever overwritten.
 func Create(dir string, run Run) (*Writer, error) {
 	run.V = Version
-	w := &Writer{run: run, eventsSum: newDigester(), failed: make(chan struct{})}
+	w := &Writer{run: run, eventsSum: newDigester(), activitySum: newDigester(), failed: make(chan struct{})}
 	if err := w.create(dir); err != nil {
 		w.closeFiles()
 		return nil, cure.With(fmt.Errorf("cannot write the record in %s: %w", dir, err),
 			"Choose an empty, writable folder with --record DIR, or set XDG_STATE_HOME")
 	}
 	w.log = newEventLog(io.MultiWriter(w.events, w.eventsSum), defaultSizeCap, w.fail)
+	w.activityLog = newFoldedLog[activityKey](io.MultiWriter(w.activity, w.activitySum), activitySizeCap, w.fail)
 	return w, nil
 }
 
@@ -66,6 +70,9 @@ func (w *Writer) create(dir string) error {
 	}
 	if err := markLive(w.events); err != nil {
 		return fmt.Errorf("lock %s: %w", EventsFile, err)
+	}
+	if w.activity, err = w.dir.OpenFile(ActivityFile, flags, 0o600); err != nil {
+		return err
 	}
 	if w.capture, err = w.dir.OpenFile(CaptureFile, flags, 0o600); err != nil {
 		return err
@@ -124,6 +131,7 @@ func (w *Writer) Err() error {
 func (w *Writer) Finish(exitStatus int, cause error) (Run, error) {
 	defer w.closeFiles()
 	w.log.close()
+	w.activityLog.close()
 	err := w.Update(func(run *Run) {
 		run.Finished = Now()
 		run.ExitStatus = &exitStatus
@@ -150,6 +158,7 @@ func (w *Writer) fail(err error) {
 
 func (w *Writer) closeFiles() {
 	w.capture.Close()
+	w.activity.Close()
 	w.events.Close()
 	if w.dir != nil {
 		w.dir.Close()
