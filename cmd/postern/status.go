@@ -84,7 +84,7 @@ func describeLayerState(layer record.Layer) string {
 	switch {
 	case !layer.Enforced:
 		return "OPEN"
-	case layer.Name == record.CarriedLayer || layer.Name == record.LeftOutLayer:
+	case layer.IsRemark():
 		return ""
 	}
 	return "enforced"

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/postern/postern/internal/box/activity"
 	"github.com/postern/postern/internal/box/boxinit"
 	"github.com/postern/postern/internal/box/headroom"
 	"github.com/postern/postern/internal/box/layout"
@@ -42,6 +43,8 @@ type Config struct {
 	Lender *os.File
 	// Serve starts the server of the layout's Served folders, on a mounted FUSE device that it must duplicate.
 	Serve func(device *os.File) error
+	// Recorder is told what runs in the box, unless it is nil. Each box needs its own.
+	Recorder *activity.Recorder
 	// ForGuest makes a box whose files and network a guest will use.
 	ForGuest bool
 }
@@ -69,6 +72,7 @@ type Box struct {
 	layout     *layout.Layout
 	room       headroom.Room
 	cgroup     *os.File
+	recorders  recorders
 	lendMu     sync.Mutex  // allows one request on the helper's lending socket at a time
 	guarded    bool        // the helper is keeping the guards
 	started    atomic.Bool // init has been given a process
@@ -136,6 +140,9 @@ func (b *Box) build(config Config) error {
 			return err
 		}
 	}
+	if err := b.startFileRecorder(config); err != nil {
+		return err
+	}
 	if b.Network, err = netns.Connect(b.helper.network); err != nil {
 		return err
 	}
@@ -169,7 +176,7 @@ func (b *Box) placeGuards() error {
 		return err
 	}
 	b.guarded = true
-	return nil
+	return b.startProgramRecorder()
 }
 
 // Observe returns the box as its init finds it, and checks that a connection

@@ -40,6 +40,8 @@ type launch struct {
 	AsRoot        bool
 	// Serves asks for the FUSE device that some of the Grafts come from.
 	Serves bool
+	// Lookout asks for the file system that records attempts on files, unless it is nil.
+	Lookout *lookoutOrders
 	// ForGuest says that one more file comes last: the socket for coverOnRequest.
 	ForGuest bool
 }
@@ -68,6 +70,7 @@ func newLaunch(config Config, trees []tree) (*launch, error) {
 		l.Arguments = append(append(l.Arguments, argument...), 0)
 	}
 	l.Loans = loansOf(config.Layout)
+	l.Lookout = newLookoutOrders(config)
 	l.Serves = len(config.Layout.Served) > 0
 	l.Grafts = append(l.Grafts, servedGrafts(config.Layout.Served)...)
 	for _, cover := range config.Layout.Covers {

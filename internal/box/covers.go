@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/postern/postern/internal/box/activity"
 	"github.com/postern/postern/internal/box/layout"
 )
 
@@ -18,6 +19,8 @@ const (
 	emptyFolder  = "empty.d"
 	closedFile   = "closed"
 	closedFolder = "closed.d"
+	// lookoutFolder has a cover for each hidden path, which takes the place of those above.
+	lookoutFolder = "lookout"
 )
 
 // inert mounts already have every flag that a sandbox in the box would want to
@@ -29,11 +32,13 @@ type covers struct {
 	// store is a tmpfs in the box that is itself covered, so only this descriptor reaches it.
 	store int
 	pins  int
+	// lookout is nil if attempts on hidden paths are not recorded.
+	lookout *lookout
 }
 
 // newCovers must be called before the task starts. It makes the store only if it will be needed.
-func newCovers(orders guardOrders) (*covers, error) {
-	c := &covers{store: -1}
+func newCovers(orders guardOrders, lookout *lookout) (*covers, error) {
+	c := &covers{store: -1, lookout: lookout}
 	usesStore := func(g guard) bool { return g.Kind == layout.Pin || g.Kind == layout.Hide }
 	if !orders.Watch.IsNeeded() && !slices.ContainsFunc(orders.Guards, usesStore) {
 		return c, nil
@@ -60,6 +65,12 @@ func (c *covers) makeStore(path string) (err error) {
 	if err != nil {
 		return err
 	}
+	if c.lookout != nil {
+		place := filepath.Join(path, lookoutFolder)
+		if err := errors.Join(os.Mkdir(place, 0o755), moveTreeTo(c.lookout.tree, place)); err != nil {
+			return err
+		}
+	}
 	return mountCopy(c.store, emptyFolder, inert, c.store)
 }
 
@@ -75,6 +86,9 @@ func (c *covers) mount(g guard, target int, isFolder bool) error {
 		return mountCopy(target, "", unix.MOUNT_ATTR_RDONLY, target)
 	case g.Kind == layout.Replace:
 		return mountCopy(target, filepath.Join(layout.OwnDir, g.Source), unix.MOUNT_ATTR_RDONLY, target)
+	case c.lookout != nil:
+		name := activity.CoverName(string(g.Path), isFolder, g.Unreadable)
+		return mountCopy(c.store, lookoutFolder+"/"+name, inert, target)
 	}
 	return mountCopy(c.store, hidingSource(isFolder, g.Unreadable), inert, target)
 }

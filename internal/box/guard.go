@@ -55,7 +55,8 @@ func (b *Box) orderGuards(namespace, mountTable *os.File) error {
 	if err := b.helperConn.Send(helperRequest{Guards: orders}, int(namespace.Fd()), int(mountTable.Fd()), host); err != nil {
 		return err
 	}
-	_, _, err = b.helperConn.Receive()
+	report, _, err := b.helperConn.Receive()
+	b.recorders.noHome = report.Unwatched
 	return err
 }
 

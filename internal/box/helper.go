@@ -23,6 +23,8 @@ type helperRequest struct {
 // The first report says that the guards stand; each later one tells of a lapse.
 type helperReport struct {
 	Lapse Lapse
+	// Unwatched says why attempts on files, or on those in the home, cannot be recorded.
+	Unwatched string `json:",omitempty"`
 }
 
 type helperConn = wire.Conn[helperReport, helperRequest]
@@ -101,12 +103,16 @@ func serveBox(bwrapStarted func()) error {
 			return err
 		}
 	}
+	lookout, err := startLookout(supervisor, launch.Lookout)
+	if err != nil {
+		return err
+	}
 	headroom.MakeThreads(launch.SpareThreads)
-	return finishRoot(supervisor, launch, lender, coverSocket)
+	return finishRoot(supervisor, launch, lookout, lender, coverSocket)
 }
 
 // finishRoot adds the bounds, the grafts, the loans and the guards to the root that bwrap makes, and then keeps the guards.
-func finishRoot(supervisor *helperConn, launch *launch, lender, coverSocket *os.File) error {
+func finishRoot(supervisor *helperConn, launch *launch, lookout *lookout, lender, coverSocket *os.File) error {
 	lent, err := detachLoans(launch.Loans, lender)
 	if err != nil {
 		return err
@@ -146,7 +152,7 @@ func finishRoot(supervisor *helperConn, launch *launch, lender, coverSocket *os.
 			return err
 		}
 	}
-	return keepGuards(supervisor, request.Guards, mountTable, host)
+	return keepGuards(supervisor, request.Guards, lookout, mountTable, host)
 }
 
 // enterMounts moves the calling goroutine into a mount namespace, for good.

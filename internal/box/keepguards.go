@@ -55,10 +55,14 @@ type guardKeeper struct {
 }
 
 // keepGuards returns when the supervisor has had enough. An error ends the box.
-func keepGuards(supervisor *helperConn, orders guardOrders, mountTable, host *os.File) error {
+func keepGuards(supervisor *helperConn, orders guardOrders, lookout *lookout, mountTable, host *os.File) error {
 	defer mountTable.Close()
 	defer host.Close()
-	k, err := mountGuards(orders)
+	unwatched, err := lookout.watchHome(mountTable)
+	if err != nil {
+		return err
+	}
+	k, err := mountGuards(orders, lookout)
 	if err != nil {
 		return err
 	}
@@ -69,7 +73,7 @@ func keepGuards(supervisor *helperConn, orders guardOrders, mountTable, host *os
 			return err
 		}
 	}
-	if err := supervisor.Send(helperReport{}); err != nil {
+	if err := supervisor.Send(helperReport{Unwatched: unwatched}); err != nil {
 		return err
 	}
 	ending, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
@@ -95,8 +99,8 @@ func keepGuards(supervisor *helperConn, orders guardOrders, mountTable, host *os
 	return supervisor.Close() // sooner than the process's end would
 }
 
-func mountGuards(orders guardOrders) (*guardKeeper, error) {
-	covers, err := newCovers(orders)
+func mountGuards(orders guardOrders, lookout *lookout) (*guardKeeper, error) {
+	covers, err := newCovers(orders, lookout)
 	if err != nil {
 		return nil, err
 	}

@@ -50,19 +50,30 @@ func (b *Box) startFileServer(serve func(device *os.File) error) error {
 
 // mountFileServer is the helper's side of startFileServer.
 func mountFileServer(supervisor *helperConn) error {
-	device, err := unix.Open("/dev/fuse", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	device, err := mountFUSE(layout.ServedDir, "default_permissions")
 	if err != nil {
-		return fmt.Errorf("open /dev/fuse: %w", err)
-	}
-	defer unix.Close(device)
-	if err := os.Mkdir(layout.ServedDir, 0o700); err != nil {
-		return err
-	}
-	// In the helper's user namespace, the user is root.
-	options := fmt.Sprintf("fd=%d,rootmode=40000,user_id=0,group_id=0,default_permissions", device)
-	if err := unix.Mount("postern", layout.ServedDir, "fuse.postern", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
-		return cure.With(fmt.Errorf("mount the FUSE file system that serves git's folder: %w", err),
+		return cure.With(fmt.Errorf("cannot serve git's folder: %w", err),
 			"Let Postern's security profile mount FUSE, or close /dev/fuse to it, and it guards git with read-only mounts")
 	}
+	defer unix.Close(device)
 	return supervisor.Send(helperReport{}, device)
+}
+
+// mountFUSE mounts a new FUSE file system on a new folder, and returns its device.
+func mountFUSE(dir string, moreOptions ...string) (int, error) {
+	device, err := unix.Open("/dev/fuse", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, fmt.Errorf("/dev/fuse cannot be opened (%w)", err)
+	}
+	// In the helper's user namespace, the user is root.
+	options := append([]string{fmt.Sprintf("fd=%d,rootmode=40000,user_id=0,group_id=0", device)}, moreOptions...)
+	err = os.Mkdir(dir, 0o700)
+	if err == nil {
+		err = unix.Mount("postern", dir, "fuse.postern", unix.MS_NOSUID|unix.MS_NODEV, strings.Join(options, ","))
+	}
+	if err != nil {
+		unix.Close(device)
+		return 0, fmt.Errorf("FUSE cannot be mounted (%w)", err)
+	}
+	return device, nil
 }

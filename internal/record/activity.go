@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"iter"
 	"strings"
 	"time"
@@ -95,16 +94,9 @@ func FollowActivity(ctx context.Context, dir string, idle func()) iter.Seq2[Acti
 	return stream(dir, OpenActivity, whileLive(ctx, dir, idle))
 }
 
-// ErrNoActivity marks a record that has no activity.jsonl.
-var ErrNoActivity = errors.New("the record has no " + ActivityFile)
-
 // OpenActivity is as OpenEvents.
 func OpenActivity(dir string, offset int64) (*Reader[Activity], error) {
-	reader, err := openStream(dir, ActivityFile, offset, decodeActivity)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, ErrNoActivity
-	}
-	return reader, err
+	return openStream(dir, ActivityFile, offset, decodeActivity)
 }
 
 func decodeActivity(line []byte) (Activity, error) {

@@ -1,6 +1,13 @@
 package record
 
-import "slices"
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
 
 // These layers are no protections. They say whether what ran was recorded.
 const (
@@ -34,4 +41,16 @@ func (r Run) withRecorders(layers []Layer) []Layer {
 		return append(layers, NoRecorders("Postern sees only a container's network")...)
 	}
 	return append(layers, NoRecorders("the release that made this record had no recorder")...)
+}
+
+// IsIdleRecorder is true of a layer that says what was not recorded.
+func (l Layer) IsIdleRecorder() bool {
+	return (l.Name == ProgramsLayer || l.Name == FilesLayer) && strings.HasPrefix(l.Detail, NotRecorded)
+}
+
+// HasActivity is false for a record of a release that wrote no activity.jsonl.
+func (r Record) HasActivity() bool {
+	_, isSealed := r.Files[ActivityFile]
+	_, err := os.Lstat(filepath.Join(r.Dir, ActivityFile))
+	return isSealed || !errors.Is(err, fs.ErrNotExist)
 }

@@ -13,8 +13,16 @@ import (
 func listen(supervisor *conn, filter []unix.SockFilter) error {
 	runtime.LockOSThread()
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: unsafe.SliceData(filter)}
-	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP,
-		unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, uintptr(unsafe.Pointer(&program)))
+	install := func(flags uintptr) (uintptr, unix.Errno) {
+		listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+		return listener, errno
+	}
+	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
+	// Since Linux 5.19, a call that the supervisor has received can be shielded from signals.
+	listener, errno := install(flags | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	if errno == unix.EINVAL {
+		listener, errno = install(flags)
+	}
 	if errno != 0 {
 		return supervisor.Send(Report{Kind: Listening, Error: os.NewSyscallError("seccomp", errno).Error()})
 	}

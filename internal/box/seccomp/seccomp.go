@@ -16,6 +16,8 @@ type abi struct {
 	arch               uint32
 	socket, socketpair uint32
 	ioctl              uint32
+	// These three are for ExecTrap.
+	execve, execveat, seccomp uint32
 	// socketcall, where there is one, hides its arguments from the filter.
 	socketcall uint32
 	keyring    [3]uint32 // add_key, request_key, keyctl
@@ -24,12 +26,24 @@ type abi struct {
 // abis lists, for each GOARCH, the conventions that its kernel accepts.
 var abis = map[string][]abi{
 	"amd64": {
-		{arch: unix.AUDIT_ARCH_X86_64, socket: 41, socketpair: 53, ioctl: 16, keyring: [3]uint32{248, 249, 250}},
-		{arch: unix.AUDIT_ARCH_I386, socket: 359, socketpair: 360, ioctl: 54, socketcall: 102, keyring: [3]uint32{286, 287, 288}},
+		{
+			arch: unix.AUDIT_ARCH_X86_64, socket: 41, socketpair: 53, ioctl: 16, keyring: [3]uint32{248, 249, 250},
+			execve: 59, execveat: 322, seccomp: 317,
+		},
+		{
+			arch: unix.AUDIT_ARCH_I386, socket: 359, socketpair: 360, ioctl: 54, socketcall: 102, keyring: [3]uint32{286, 287, 288},
+			execve: 11, execveat: 358, seccomp: 354,
+		},
 	},
 	"arm64": {
-		{arch: unix.AUDIT_ARCH_AARCH64, socket: 198, socketpair: 199, ioctl: 29, keyring: [3]uint32{217, 218, 219}},
-		{arch: unix.AUDIT_ARCH_ARM, socket: 281, socketpair: 288, ioctl: 54, keyring: [3]uint32{309, 310, 311}},
+		{
+			arch: unix.AUDIT_ARCH_AARCH64, socket: 198, socketpair: 199, ioctl: 29, keyring: [3]uint32{217, 218, 219},
+			execve: 221, execveat: 281, seccomp: 277,
+		},
+		{
+			arch: unix.AUDIT_ARCH_ARM, socket: 281, socketpair: 288, ioctl: 54, keyring: [3]uint32{309, 310, 311},
+			execve: 11, execveat: 387, seccomp: 383,
+		},
 	},
 }
 

@@ -164,5 +164,7 @@ func hasTasksAttributes(fd int) bool {
 	if err != nil {
 		return !errors.Is(err, unix.ENOTSUP)
 	}
-	return size > 0 && !bytes.Equal(names[:size], []byte("security.selinux\x00"))
+	// The overlay on the box's home sets two of these, and lets no task set them.
+	notTasks := []string{"", "security.selinux", "user.overlay.origin", "user.overlay.impure"}
+	return slices.ContainsFunc(strings.Split(string(names[:size]), "\x00"), func(name string) bool { return !slices.Contains(notTasks, name) })
 }

@@ -117,6 +117,7 @@ func (k *keeper) visit(name string) error {
 	case info.HasContent() && info.Size == 0 && isTopDotName(name): // tools leave such marks, which hold nothing
 	case info.HasContent():
 		k.files = append(k.files, file{name: name, info: info})
+	case info.Mode&unix.S_IFMT == unix.S_IFCHR: // the home's overlay marks a removed folder so
 	case info.Mode&unix.S_IFMT != unix.S_IFSOCK: // and sockets
 		k.noteChange(name, "not kept: it was not a regular file")
 	}

@@ -113,7 +113,7 @@ func enforcementSection(rec record.Record) section {
 		state := words("enforced")
 		if !layer.Enforced {
 			state = warning("OPEN")
-		} else if layer.Name == record.CarriedLayer || layer.Name == record.LeftOutLayer {
+		} else if layer.IsRemark() {
 			state = nil
 		}
 		s.table.add(quoted(layer.Name), state, quotedUpTo(layer.Detail, maxListing))

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/box"
+	"github.com/postern/postern/internal/box/activity"
 	"github.com/postern/postern/internal/box/diskuse"
 	"github.com/postern/postern/internal/box/headroom"
 	"github.com/postern/postern/internal/box/plan"
@@ -66,6 +67,7 @@ type site struct {
 	tools      *toolbox.Toolbox // nil if the policy has none
 	throwaway  *throwaway.Disk
 	keepLimits throwaway.Limits
+	recorder   *activity.Recorder // nil in the VM tier
 
 	caps  kernelCaps
 	meter *diskuse.Meter // for the scratch cap
@@ -169,7 +171,7 @@ func (s *site) Layers() ([]record.Layer, error) {
 		layers, err = s.bootGuest(layers)
 	}
 	capLayers, capErr := s.capLayers()
-	return slices.Concat(layers, s.plan.Layers, capLayers), errors.Join(err, capErr)
+	return slices.Concat(layers, s.plan.Layers, capLayers, s.recorderLayers()), errors.Join(err, capErr)
 }
 
 func (s *site) Network() session.Network {

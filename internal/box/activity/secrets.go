@@ -1,0 +1,112 @@
+package activity
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/sys/secrettext"
+)
+
+// removed stands for what is kept out of an argument.
+const removed = "[removed]"
+
+// secretValues returns the values in an environment that look secret, or have the name of a secret.
+func secretValues(env []string) []string {
+	var values []string
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		if secrettext.IsLabel(name) && secrettext.IsLiteral(value) || secrettext.IsRandom(value) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// withoutSecrets removes the known values, what looks like a secret, and the queries of URLs.
+// It reads the arguments as one line, since a flag says what the next one is.
+func withoutSecrets(args, known []string) []string {
+	line := strings.Join(args, " ")
+	isSecret := make([]bool, len(line)+1)
+	for _, secret := range slices.Concat(secrettext.InSetting(line), occurrences(line, known), secretWords(line)) {
+		for i := secret.Start; i < secret.End; i++ {
+			isSecret[i] = true
+		}
+	}
+	cleaned := make([]string, len(args))
+	for i, arg := range args {
+		cleaned[i] = removeMarked(arg, isSecret)
+		isSecret = isSecret[len(arg)+1:]
+	}
+	return cleaned
+}
+
+func removeMarked(text string, isMarked []bool) string {
+	var kept strings.Builder
+	for i := range len(text) {
+		if !isMarked[i] {
+			kept.WriteByte(text[i])
+		} else if i == 0 || !isMarked[i-1] {
+			kept.WriteString(removed)
+		}
+	}
+	return kept.String()
+}
+
+func occurrences(line string, values []string) []secrettext.Secret {
+	var found []secrettext.Secret
+	for _, value := range values {
+		for done := 0; strings.Contains(line[done:], value); {
+			start := done + strings.Index(line[done:], value)
+			done = start + len(value)
+			found = append(found, secrettext.Secret{Start: start, End: done})
+		}
+	}
+	return found
+}
+
+// secretWords finds what only its place marks as a secret. It goes word by word, so it also sees into `sh -c`.
+func secretWords(line string) []secrettext.Secret {
+	var found []secrettext.Secret
+	var previous, program string
+	end := 0
+	for word := range strings.FieldsSeq(line) {
+		start := end + strings.Index(line[end:], word)
+		end = start + len(word)
+		if offset := secretOffset(program, previous, word); offset >= 0 {
+			found = append(found, secrettext.Secret{Start: start + offset, End: start + len(strings.TrimRight(word, `"';)`))})
+		}
+		if slices.Contains([]string{"curl", "mysql", "mysqldump", "mariadb", "sshpass", "login"}, path.Base(word)) {
+			program = path.Base(word)
+		}
+		previous = word
+	}
+	return found
+}
+
+// secretOffset returns where the secret starts that fills the rest of a word, or -1.
+func secretOffset(program, previous, word string) int {
+	after := func(separator string) int {
+		if before, _, found := strings.Cut(word, separator); found {
+			return len(before) + len(separator)
+		}
+		return -1
+	}
+	name, value, _ := strings.Cut(word, "=")
+	isMySQL := strings.HasPrefix(program, "mysql") || program == "mariadb"
+	switch {
+	case strings.HasPrefix(previous, "-") && secrettext.IsPasswordLabel(previous) && secrettext.IsPassword(word):
+		return 0
+	case previous == "-p" && (program == "sshpass" || program == "login"):
+		return 0
+	case isMySQL && strings.HasPrefix(word, "-p"):
+		return len("-p")
+	case program == "curl" && (previous == "-u" || previous == "--user" || name == "--user"):
+		return after(":")
+	case strings.Contains(word, "http://") || strings.Contains(word, "https://"):
+		return after("?")
+	case secrettext.IsPasswordLabel(name) && secrettext.IsPassword(value):
+		return after("=")
+	}
+	return -1
+}
