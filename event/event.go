@@ -119,6 +119,8 @@ type Tokens struct {
 type Process struct {
 	PID int    `json:"pid"`
 	Exe string `json:"exe,omitempty"`
+	// Program is the id, in the record's activity.jsonl, of the program that the process ran. It is 0 if programs are not recorded.
+	Program uint64 `json:"program,omitempty"`
 }
 
 // Add adds b to a.

@@ -2,12 +2,14 @@ package box
 
 import (
 	"fmt"
+	"net"
 	"os"
 
 	"github.com/postern/postern/internal/box/activity"
 	"github.com/postern/postern/internal/box/layout"
 	"github.com/postern/postern/internal/box/seccomp"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/localsocket"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
@@ -81,12 +83,29 @@ func (b *Box) startProgramRecorder() error {
 	return recorder.ServePrograms(listener)
 }
 
-// RecorderLayers says what a built box records. It returns nil if the box was given no recorder.
-func (b *Box) RecorderLayers() []record.Layer {
-	r := b.recorders
-	if r.recorder == nil {
+// ProgramOf returns the record's ID for the program that a process of the box runs, or 0.
+func (b *Box) ProgramOf(pid int) uint64 {
+	if b.recorders.recorder == nil {
+		return 0
+	}
+	return b.recorders.recorder.ProgramOf(pid)
+}
+
+// RecorderForTool returns the recorder for a tool that this box has called over a connection. It is nil if this box has none.
+func (b *Box) RecorderForTool(tool string, call *net.UnixConn, env []string) *activity.Recorder {
+	if b.recorders.recorder == nil {
 		return nil
 	}
+	var pid int
+	if peer, err := localsocket.Peer(call); err == nil { // otherwise the tool's first program has no parent
+		pid = int(peer.Pid)
+	}
+	return b.recorders.recorder.ForTool(tool, pid, env)
+}
+
+// RecorderLayers says what a built box records, if it was given a recorder.
+func (b *Box) RecorderLayers() []record.Layer {
+	r := b.recorders
 	programs := "recorded, with their arguments"
 	if r.noPrograms != "" {
 		programs = record.NotRecorded + r.noPrograms

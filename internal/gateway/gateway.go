@@ -18,7 +18,6 @@ import (
 	"github.com/postern/postern/dnsguard"
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/gateway/inspect/model"
-	"github.com/postern/postern/internal/gateway/owner"
 	"github.com/postern/postern/internal/gateway/publish"
 	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/internal/sys/cure"
@@ -113,10 +112,7 @@ func Start(config Config, network Network) (*Gateway, error) {
 		}
 		return pool.Name(addr)
 	}
-	processes := network.Processes
-	if network.Proc != nil {
-		processes = owner.New(sockets.Diag, network.Proc).Find
-	}
+	processes := network.processFinder()
 	g := &Gateway{stopListening: sockets.StopListening, failed: make(chan struct{})}
 	g.startProxy(sockets, proxy.Config{
 		Rules:      config.Rules,

@@ -8,6 +8,7 @@ import (
 	"github.com/postern/postern/dnsguard"
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/gateway/netns"
+	"github.com/postern/postern/internal/gateway/owner"
 	"github.com/postern/postern/internal/gateway/publish"
 	"github.com/postern/postern/proxy"
 )
@@ -17,6 +18,8 @@ type Network struct {
 	Sockets Sockets
 	// Proc is the task's /proc. Without it, events name no process.
 	Proc *os.File
+	// Programs gives event.Process.Program for a pid in Proc.
+	Programs func(pid int) uint64
 	// Processes names the process behind a flow, in place of Proc. It is for a guest.
 	Processes event.ProcessFinder
 	// Localhost is the address of the listeners for Config.LocalhostPorts, if that is not loopback.
@@ -32,6 +35,20 @@ type Network struct {
 	// KnownAddresses keeps the synthetic addresses from one Gateway to the next,
 	// for a task that outlives them. See dnsguard.Pool.Remember.
 	KnownAddresses *os.File
+}
+
+func (n Network) processFinder() event.ProcessFinder {
+	if n.Proc == nil {
+		return n.Processes
+	}
+	owners := owner.New(n.Sockets.Diag, n.Proc)
+	return func(flow event.Flow) event.Process {
+		process := owners.Find(flow)
+		if n.Programs != nil {
+			process.Program = n.Programs(process.PID)
+		}
+		return process
+	}
 }
 
 // Sockets are the places where the task's traffic arrives.

@@ -207,7 +207,7 @@ func (s *fileServer) noteAttempt(thread int, whole string, isHidden bool) {
 	exe := box.readLink(pid, "exe")
 	r.Record.Note(record.Activity{
 		Kind:     record.FileActivity,
-		Tool:     r.Tool,
+		Tool:     r.tool,
 		Parent:   parent,
 		Process:  event.Process{PID: pid, Exe: exe},
 		Path:     path.Clean(whole),

@@ -31,16 +31,15 @@ func (s *fileServer) lookUpInHome(parent node, name string, thread int) (node, f
 	if slices.ContainsFunc(s.furniture, isInside) {
 		return node{kind: homeFolder, mode: unix.S_IFDIR | 0o700, path: below}, fuse.OK
 	}
-	absent := node{kind: phantom, mode: unix.S_IFREG}
-	if thread == 0 { // the supervisor, which is outside the helper's PID namespace and makes nothing here
-		return absent, fuse.OK
+	if thread == 0 { // the supervisor, which is outside the helper's PID namespace, and makes folders here for tools
+		return node{}, fuse.ENOENT
 	}
 	why, rest := purposeOf(s.helper, thread, name)
 	if why == looking || why == unreadable {
 		s.noteAttempt(thread, path.Join(s.recorder.Home, below, rest), false)
 	}
 	if why == looking || why == passing {
-		return absent, fuse.OK
+		return node{kind: phantom, mode: unix.S_IFREG}, fuse.OK
 	}
 	return node{}, fuse.ENOENT
 }

@@ -70,7 +70,7 @@ func (r *Recorder) observe(host procDir, listener seccomp.Listener, call seccomp
 	args := memory.arguments(exec.Args, exec.PointerSize, 2*record.MaxCommand)
 	program := record.Activity{
 		Kind:    record.ExecActivity,
-		Tool:    r.Tool,
+		Tool:    r.tool,
 		Process: event.Process{PID: host.pidInBox(call.Thread, depthFromHost), Exe: exe},
 		Args:    withoutSecrets(args, r.secrets),
 		Dir:     host.readLink(call.Thread, "cwd"),
@@ -93,7 +93,7 @@ func (r *Recorder) noteProgram(program record.Activity, isFromInit bool) {
 	case program.Process.Exe == "/proc/self/exe": // init starts itself again for `postern exec`
 		return
 	default:
-		program.Parent = r.Caller
+		program.Parent = r.caller
 	}
 	repeat := r.repeatOf(program)
 	if repeat.count < distinctRepeats {

@@ -21,10 +21,6 @@ type Record interface {
 // Config describes the recorder of one box.
 type Config struct {
 	Record Record
-	// Tool names the tool whose box it is, or is "" for the task's own.
-	Tool string
-	// Caller is the program that called the tool, as its box's ProgramOf gave it.
-	Caller uint64
 	// Programs asks for the programs that run, besides the attempts on files.
 	Programs bool
 	// Env is the box's environment. The values that look secret are kept out of arguments.
@@ -38,6 +34,9 @@ type Config struct {
 // Recorder serves one box until that is gone.
 type Recorder struct {
 	Config
+	// tool names the tool whose box it is, and caller is the program that called that. The task's own box has neither.
+	tool    string
+	caller  uint64
 	secrets []string
 	// listenerWarning is given once.
 	listenerWarning sync.Once
@@ -61,18 +60,26 @@ func (r *Recorder) UseProc(proc *os.File) {
 	r.box = procDir{proc}
 }
 
-// ProgramOf returns the ID of the program that a process of the box runs, or 0.
-// It takes the pid as the supervisor sees it.
-func (r *Recorder) ProgramOf(hostPID int) uint64 {
-	host, err := os.Open("/proc")
-	if err != nil {
-		return 0
-	}
-	defer host.Close()
-	pid := procDir{host}.pidInBox(hostPID, depthFromHost)
+// ProgramOf returns the ID of the program that a process runs, by its pid in the box, or 0.
+func (r *Recorder) ProgramOf(pid int) uint64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.running.nearest(r.box, pid)
+}
+
+// ForTool returns the recorder for the box of a tool that a process of this box has called with
+// an environment. It takes that process's pid as the supervisor sees it.
+func (r *Recorder) ForTool(tool string, hostPID int, env []string) *Recorder {
+	config := r.Config
+	config.Env = env
+	own := New(config)
+	own.tool = tool
+	own.secrets = append(own.secrets, r.secrets...)
+	if host, err := os.Open("/proc"); err == nil {
+		defer host.Close()
+		own.caller = r.ProgramOf(procDir{host}.pidInBox(hostPID, depthFromHost))
+	}
+	return own
 }
 
 // runningPrograms knows which program each process started last, by the process's pid in the box.

@@ -51,9 +51,21 @@ func (e *OtherUserError) Error() string {
 func CheckSameUser(conn *net.UnixConn) error { return checkUser(conn, os.Geteuid()) }
 
 func checkUser(conn *net.UnixConn, uid int) error {
-	raw, err := conn.SyscallConn()
+	peer, err := Peer(conn)
 	if err != nil {
 		return err
+	}
+	if int(peer.Uid) != uid {
+		return &OtherUserError{PID: int(peer.Pid), UID: int(peer.Uid)}
+	}
+	return nil
+}
+
+// Peer identifies the process at the other end, as this one sees it.
+func Peer(conn *net.UnixConn) (*unix.Ucred, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return nil, err
 	}
 	var peer *unix.Ucred
 	var peerErr error
@@ -61,10 +73,7 @@ func checkUser(conn *net.UnixConn, uid int) error {
 		peer, peerErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
 	})
 	if err := errors.Join(err, peerErr); err != nil {
-		return fmt.Errorf("identify the socket's peer: %w", err)
+		return nil, fmt.Errorf("identify the socket's peer: %w", err)
 	}
-	if int(peer.Uid) != uid {
-		return &OtherUserError{PID: int(peer.Pid), UID: int(peer.Uid)}
-	}
-	return nil
+	return peer, nil
 }

@@ -81,8 +81,7 @@ func (s *site) build(awaitGit func() (*gitguard.Plan, error), findRoom func() (h
 	config := box.Config{Bwrap: s.bwrap, Layout: s.plan.Layout, Throwaway: home, Room: room, Serve: s.serveGit}
 	config.Cgroup = s.caps.cgroup()
 	config.ForGuest = s.vm != nil
-	s.recorder = s.newRecorder(s.plan, "", 0)
-	config.Recorder = s.recorder
+	config.Recorder = s.newRecorder()
 	if inputs.Disposable {
 		config.Underlays, err = s.prepareDisposable()
 		if err != nil {

@@ -2,15 +2,13 @@ package run
 
 import (
 	"github.com/postern/postern/internal/box/activity"
-	"github.com/postern/postern/internal/box/plan"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
-// newRecorder returns the recorder for one box, or nil in the VM tier. For a tool's box, it takes
-// the tool's name, and the program that called it as the ProgramOf of that one's recorder gives it.
-func (s *site) newRecorder(planned *plan.Plan, tool string, caller uint64) *activity.Recorder {
+// newRecorder returns the recorder for the task's box, or nil in the VM tier.
+func (s *site) newRecorder() *activity.Recorder {
 	if s.vm != nil {
 		return nil
 	}
@@ -20,10 +18,8 @@ func (s *site) newRecorder(planned *plan.Plan, tool string, caller uint64) *acti
 	}
 	return activity.New(activity.Config{
 		Record:   s.session.Record,
-		Tool:     tool,
-		Caller:   caller,
 		Programs: programs,
-		Env:      wire.Convert[string](planned.Task.Env),
+		Env:      wire.Convert[string](s.plan.Task.Env),
 		Home:     hostpath.Real(s.grants.Dirs.Home),
 		Warn:     s.session.Console.Warn,
 	})
@@ -31,7 +27,7 @@ func (s *site) newRecorder(planned *plan.Plan, tool string, caller uint64) *acti
 
 // recorderLayers says what the task's box records.
 func (s *site) recorderLayers() []record.Layer {
-	if s.recorder == nil {
+	if s.vm != nil {
 		return record.NoRecorders("programs in a guest are beyond the host's view")
 	}
 	return s.box.RecorderLayers()

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/box"
-	"github.com/postern/postern/internal/box/activity"
 	"github.com/postern/postern/internal/box/diskuse"
 	"github.com/postern/postern/internal/box/headroom"
 	"github.com/postern/postern/internal/box/plan"
@@ -67,7 +66,6 @@ type site struct {
 	tools      *toolbox.Toolbox // nil if the policy has none
 	throwaway  *throwaway.Disk
 	keepLimits throwaway.Limits
-	recorder   *activity.Recorder // nil in the VM tier
 
 	caps  kernelCaps
 	meter *diskuse.Meter // for the scratch cap
@@ -175,7 +173,7 @@ func (s *site) Layers() ([]record.Layer, error) {
 }
 
 func (s *site) Network() session.Network {
-	network := gateway.Network{Sockets: gateway.SocketsOf(s.box.Network), Proc: s.box.Proc, Hostname: box.Hostname}
+	network := gateway.Network{Sockets: gateway.SocketsOf(s.box.Network), Proc: s.box.Proc, Programs: s.box.ProgramOf, Hostname: box.Hostname}
 	if machine := s.vm.guest(); machine != nil {
 		reachGuest(&network, machine)
 	}

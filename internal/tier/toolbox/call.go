@@ -57,7 +57,7 @@ func (c *call) serve(ctx context.Context) {
 	}
 	defer c.running.add(c.own)()
 	built := c.own.box
-	network := gateway.Network{Sockets: gateway.SocketsOf(built.Network), Proc: built.Proc, Hostname: box.Hostname}
+	network := gateway.Network{Sockets: gateway.SocketsOf(built.Network), Proc: built.Proc, Programs: built.ProgramOf, Hostname: box.Hostname}
 	// What is left is the gateway's own failure, after which the record may lack something.
 	c.ledger.fail(c.served.Serve(ctx, c.grant, network, func(ctx context.Context) error {
 		c.attend(ctx)
@@ -127,6 +127,7 @@ func (c *call) build(ctx context.Context) (err error) {
 func (c *call) configure() (config box.Config, err error) {
 	run := c.site.Config
 	config = box.Config{Bwrap: run.Bwrap, Room: run.Room, Cgroup: run.Cgroup}
+	config.Recorder = c.from.box.RecorderForTool(c.tool.Name, c.socket.UnixConn, wire.Convert[string](c.asked.Env))
 	if err := c.layOut(); err != nil {
 		return config, err
 	}
