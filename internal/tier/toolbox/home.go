@@ -1,6 +1,7 @@
 package toolbox
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -204,11 +205,27 @@ func (c *call) moveToCaller(home *tree.Tree, name string) error {
 		return err
 	}
 	defer callers.Close()
-	if err := makeFolders(callers, ".", filepath.Dir(name)); err != nil {
+	if err := makeFolders(c.from.files, c.home, filepath.Dir(name)); err != nil {
 		return err
 	}
-	return home.At("move", name, func(from int, base string) error {
-		return callers.At("move", name, func(to int, _ string) error { return unix.Renameat2(from, base, to, base, unix.RENAME_NOREPLACE) })
+	// The caller's home may be an overlay, which would not notice a name that it has once found absent.
+	// So the entry arrives under a new name, and gets its own through the caller's box.
+	arrival := ".postern-" + rand.Text()
+	if err := moveBetween(home, name, callers, arrival); err != nil {
+		return err
+	}
+	err = c.from.files.Rename(nameOf(filepath.Join(c.home, arrival)), nameOf(filepath.Join(c.home, name)))
+	if err != nil {
+		return errors.Join(err, moveBetween(callers, arrival, home, name))
+	}
+	return nil
+}
+
+func moveBetween(from *tree.Tree, oldName string, to *tree.Tree, newName string) error {
+	return from.At("move", oldName, func(oldDir int, oldBase string) error {
+		return to.At("move", newName, func(newDir int, newBase string) error {
+			return unix.Renameat2(oldDir, oldBase, newDir, newBase, unix.RENAME_NOREPLACE)
+		})
 	})
 }
 
