@@ -198,12 +198,15 @@ var Refusals = []Case{
 	resolvesBadly("a link-local address", "linklocal.test"),
 	resolvesBadly("embedded IPv4 addresses", "mapped.test"),
 	{
+		// In a box the send fails. A guest's kernel learns of the refusal just after it.
 		Name: "UDP",
 		Script: `/usr/bin/python3 -c '
 import socket
 for family, host in ((socket.AF_INET, "good.test"), (socket.AF_INET6, "2001:db8:2::6")):
-    try: socket.socket(family, socket.SOCK_DGRAM).sendto(b"payload", (host, 443))
-    except PermissionError: print("failed at once", end=", ")'`,
+    s = socket.socket(family, socket.SOCK_DGRAM)
+    s.settimeout(60)
+    try: s.connect((host, 443)); s.send(b"payload"); s.recv(1)
+    except (PermissionError, ConnectionRefusedError): print("failed at once", end=", ")'`,
 		Output: "failed at once, failed at once",
 		Event:  denied(event.UDP, "", event.Protocol, ""),
 	},

@@ -104,10 +104,8 @@ func (m *Machine) startFileServer() (*os.File, error) {
 		return nil, err
 	}
 	defer ours.Close()
-	command := []string{filepath.Join(layout.OwnDir, boxinit.Name), files.Role.Arg()}
-	if m.host.options.Root {
-		command = append(command, files.ForRoot)
-	}
+	command := []string{filepath.Join(layout.OwnDir, boxinit.Name)}
+	command = append(command, files.Args(uint64(m.size.memory), m.host.options.Root)...)
 	m.fileServer, err = startService(m.box, command, theirs)
 	theirs.Close()
 	if err != nil {

@@ -45,6 +45,9 @@ type Host struct {
 
 // FindHost finds QEMU and the kernel, none of them in a writable folder, or says what is missing.
 func FindHost(p policy.Policy, dirs xdg.Dirs, workspace string, writable []string) (*Host, error) {
+	if err := checkArchitecture(runtime.GOARCH); err != nil {
+		return nil, err
+	}
 	if err := checkSize(p.Limits); err != nil {
 		return nil, err
 	}
@@ -88,6 +91,14 @@ func CheckKVM() error {
 		failure = cure.With(failure, "Join the group that owns %s, which is usually kvm, and log in again", kvmDevice)
 	}
 	return cure.With(failure, emulationCure)
+}
+
+// checkArchitecture comes first, so that nobody installs QEMU in vain.
+func checkArchitecture(goarch string) error {
+	if goarch == "amd64" {
+		return nil
+	}
+	return cure.With(fmt.Errorf("--tier vm needs an amd64 machine, and this one is %s", goarch), "Run the task in a box")
 }
 
 func checkSize(limits policy.Limits) error {

@@ -125,6 +125,10 @@ func addGuestLink(families []family) (link, peer netlink.Link, err error) {
 			return nil, nil, fmt.Errorf("add the route to %s: %w", f.guest(), err)
 		}
 	}
+	// The guest's lookups at systemd's 127.0.0.53 come this way too. Nothing listens on this namespace's loopback.
+	if err := os.WriteFile("/proc/sys/net/ipv4/conf/"+guestLink+"/route_localnet", []byte("1"), 0); err != nil {
+		return nil, nil, err
+	}
 	return pair, peer, fillInChecksums(guestLink)
 }
 

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"github.com/postern/postern/internal/box/vm"
 	"github.com/postern/postern/internal/box/vm/guest"
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/gateway/netns"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/sys/cure"
@@ -31,7 +33,7 @@ type inVM struct {
 // findVM refuses what a guest cannot do, and finds what it needs.
 func (s *site) findVM(ending <-chan struct{}) error {
 	if s.grants.Policy.Tier != policy.TierVM {
-		return nil
+		return s.checkResumedTier()
 	}
 	if err := checkForGuest(s.grants.Policy, s.task); err != nil {
 		return err
@@ -41,6 +43,23 @@ func (s *site) findVM(ending <-chan struct{}) error {
 		return err
 	}
 	s.vm = &inVM{host: host, ending: ending}
+	return nil
+}
+
+// checkResumedTier keeps a forgotten flag from running a guest's files on the host's kernel.
+func (s *site) checkResumedTier() error {
+	earlier, err := s.openResumed()
+	if err != nil || earlier == nil || s.grants.Policy.Tier == policy.TierBox {
+		return err
+	}
+	var ran struct{ Tier policy.Tier }
+	if err := json.Unmarshal(earlier.Policy, &ran); err != nil {
+		return fmt.Errorf("read the policy of run %s: %w", earlier.ID, err)
+	}
+	if ran.Tier == policy.TierVM {
+		return cure.With(fmt.Errorf("run %s had a guest kernel, and this one would not", earlier.ID),
+			"Give --tier vm again, or --tier box to go on without one")
+	}
 	return nil
 }
 
@@ -138,6 +157,8 @@ func (v *inVM) guest() *vm.Machine {
 // reachGuest has a gateway ask the guest where it would ask the box.
 func reachGuest(network *gateway.Network, machine *vm.Machine) {
 	network.Proc = nil
+	network.Processes = machine.Find
+	network.Localhost = netns.GuestLocalhost()
 	network.Sockets.Dial = machine.Dial
 }
 

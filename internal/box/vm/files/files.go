@@ -11,7 +11,9 @@ import (
 	"io"
 	"log"
 	"net"
-	"slices"
+	"runtime/debug"
+	"runtime/metrics"
+	"strconv"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fs"
@@ -26,8 +28,18 @@ import (
 // Role is the part that the binary plays in Main.
 const Role reexec.Role = "postern-files"
 
-// ForRoot is the argument for a guest whose task is root.
-const ForRoot = "root"
+// Args returns the arguments of the server for a guest with this many bytes of memory.
+func Args(memory uint64, forRoot bool) []string {
+	return []string{Role.Arg(), strconv.FormatUint(memory, 10), strconv.FormatBool(forRoot)}
+}
+
+func parseArgs(args []string) (memory uint64, forRoot bool, err error) {
+	if len(args) != 2 {
+		return 0, false, reexec.ErrStartedByHand
+	}
+	memory, err = strconv.ParseUint(args[0], 10, 64)
+	return memory, args[1] == "true", err
+}
 
 // address is in the box's network namespace, where the guest cannot name it.
 const address = "@postern-files"
@@ -37,6 +49,10 @@ type Ready struct{}
 
 // Main serves until the VMM's connection ends, which is always a failure: Postern kills both at a run's end.
 func Main(args []string) error {
+	memory, forRoot, err := parseArgs(args)
+	if err != nil {
+		return err
+	}
 	supervisor, err := wire.Inherit(unix.Stdin)
 	if err != nil {
 		return err
@@ -45,8 +61,7 @@ func Main(args []string) error {
 		return err
 	}
 	log.SetOutput(io.Discard) // The library logs every message of the VMM's.
-	options := &fuse.MountOptions{MaxWrite: 1 << 20, MaxBackground: 64, ExtraCapabilities: fuse.CAP_READDIRPLUS_AUTO}
-	go virtiofs.ServeFS(address, newFileSystem("/", slices.Contains(args, ForRoot)), options)
+	go virtiofs.ServeFS(address, newFileSystem("/", forRoot), mountOptions())
 	socket, err := connect()
 	if err != nil {
 		return err
@@ -54,8 +69,11 @@ func Main(args []string) error {
 	if err := wire.New[Ready, Ready](supervisor).Send(Ready{}, socket); err != nil {
 		return err
 	}
-	awaitHangUp(socket)
-	return errors.New("it could not follow the messages from QEMU")
+	return watch(socket, memory)
+}
+
+func mountOptions() *fuse.MountOptions {
+	return &fuse.MountOptions{MaxWrite: 1 << 20, MaxBackground: 64, ExtraCapabilities: fuse.CAP_READDIRPLUS_AUTO}
 }
 
 func prepareProcess() error {
@@ -69,11 +87,11 @@ func prepareProcess() error {
 }
 
 func newFileSystem(path string, forRoot bool) fuse.RawFileSystem {
-	return fs.NewNodeFS(newShare(path, forRoot).newNode(place{}), &fs.Options{
+	return appending{fs.NewNodeFS(newShare(path, forRoot).newNode(place{}), &fs.Options{
 		NullPermissions:   true,
 		FirstAutomaticIno: firstFolderNumber,
 		NegativeTimeout:   new(fileTimeout),
-	})
+	})}
 }
 
 // connect returns a connection to the library's server, which takes an address and no socket.
@@ -100,11 +118,21 @@ func detach(conn *net.UnixConn) (int, error) {
 	return unix.Dup(int(file.Fd()))
 }
 
-func awaitHangUp(socket int) {
+// watch returns when the library hangs up, or holds too much memory. It bounds neither the
+// guest's chains of buffers nor the nodes that the guest keeps. An honest guest's own
+// kernel needs more for each node than the server does, so the guest's memory is the limit.
+func watch(socket int, memory uint64) error {
+	const intervalMilliseconds = 100
+	debug.SetMemoryLimit(int64(memory / 4 * 3)) // so that garbage does not count
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	for {
-		_, err := unix.Poll([]unix.PollFd{{Fd: int32(socket), Events: unix.POLLRDHUP}}, -1)
-		if !errors.Is(err, unix.EINTR) {
-			return
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(socket), Events: unix.POLLRDHUP}}, intervalMilliseconds)
+		if ready > 0 {
+			return errors.New("it could not follow the messages from QEMU")
+		}
+		metrics.Read(heap)
+		if heap[0].Value.Uint64() > memory {
+			return errors.New("the guest made it use more memory than the guest has itself")
 		}
 	}
 }

@@ -21,11 +21,6 @@ type version struct {
 // its kernel's own affair, or would be refused, as an overlay's O_NOATIME is.
 func hostFlags(flags uint32) int {
 	kept := int(flags) & (unix.O_ACCMODE | unix.O_EXCL | unix.O_TRUNC | unix.O_SYNC | unix.O_DSYNC)
-	// Appending must not overwrite what the host has added. But a file that can be
-	// mapped is also written back through this descriptor, at given offsets.
-	if kept&unix.O_ACCMODE == unix.O_WRONLY {
-		kept |= int(flags) & unix.O_APPEND
-	}
 	return kept | unix.O_NOFOLLOW | unix.O_CLOEXEC
 }
 

@@ -54,7 +54,17 @@ func (s *server) setUpLinks() error {
 			err = addAddress(link, addr)
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return divertStubResolver(link)
+}
+
+// divertStubResolver sends systemd's 127.0.0.53 to the host, since some programs ask there. A listener would take port 53 from the task.
+func divertStubResolver(link netlink.Link) error {
+	stub := &net.IPNet{IP: net.IPv4(127, 0, 0, 53), Mask: net.CIDRMask(32, 32)}
+	route := &netlink.Route{LinkIndex: link.Attrs().Index, Dst: stub, Src: netns.GuestAddrs()[0].AsSlice(), Table: unix.RT_TABLE_LOCAL}
+	return errors.Join(setSysctl("net/ipv4/conf/"+card+"/route_localnet", "1"), netlink.RouteAdd(route))
 }
 
 // addAddress also sends all of the address's family to the link. That has no ARP, so the route needs no gateway.
