@@ -63,7 +63,7 @@ func (g *Guard) answerByRules(x *exchange, host ruleset.Host) {
 		return
 	}
 	x.event = decision.Event(event.DNS, ruleset.Target{Host: host})
-	x.unlisted = g.resolvesUnlisted(decision)
+	x.unlisted = g.resolvesUnlisted(decision) && !g.mayBeSearchForFullName(host)
 	if !decision.Allowed() && !x.unlisted {
 		x.reply.Rcode = dns.RcodeNameError
 		return

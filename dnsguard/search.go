@@ -2,6 +2,7 @@ package dnsguard
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -44,4 +45,13 @@ func (g *Guard) isSearchForAllowed(rules *ruleset.Set, host ruleset.Host) bool {
 		}
 	}
 	return false
+}
+
+// mayBeSearchForFullName is true for NAME.DOMAIN where NAME has a dot. A resolver with a high
+// ndots tries that before NAME. If it got an address, the user would be asked about the wrong host.
+func (g *Guard) mayBeSearchForFullName(host ruleset.Host) bool {
+	return slices.ContainsFunc(g.Search, func(domain string) bool {
+		short, searched := strings.CutSuffix(host.Name(), "."+domain)
+		return searched && strings.Contains(short, ".")
+	})
 }

@@ -15,6 +15,7 @@ func TestUnlistedNamesResolveForAQuestion(t *testing.T) {
 	denied, _ := ruleset.ParsePattern("denied.test")
 	rules, _ := ruleset.New(ruleset.Config{Deny: []ruleset.Pattern{denied}})
 	f.Rules = func() *ruleset.Set { return rules }
+	f.Search = []string{"corp.test"}
 	f.Unlisted = event.SinkFunc(func(e event.Event) {
 		e.Verdict = "held"
 		f.events = append(f.events, e)
@@ -29,6 +30,8 @@ func TestUnlistedNamesResolveForAQuestion(t *testing.T) {
 		{"_http._tcp.new.test.", dns.TypeSRV, "NOERROR (held not_allowed)"},
 		{"_db._tcp.new.test.", dns.TypeSRV, "NXDOMAIN (deny not_allowed)"},
 		{"new.test.", dns.TypeTXT, "NXDOMAIN (deny not_allowed)"},
+		{"new.test.corp.test.", dns.TypeA, "NXDOMAIN (deny not_allowed)"},
+		{"wiki.corp.test.", dns.TypeAAAA, "NOERROR (held not_allowed)"},
 		{"denied.test.", dns.TypeA, "NXDOMAIN (deny deny_rule)"},
 	} {
 		if got := f.ask(c.name, c.kind); got != c.want {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -29,6 +30,8 @@ type checkResult struct {
 	// Saved says that the rule comes from `postern allow --save`.
 	Saved bool   `json:"saved,omitempty"`
 	Tool  string `json:"tool,omitempty"`
+	// Asks says that a run would hold the connection and ask the user, instead of refusing it at once.
+	Asks bool `json:"asks,omitempty"`
 }
 
 func newCheckCommand() *cobra.Command {
@@ -50,11 +53,15 @@ The exit status is 0 if allowed, 1 if denied and 2 for bad input.`,
 			if err := rejectEmpty(cmd, "tool"); err != nil {
 				return err
 			}
+			if err := flags.takeAsk(cmd); err != nil {
+				return err
+			}
 			options, err := flags.load()
 			if err != nil {
 				return err
 			}
 			saved := options.Policy.Saved()
+			asks := options.Policy.Asks()
 			tool = strings.ToLower(tool)
 			if tool != "" {
 				options.Policy, err = options.Policy.ForTool(tool)
@@ -76,7 +83,18 @@ The exit status is 0 if allowed, 1 if denied and 2 for bad input.`,
 			forecast := inspect.NewForecast(options.Policy, rules, options.InspectionHost(), gateway.NewLimits().ModelBodies)
 			answer := judge{rules, forecast}.answer(q)
 			answer.Tool = tool
-			if err := printAnswer(cmd, q.target, answer, forecast.Inspects(q.target), saved.Has(answer), asJSON); err != nil {
+			result := checkResult{
+				Verdict: answer.Verdict, Host: q.target.Host.String(), Port: q.target.Port, Reason: answer.Reason, Rule: answer.Rule, Tool: tool,
+				Inspected: forecast.Inspects(q.target) && answer.Verdict != event.Deny,
+				Saved:     saved.Has(answer),
+				Asks:      asks && judge{rules, forecast}.wouldAsk(q, answer),
+			}
+			if asJSON {
+				err = printJSON(cmd.OutOrStdout(), result)
+			} else {
+				err = printAnswer(cmd.OutOrStdout(), q.target, answer, result)
+			}
+			if err != nil {
 				return err
 			}
 			if answer.Verdict == event.Deny {
@@ -97,12 +115,7 @@ func isLoopback(host ruleset.Host) bool {
 	return slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, host.String())
 }
 
-func printAnswer(cmd *cobra.Command, target ruleset.Target, e event.Event, inspected, saved, asJSON bool) error {
-	out := cmd.OutOrStdout()
-	inspected = inspected && e.Verdict != event.Deny
-	if asJSON {
-		return printJSON(out, checkResult{e.Verdict, target.Host.String(), target.Port, e.Reason, e.Rule, inspected, saved, e.Tool})
-	}
+func printAnswer(out io.Writer, target ruleset.Target, e event.Event, result checkResult) error {
 	text := fmt.Sprintf("%s %s: %s [%s]", e.Verdict, target, notice.Why(e), e.Reason)
 	switch fix := notice.Fix(e); {
 	case e.Verdict == event.Allow && e.Rule == "":
@@ -112,10 +125,13 @@ func printAnswer(cmd *cobra.Command, target ruleset.Target, e event.Event, inspe
 	case fix != "":
 		text += "\nto allow it: " + fix
 	}
-	if saved {
+	if result.Saved {
 		text += ", saved for this project with `postern allow --save`"
 	}
-	if inspected {
+	if result.Asks {
+		text += "\na run would hold the connection and ask you"
+	}
+	if result.Inspected {
 		text += "\nthat port is inspected: it takes only HTTP, and each request is judged"
 	}
 	_, err := fmt.Fprintln(out, text)

@@ -145,3 +145,9 @@ func (j judge) answerRequest(q question) event.Event {
 	}
 	return e
 }
+
+// wouldAsk reports whether a run that asks would hold what it has refused with this answer.
+func (j judge) wouldAsk(q question, answer event.Event) bool {
+	isOwn := func(netip.Addr) bool { return false }
+	return answer.Verdict == event.Deny && j.wrongProtocol(q) == "" && j.rules.IsUnlisted(q.target, isOwn)
+}

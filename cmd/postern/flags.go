@@ -24,6 +24,7 @@ type policyFlags struct {
 	files []string
 	flags policy.Flags
 	audit bool
+	ask   bool
 }
 
 func (p *policyFlags) register(cmd *cobra.Command) {
@@ -44,10 +45,22 @@ func (p *policyFlags) register(cmd *cobra.Command) {
 	f.StringArrayVar(&p.flags.Env, "env", nil, "pass a variable by `NAME`, or set one with NAME=VALUE")
 	f.StringArrayVar(&p.files, "policy", nil, "read this `FILE` instead of the project's "+policy.ProjectFile+", whose hide entries still apply")
 	f.BoolVar(&p.audit, "audit", false, "let unlisted hosts through, and record what would have been refused")
+	f.BoolVar(&p.ask, "ask", false, "hold a connection to an unlisted host while you decide (see postern watch)")
 	_ = cmd.RegisterFlagCompletionFunc("preset", completePreset)
 	for _, name := range []string{"allow", "deny", "host-port", "localhost-port", "publish", "env"} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
 	}
+}
+
+// takeAsk passes --ask on only if it was given, so that --ask=false overrules a policy and its absence does not.
+func (p *policyFlags) takeAsk(cmd *cobra.Command) error {
+	if p.ask && p.audit {
+		return errors.New("--audit lets unlisted hosts through, so --ask would have nothing to ask; give one of them")
+	}
+	if cmd.Flags().Changed("ask") {
+		p.flags.Ask = &p.ask
+	}
+	return nil
 }
 
 // sources returns the sources of policy for the current folder, with the flags.
@@ -110,14 +123,12 @@ type sessionFlags struct {
 	policyFlags
 	record            string
 	quiet, failOnDeny bool
-	ask               bool
 	askTimeout        time.Duration
 }
 
 func (s *sessionFlags) register(cmd *cobra.Command) {
 	s.policyFlags.register(cmd)
 	f := cmd.Flags()
-	f.BoolVar(&s.ask, "ask", false, "hold a connection to an unlisted host while you decide (see postern watch)")
 	f.DurationVar(&s.askTimeout, "ask-timeout", time.Minute, "refuse a held connection after this `TIME` without an answer")
 	f.StringArrayVar(&s.flags.Limits.Timeout, "timeout", nil, "end the run after this `TIME`, such as 30m, and exit with 124")
 	f.StringVar(&s.record, "record", "", "keep the record in this new or empty `DIR`")
@@ -134,8 +145,8 @@ func (s *sessionFlags) load(cmd *cobra.Command) (session.Options, error) {
 	if s.askTimeout <= 0 {
 		return session.Options{}, errors.New("--ask-timeout needs a time above zero, such as 60s or 5m")
 	}
-	if cmd.Flags().Changed("ask") {
-		s.flags.Ask = &s.ask
+	if err := s.takeAsk(cmd); err != nil {
+		return session.Options{}, err
 	}
 	sources, err := s.sources()
 	if err != nil {
@@ -151,6 +162,9 @@ func (s *sessionFlags) load(cmd *cobra.Command) (session.Options, error) {
 	options.Policy, warnings, err = policy.LoadForRun(sources)
 	for _, warning := range warnings {
 		session.NewConsole(options).Warn("%s", warning)
+	}
+	if err == nil && cmd.Flags().Changed("ask-timeout") && !options.Policy.Asks() {
+		session.NewConsole(options).Warn("--ask-timeout has no effect without --ask")
 	}
 	return options, err
 }

@@ -42,6 +42,11 @@ The task chose those hosts, so read them before you trust the file.
 			if err != nil {
 				return err
 			}
+			for _, question := range rec.Questions {
+				if question.Answer == record.AnswerNo {
+					suggestion.Decline(question.Host)
+				}
+			}
 			for e, err := range record.Events(rec.Dir) {
 				if err != nil {
 					return err

@@ -117,6 +117,7 @@ func TestEachButtonAnswers(t *testing.T) {
 	desktop.press(last, "No")
 	task.Wait().Want(0, "hello from once.test", "hello from always.test", "the user said no").Without("no desktop")
 	u.wantAnswers("once.test:443 run", "always.test:443 always", "never.test:80 no")
+	u.Postern("suggest").Want(0, "- once.test", "you said no").Without("- never.test")
 	u.Boxed("curl -sS https://always.test/ https://once.test/").Want(6, "hello from always.test")
 }
 

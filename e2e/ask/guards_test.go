@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/postern/postern/e2e/testnet"
 	"github.com/postern/postern/event"
 )
 
@@ -52,5 +53,37 @@ func TestATaskCannotAnswerItsOwnQuestion(t *testing.T) {
 	task.Wait().Want(0, "ConnectionRefusedError", "Could not connect", "needs a full URL", "the user said no").Without(hello)
 	if got := site.Requests(); len(got) > 0 {
 		t.Errorf("the server got %q", got)
+	}
+}
+
+func TestABusThatTheTaskCanReachTakesNoAnswer(t *testing.T) {
+	u := newUser(t)
+	desktop := newDesktop(u, "actions")
+	runtimeDir := u.Path("~/runtime")
+	asWorkspace := u.BoxedCommand("curl -sS http://new.test/", "--ask")
+	asWorkspace.Dir = runtimeDir
+	for _, start := range []func() *testnet.Process{
+		func() *testnet.Process { return u.start("curl -sS http://new.test/", "--write", runtimeDir) },
+		func() *testnet.Process { return u.start("curl -sS http://new.test/", "--read", runtimeDir+"/bus") },
+		func() *testnet.Process { return u.Host.Start(asWorkspace) },
+	} {
+		task := start()
+		task.Await("questions get no desktop notification: the task can reach the session's D-Bus")
+		u.Postern("deny", "new.test").Want(0)
+		task.Wait().Want(0, "the user said no")
+	}
+	if len(desktop.shown) > 0 {
+		t.Errorf("the desktop got %+v", desktop.next())
+	}
+}
+
+func TestNoGrantReachesTheSavedAnswers(t *testing.T) {
+	u := newUser(t)
+	u.Postern("allow", "--save", "good.test").Want(0)
+	for _, path := range []string{"~/.local", "~/.local/state/postern", "~/.local/state/postern/saved-rules"} {
+		u.start("echo started", "--write", u.Path(path)).Wait().Want(125, "Postern's own").Without("started")
+		inside := u.BoxedCommand("echo started", "--ask")
+		inside.Dir = u.Path(path)
+		u.Run(inside).Want(125).Without("started")
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/postern/postern/internal/session/ask"
 	"github.com/postern/postern/internal/session/ask/desktop"
 	"github.com/postern/postern/internal/session/control"
+	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/ruleset"
 )
@@ -26,6 +27,7 @@ type asking struct {
 	isOn     bool
 	queue    *ask.Queue
 	terminal askingTerminal
+	boxes    servedBoxes
 }
 
 // askingTerminal is an ask.Terminal.
@@ -53,6 +55,10 @@ func (s *Session) startAsking(options Options, run record.Run) {
 		Name:      cmp.Or(run.Workspace, strings.Join(run.Command, " ")),
 		IsProject: options.Policy.Saved().Store.Project != "",
 	}
+	var bus desktop.Bus
+	if a.isOn {
+		bus = desktop.FindBus(os.Getenv, grantedPaths(options, run.Mode))
+	}
 	a.queue = ask.NewQueue(ask.Config{
 		Timeout: options.AskTimeout,
 		Rules:   s.rulesNow,
@@ -61,9 +67,21 @@ func (s *Session) startAsking(options Options, run record.Run) {
 			return err
 		},
 		Record:   s.recordAnswer,
-		Announce: ask.NewAnnouncer(&a.terminal, desktop.Address(os.Getenv), place, answer).Announce,
+		Announce: ask.NewAnnouncer(&a.terminal, bus, place, answer).Announce,
 	})
 	s.live.onChange(a.queue.Settle)
+}
+
+// grantedPaths returns the real paths that the policy lets the task read or write. A container's files are not the policy's to grant.
+func grantedPaths(options Options, mode record.Mode) []string {
+	if mode != record.ModeRun {
+		return nil
+	}
+	paths := options.InspectionHost().Written
+	for _, path := range options.Policy.Filesystem.Read {
+		paths = append(paths, hostpath.Real(hostpath.Expand(path, options.Dirs.Home, options.Workspace)))
+	}
+	return paths
 }
 
 func (s *Session) handleQuestions(server *control.Server) {
@@ -84,20 +102,14 @@ func (s *Session) recordAnswer(question record.AnsweredQuestion) {
 // AlertWith routes the bell of a question through alert, which writes to the user's terminal.
 func (s *Session) AlertWith(alert func(sequence string)) { s.asking.terminal.alert.Store(&alert) }
 
-// askingFor returns gateway.Config.Asking for a tool, or for "", the task. events is that gateway's sink.
-func (s *Session) askingFor(tool string, events event.Sink) gateway.Asking {
+func (s *Session) askingFor(box ask.Box) gateway.Asking {
 	if !s.asking.isOn {
 		return gateway.Asking{}
 	}
 	return gateway.Asking{
-		Hold:    func(ctx context.Context, attempt event.Event) string { return s.asking.queue.Hold(ctx, tool, attempt) },
-		Lookups: s.asking.queue.Lookups(tool, events),
+		Hold:    func(ctx context.Context, attempt event.Event) string { return s.asking.queue.Hold(ctx, box, attempt) },
+		Lookups: s.asking.queue.Lookups(box),
 	}
-}
-
-// denialsFor returns gateway.Config.Denials for a tool, or for "", the task.
-func (s *Session) denialsFor(tool string) func() string {
-	return func() string { return s.notices.Denials(tool, s.rulesNow) }
 }
 
 // summariseQuestions prints one line for each kind of answer.

@@ -10,6 +10,7 @@ import (
 	"github.com/postern/postern/internal/gateway/inspect"
 	"github.com/postern/postern/internal/gateway/publish"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/session/ask"
 	"github.com/postern/postern/ruleset"
 )
 
@@ -48,7 +49,7 @@ func (s *Session) Serve(ctx context.Context, site Site) error {
 	}
 	network := site.Network()
 	events := siteEvents{session: s, seen: network.Seen}
-	served, err := gateway.Start(s.gatewayConfig("", s.live.rulesFor(""), s.Inspection, events), network.Network)
+	served, err := gateway.Start(s.gatewayConfig(nil, s.live.rulesFor(""), s.Inspection, events), network.Network)
 	if err != nil {
 		return err
 	}
@@ -100,9 +101,10 @@ func (s siteEvents) Emit(e event.Event) {
 	s.session.Emit(e)
 }
 
-// gatewayConfig takes the name of a tool, or "" for the session's own Site.
-func (s *Session) gatewayConfig(tool string, rules func() *ruleset.Set, inspection *inspect.Inspection, events event.Sink) gateway.Config {
+// gatewayConfig takes a chain of tools, or nil for the session's own Site.
+func (s *Session) gatewayConfig(chain []string, rules func() *ruleset.Set, inspection *inspect.Inspection, events event.Sink) gateway.Config {
 	network := s.live.network()
+	box := ask.Box{Tools: chain, Rules: rules, Events: events}
 	return gateway.Config{
 		Rules:          rules,
 		SyntheticRange: network.SyntheticRange,
@@ -113,8 +115,8 @@ func (s *Session) gatewayConfig(tool string, rules func() *ruleset.Set, inspecti
 		Limits:         s.limits,
 		Events:         events,
 		Capture:        &captureBlocks{file: s.Record.Capture()},
-		Denials:        s.denialsFor(tool),
-		Asking:         s.askingFor(tool, events),
+		Denials:        s.denialsFor(box),
+		Asking:         s.askingFor(box),
 		Stderr:         s.Console.stderr,
 	}
 }

@@ -63,7 +63,7 @@ func (t *Tools) Grant(chain ...string) (Grant, error) {
 func (t *Tools) Serve(ctx context.Context, grant Grant, network gateway.Network, attend func(context.Context) error) error {
 	s := t.session
 	tool := grant.chain[len(grant.chain)-1]
-	config := s.gatewayConfig(tool, s.live.rulesOfChain(grant.chain), grant.Inspection, toolEvents{s, tool})
+	config := s.gatewayConfig(grant.chain, s.live.rulesOfChain(grant.chain), grant.Inspection, toolEvents{s, tool})
 	config.LocalhostPorts = nil
 	config.Capture = &captureBlocks{file: s.Record.Capture(), packets: &t.captured}
 	served, err := gateway.Start(config, network)

@@ -40,7 +40,9 @@ type Suggestion struct {
 	// lookups holds names that an audit let through; reached holds those that were connected to.
 	lookups map[string]event.Event
 	reached map[string]bool
-	leftOut map[string]string // why, by destination
+	// declined holds the hosts that the user has said no to.
+	declined map[string]bool
+	leftOut  map[string]string // why, by destination
 	// partial is set once a limit, here or in the record, has dropped a destination.
 	partial bool
 }
@@ -59,9 +61,13 @@ func New(ran policy.Policy) (*Suggestion, error) {
 		records:   make(map[string]map[string]event.Event),
 		lookups:   make(map[string]event.Event),
 		reached:   make(map[string]bool),
+		declined:  make(map[string]bool),
 		leftOut:   make(map[string]string),
 	}, err
 }
+
+// Decline keeps a host that the user has said no to out of the new rules. Call it before Add.
+func (s *Suggestion) Decline(host string) { s.declined[host] = true }
 
 // Add takes one event into account.
 func (s *Suggestion) Add(e event.Event) {
@@ -95,6 +101,8 @@ func (s *Suggestion) addUnlisted(e event.Event) {
 	switch {
 	case err != nil:
 		s.leaveOut(e, "no rule can name it")
+	case s.declined[cmp.Or(e.Host, e.IP.String())]:
+		s.leaveOut(e, "you said no when you were asked about that host")
 	case e.DNSType != "":
 		s.addRecords(e)
 	case e.Verdict == event.Audit && e.Proto == event.DNS:

@@ -22,10 +22,10 @@ const (
 // Board is an event.Sink that announces each refused destination once.
 // Printing happens on its own goroutine, so a blocked stderr stalls no decision.
 type Board struct {
-	out   io.Writer
+	out     io.Writer
 	started time.Time
-	queue chan announcement   // closed by Close; it has room for every notice
-	done  chan struct{} // closed when the queue is drained
+	queue   chan announcement // closed by Close; it has room for every notice
+	done    chan struct{}     // closed when the queue is drained
 
 	mu        sync.Mutex
 	closed    bool
@@ -33,7 +33,7 @@ type Board struct {
 	recent    []event.Event
 	print     func(string) bool
 	held      []announcement
-	notes int
+	notes     int
 	// preset would allow what the task is refused, if it is not "".
 	preset string
 }
@@ -49,7 +49,7 @@ type announcement struct {
 
 // subject is what a notice is about: a destination, and why it failed.
 type subject struct {
-	tool string
+	tool        string
 	destination string
 	verdict     event.Verdict
 	reason      event.Reason
@@ -66,7 +66,7 @@ func NewBoard(out io.Writer) *Board {
 	b := &Board{
 		out:       out,
 		queue:     make(chan announcement, maxNotices+1+maxNotes),
-		started: time.Now(),
+		started:   time.Now(),
 		done:      make(chan struct{}),
 		announced: make(map[subject]bool),
 	}

@@ -24,7 +24,7 @@ func (b *Board) remember(e event.Event) {
 
 // Denials lists the latest refusals that still stand, for a program in the box of a tool,
 // or for "", of the task. The task sees those of its tools too, and a tool only its own.
-func (b *Board) Denials(tool string, rules func(tool string) *ruleset.Set) string {
+func (b *Board) Denials(tool string, isAllowedNow func(event.Event) bool) string {
 	b.mu.Lock()
 	recent := slices.Clone(b.recent)
 	b.mu.Unlock()
@@ -32,7 +32,7 @@ func (b *Board) Denials(tool string, rules func(tool string) *ruleset.Set) strin
 	if len(recent) == 0 {
 		return "Postern has refused nothing so far.\n"
 	}
-	recent = slices.DeleteFunc(recent, func(e event.Event) bool { return IsAllowedNow(e, rules(e.Tool)) })
+	recent = slices.DeleteFunc(recent, isAllowedNow)
 	if len(recent) == 0 {
 		return "All that Postern refused lately has since been allowed, so try again.\n"
 	}

@@ -41,17 +41,16 @@ type Place struct {
 // Announcer tells the user of questions, and takes answers from the desktop.
 type Announcer struct {
 	terminal Terminal
-	// bus is the address of the session's D-Bus.
-	bus string
-	place  Place
-	answer func(context.Context, Reply) error
+	bus      desktop.Bus
+	place    Place
+	answer   func(context.Context, Reply) error
 
 	shown         chan struct{} // one token for each notification
 	noteNoDesktop sync.Once
 }
 
 // NewAnnouncer returns an Announcer, which reaches the bus only when there is a question.
-func NewAnnouncer(terminal Terminal, bus string, place Place, answer func(context.Context, Reply) error) *Announcer {
+func NewAnnouncer(terminal Terminal, bus desktop.Bus, place Place, answer func(context.Context, Reply) error) *Announcer {
 	return &Announcer{terminal: terminal, bus: bus, place: place, answer: answer, shown: make(chan struct{}, maxShown)}
 }
 
@@ -67,7 +66,7 @@ func (a *Announcer) Announce(ctx context.Context, q Question) {
 	case <-ctx.Done():
 		return
 	}
-	key, err := desktop.Show(ctx, a.bus, a.notification(q))
+	key, err := a.bus.Show(ctx, a.notification(q))
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
@@ -82,6 +81,9 @@ func (a *Announcer) notification(q Question) desktop.Notification {
 	body := fmt.Sprintf("%s, in %s\nProgram: %s", q.Destination(), safetext.Escape(a.place.Name), q.Who())
 	if request := q.Request(); request != "" {
 		body += "\nRequest: " + request
+	}
+	if q.Tool != "" {
+		body += "\n" + ToolScope
 	}
 	body += "\nWith no answer, it is refused at " + q.Deadline.Local().Format(time.TimeOnly) + "."
 	buttons := []desktop.Button{{Key: string(record.AnswerRun), Label: "For this run"}}
@@ -118,6 +120,6 @@ func (a *Announcer) take(ctx context.Context, q Question, answer record.Answer) 
 	err := a.answer(answering, Reply{ID: q.ID, Answer: answer, Source: "a desktop notification"})
 	if err != nil && ctx.Err() == nil {
 		failure := desktop.Notification{Title: "Cannot allow " + shortDestination(q), Body: safetext.EscapeLines(cure.Explain(err))}
-		_, _ = desktop.Show(ctx, a.bus, failure) // The question is still open elsewhere.
+		_, _ = a.bus.Show(ctx, failure) // The question is still open elsewhere.
 	}
 }

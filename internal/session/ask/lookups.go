@@ -33,26 +33,25 @@ type toolHost struct {
 }
 
 type heldLookup struct {
-	toolHost
+	box    Box
+	host   ruleset.Host
 	denial event.Event
-	sink   event.Sink
 	time   time.Time
 }
 
-func (l *lookups) noteConnection(about subject) {
+func (l *lookups) noteConnection(to toolHost) {
 	if l.connected == nil {
 		l.connected = make(map[toolHost]time.Time)
 	}
-	l.connected[toolHost{about.tool, about.target.Host}] = time.Now()
+	l.connected[to] = time.Now()
 }
 
-// Lookups returns dnsguard.Guard.Unlisted for the gateway of a tool, or for "", the
-// task's. It passes on to sink each lookup that no question stands for.
-func (q *Queue) Lookups(tool string, sink event.Sink) event.Sink {
+// Lookups returns dnsguard.Guard.Unlisted for a box. It records each lookup that no question stands for.
+func (q *Queue) Lookups(box Box) event.Sink {
 	return event.SinkFunc(func(denial event.Event) {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		q.lookups.held = append(q.lookups.held, heldLookup{toolHost{tool, targetOf(denial).Host}, denial, sink, time.Now()})
+		q.lookups.held = append(q.lookups.held, heldLookup{box, targetOf(denial).Host, denial, time.Now()})
 		if len(q.lookups.held) > maxHeldLookups {
 			q.releaseOldestLookup()
 		}
@@ -85,14 +84,14 @@ func (q *Queue) releaseOldestLookup() {
 	q.lookups.held = q.lookups.held[1:]
 	// Clients also ask about names such as _https._tcp.HOST, and may connect before their last lookup.
 	for _, host := range []ruleset.Host{lookup.host, lookup.host.Service()} {
-		if q.lookups.connected[toolHost{lookup.tool, host}].After(lookup.time.Add(-lookupGrace)) {
+		if q.lookups.connected[toolHost{lookup.box.Tool(), host}].After(lookup.time.Add(-lookupGrace)) {
 			return
 		}
 	}
-	if decision := q.config.Rules(lookup.tool).Lookup(lookup.host); decision.Allowed() {
-		lookup.sink.Emit(decision.Event(event.DNS, ruleset.Target{Host: lookup.host}))
+	if decision := lookup.box.Rules().Lookup(lookup.host); decision.Allowed() {
+		lookup.box.Events.Emit(decision.Event(event.DNS, ruleset.Target{Host: lookup.host}))
 		return
 	}
 	lookup.denial.Detail = "it got an address that leads nowhere, and no question followed"
-	lookup.sink.Emit(lookup.denial)
+	lookup.box.Events.Emit(lookup.denial)
 }

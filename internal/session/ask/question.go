@@ -25,6 +25,9 @@ type Question struct {
 	Waiting int `json:"waiting"`
 }
 
+// ToolScope says how far a yes goes where a Question has a tool, since a tool never has more than the run.
+const ToolScope = "A yes is for that tool, and for the run too."
+
 // Who names the program, and its tool if it has one. The text is escaped.
 func (q Question) Who() string {
 	who := cmp.Or(safetext.Escape(q.Process.Exe), "a program")

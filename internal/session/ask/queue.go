@@ -53,6 +53,31 @@ type Queue struct {
 	closed  bool
 }
 
+// Box is what one gateway serves.
+type Box struct {
+	// Tools is empty for the task's own box. Otherwise the box is that of the last tool,
+	// and each was started by the one before it.
+	Tools []string
+	// Rules returns what all those tools allow.
+	Rules func() *ruleset.Set
+	// Events takes the gateway's events.
+	Events event.Sink
+}
+
+// holders returns those who each need a rule for a connection. The task's name is "".
+func (b Box) holders() []string {
+	if len(b.Tools) == 0 {
+		return []string{""}
+	}
+	return b.Tools
+}
+
+// Tool returns the name that the box's events have.
+func (b Box) Tool() string {
+	holders := b.holders()
+	return holders[len(holders)-1]
+}
+
 // subject is what connections must have in common to share a question.
 type subject struct {
 	tool   string
@@ -75,9 +100,21 @@ func NewQueue(config Config) *Queue {
 	return &Queue{config: config, latest: make(map[subject]*entry)}
 }
 
-// Hold is proxy.Config.Ask for the gateway of a tool, or for "", the task's.
-func (q *Queue) Hold(ctx context.Context, tool string, attempt event.Event) (detail string) {
-	e, refusal := q.join(tool, attempt)
+// Hold is proxy.Config.Ask for a box. Where one tool has started another, each that lacks
+// the rule gets a question of its own, so that no yes widens a tool which it does not name.
+func (q *Queue) Hold(ctx context.Context, box Box, attempt event.Event) (detail string) {
+	for _, tool := range box.holders() {
+		refusal := q.await(ctx, box, subject{tool, targetOf(attempt)}, attempt)
+		if refusal != "" {
+			return refusal
+		}
+	}
+	return ""
+}
+
+// await waits for one question, and returns the detail of any refusal.
+func (q *Queue) await(ctx context.Context, box Box, about subject, attempt event.Event) (refusal string) {
+	e, refusal := q.join(box, about, attempt)
 	if e == nil {
 		return refusal
 	}
@@ -96,8 +133,7 @@ func (q *Queue) Hold(ctx context.Context, tool string, attempt event.Event) (det
 
 // join adds a waiter to the open question about an attempt, which it asks if need
 // be. If there is nothing to wait for, it returns nil, and the detail of any refusal.
-func (q *Queue) join(tool string, attempt event.Event) (_ *entry, refusal string) {
-	about := subject{tool, targetOf(attempt)}
+func (q *Queue) join(box Box, about subject, attempt event.Event) (_ *entry, refusal string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed || !q.lacksRule(about) { // a rule may have come since the proxy looked
@@ -110,7 +146,7 @@ func (q *Queue) join(tool string, attempt event.Event) (_ *entry, refusal string
 		}
 		e = q.ask(about, attempt)
 	}
-	q.lookups.noteConnection(about)
+	q.lookups.noteConnection(toolHost{box.Tool(), about.target.Host})
 	switch {
 	case e.answer != "":
 		return nil, q.describe(e.answer)

@@ -78,10 +78,18 @@ func (r *rig) allow(_ context.Context, change control.Change) error {
 	return nil
 }
 
+// box takes a chain of tools with spaces between them.
+func (r *rig) box(tools string) Box {
+	box := Box{Tools: strings.Fields(tools)}
+	box.Rules = func() *ruleset.Set { return r.rules(box.Tool()) }
+	box.Events = event.SinkFunc(func(e event.Event) { r.note(&r.events, string(e.Verdict), e.Host) })
+	return box
+}
+
 // connect starts a waiter, and returns where its detail will come.
 func (r *rig) connect(ctx context.Context, tool, host string, port uint16) chan string {
 	detail := make(chan string, 1)
-	go func() { detail <- r.Hold(ctx, tool, event.Event{Host: host, Port: port}) }()
+	go func() { detail <- r.Hold(ctx, r.box(tool), event.Event{Host: host, Port: port}) }()
 	synctest.Wait()
 	return detail
 }
@@ -127,6 +135,25 @@ func TestWaitersShareAQuestionButToolsDoNot(t *testing.T) {
 		r.answer(4, record.AnswerAlways)
 		r.Close()
 		r.want(&r.answers, "a.test:443 run", "a.test:80 run", "install a.test:443 always", "a.test:22 ended")
+	})
+}
+
+func TestEachToolOfAChainThatLacksTheRuleIsAskedAbout(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		_ = r.allow(t.Context(), control.Change{Allow: []string{"a.test"}, Tool: "middle"})
+		r.lookUp("outer middle inner", "a.test")
+		waiter := r.connect(t.Context(), "outer middle inner", "a.test", 443)
+		r.answer(1, record.AnswerRun)
+		r.wantDetail(waiter, "still waiting")
+		r.answer(2, record.AnswerRun)
+		r.wantDetail(waiter, "")
+
+		refused := r.connect(t.Context(), "outer inner", "b.test", 443)
+		r.answer(3, record.AnswerNo)
+		r.wantDetail(refused, "the user said no")
+		r.Close()
+		r.want(&r.answers, "outer a.test:443 run", "inner a.test:443 run", "outer b.test:443 no")
+		r.want(&r.events)
 	})
 }
 
@@ -228,8 +255,7 @@ func TestQuestionsAndWaitersAreBounded(t *testing.T) {
 }
 
 func (r *rig) lookUp(tool, host string) {
-	sink := event.SinkFunc(func(e event.Event) { r.note(&r.events, string(e.Verdict), e.Host) })
-	r.Lookups(tool, sink).Emit(event.Event{Verdict: event.Deny, Proto: event.DNS, Host: host})
+	r.Lookups(r.box(tool)).Emit(event.Event{Verdict: event.Deny, Proto: event.DNS, Host: host})
 }
 
 func TestALookupIsRecordedUnlessAQuestionStandsForIt(t *testing.T) {

@@ -4,10 +4,8 @@ package desktop
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"html"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -37,22 +35,11 @@ type Button struct {
 	Key, Label string
 }
 
-// Address returns that of the session's bus, or "" if the environment names none. Postern never starts one.
-func Address(getenv func(string) string) string {
-	if address := getenv("DBUS_SESSION_BUS_ADDRESS"); address != "" {
-		return address
-	}
-	if dir := getenv("XDG_RUNTIME_DIR"); dir != "" {
-		return "unix:path=" + dbus.EscapeBusAddressValue(filepath.Join(dir, "bus"))
-	}
-	return ""
-}
-
 // Show keeps a notification on the screen until the user acts on it or ctx ends.
 // It returns the key of the button that the user pressed, or else "".
-func Show(ctx context.Context, address string, n Notification) (key string, err error) {
-	if address == "" {
-		return "", errors.New("this session has no D-Bus")
+func (b Bus) Show(ctx context.Context, n Notification) (key string, err error) {
+	if b.err != nil {
+		return "", b.err
 	}
 	// The connection outlasts ctx for a moment, to take the notification down.
 	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
@@ -61,7 +48,7 @@ func Show(ctx context.Context, address string, n Notification) (key string, err 
 	defer unwatch()
 
 	patience := time.AfterFunc(showTimeout, disconnect)
-	s, err := show(connected, address, n)
+	s, err := show(connected, b.address, n)
 	if !patience.Stop() {
 		return "", fmt.Errorf("the desktop did not answer within %s", showTimeout)
 	}
