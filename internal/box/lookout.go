@@ -73,7 +73,7 @@ func mountWatchedHome(source string) (int, error) {
 	if source == "" {
 		return 0, errors.New("the box has no home of its own")
 	}
-	_ = os.RemoveAll(filepath.Join(overlayWorkDir, "work", "incompat")) // the mount fails if this has to go and cannot
+	tidyWorkDir()
 	if err := errors.Join(os.MkdirAll(overlayWorkDir, 0o700), os.Mkdir(watchedHomeDir, 0o700)); err != nil {
 		return 0, err
 	}
@@ -87,12 +87,19 @@ func mountWatchedHome(source string) (int, error) {
 	if errors.Is(err, unix.EINVAL) {
 		err = unix.Mount("overlay", watchedHomeDir, "overlay", flags, options)
 	}
-	// The kernel leaves this folder closed, and the user could not remove it.
-	_ = os.Chmod(filepath.Join(overlayWorkDir, "work"), 0o700)
+	tidyWorkDir()
 	if err != nil {
 		return 0, fmt.Errorf("the home's file system cannot be part of an overlay (%w)", err)
 	}
 	return detachIfWritable(watchedHomeDir)
+}
+
+// tidyWorkDir undoes what a mount leaves: closed folders, which the user could not
+// remove, and the mark of a volatile overlay, which would refuse the next mount.
+func tidyWorkDir() {
+	work := filepath.Join(overlayWorkDir, "work")
+	_ = os.Chmod(work, 0o700) // it is absent before the first mount
+	_ = os.RemoveAll(filepath.Join(work, "incompat"))
 }
 
 // detachIfWritable is needed because the kernel mounts an overlay read-only if it cannot use the work folder.
