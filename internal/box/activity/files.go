@@ -5,7 +5,6 @@ import (
 	"io"
 	"log"
 	"os"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -185,15 +184,18 @@ func (s *fileServer) noteAttempt(thread int, whole string, isHidden bool) {
 	r := s.recorder
 	var target record.Target
 	var readers string
-	if name, isInHome := strings.CutPrefix(whole, r.Home+"/"); isInHome {
+	name, isInHome := strings.CutPrefix(whole, r.Home+"/")
+	if isInHome {
 		target, readers = classify(name)
 	}
-	if target == "" && !isHidden {
-		return
-	}
-	if target == "" {
+	switch {
+	case target != "":
+		whole = "~/" + name
+	case isHidden:
 		target = record.HiddenPath
 		readers = searchers
+	default:
+		return
 	}
 	const initPID = 1
 	pid := s.helper.pidInBox(thread, depthFromHelper)
@@ -210,7 +212,7 @@ func (s *fileServer) noteAttempt(thread int, whole string, isHidden bool) {
 		Tool:     r.tool,
 		Parent:   parent,
 		Process:  event.Process{PID: pid, Exe: exe},
-		Path:     path.Clean(whole),
+		Path:     whole,
 		Target:   target,
 		Expected: slices.ContainsFunc(namesOf(box, pid, exe), func(name string) bool { return matchesAny(readers, name) }),
 	})

@@ -23,11 +23,12 @@ func Build(rec record.Record) Document {
 	leftovers, leftoversHeadline := leftoverSections(rec)
 	problems := findProblems(rec)
 	top := summarySection(rec, problems)
-	top.paragraphs = []line{join(t.headline(rec), t.writesHeadline(), filesHeadline, leftoversHeadline)}
+	top.paragraphs = []line{join(t.headline(rec), t.story.headline(), capsHeadline(rec), t.writesHeadline(), filesHeadline, leftoversHeadline)}
 	if problems != nil {
 		top.paragraphs = []line{warning("This record is not intact, so it cannot tell what was refused, sent or changed.")}
 	}
-	sections := slices.Concat([]section{top}, t.refusalSections(), t.writeSections(), []section{files}, leftovers, gitSections(rec))
+	sections := slices.Concat([]section{top, t.storySection(rec)}, t.refusalSections(), t.questionSections(rec), t.writeSections(),
+		[]section{files}, leftovers, gitSections(rec), t.toolSections(rec))
 	sections = append(sections, t.trafficSection(), t.modelSection(), enforcementSection(rec), t.limitsSection(rec))
 	return Document{title: "Postern report", sections: sections}
 }
@@ -63,9 +64,36 @@ func summarySection(rec record.Record, problems line) (s section) {
 	fact("Container", quoted(rec.Container.Name))
 	fact("Outcome", outcome(rec))
 	fact("Error", quoted(rec.Error))
+	for _, hit := range rec.Capped[:min(len(rec.Capped), warningLines)] {
+		fact("Cap reached", join(quoted(hit.Detail), words(", %s into the run", hit.Time.Sub(rec.Started))))
+	}
+	fact("Project", quoted(rec.Project))
+	fact("Tier", tier(rec))
+	fact("Resumes", quoted(rec.Resumes))
 	fact("Run", join(quoted(rec.ID), words(", started %s UTC", rec.Started.UTC().Format(time.DateTime))))
 	fact("Record", integrity(rec, problems))
 	return s
+}
+
+func capsHeadline(rec record.Record) line {
+	if len(rec.Capped) == 0 {
+		return nil
+	}
+	return join(words(" "), warning("The task ran into "+notice.Count(uint64(len(rec.Capped)), "cap")+"."))
+}
+
+func tier(rec record.Record) line {
+	var policy struct {
+		Tier string `json:"tier"`
+	}
+	_ = json.Unmarshal(rec.Policy, &policy) // a policy that names none has the box
+	switch {
+	case rec.Mode != record.ModeRun:
+		return join(words("a container, under "), quoted("postern "+string(rec.Mode)))
+	case policy.Tier == "vm":
+		return words("vm: a guest with a kernel of its own")
+	}
+	return words("box: namespaces on the machine's kernel")
 }
 
 func outcome(rec record.Record) line {
@@ -76,6 +104,9 @@ func outcome(rec record.Record) line {
 		return warning("interrupted: Postern ended before it could finish the record")
 	}
 	text := fmt.Sprintf("exit status %d after %s", *rec.ExitStatus, rec.Finished.Sub(rec.Started))
+	if !rec.Stopped.IsZero() {
+		text += ", ended with postern stop"
+	}
 	if *rec.ExitStatus != 0 {
 		return warning(text)
 	}
@@ -122,8 +153,8 @@ func enforcementSection(rec record.Record) section {
 		s.paragraphs = []line{words("No layer was recorded: the task had not started.")}
 	}
 	s.addBullet(words("The policy's digest is "), quoted(rec.PolicyHash), words("."))
-	for _, amendment := range rec.Amendments {
-		s.addBullet(words("Allowed %s into the run: ", amendment.Time.Sub(rec.Started)), quoted(amendment.Allow))
+	for _, addition := range rec.Additions() {
+		s.addBullet(words("Added %s into the run: ", addition.Time.Sub(rec.Started)), quoted(addition.Text))
 	}
 	for _, path := range rec.Replaced {
 		s.addBullet(warnAbout("Replaced while the task ran, and unguarded for a moment:", path))
@@ -156,9 +187,10 @@ func (t *tally) limitsSection(rec record.Record) section {
 	s.addBullet(words("What was sent. No body, header value or query is kept, " +
 		"and an allowed host can receive whatever the task can read."))
 	s.addBullet(words("Which site was asked for behind a shared front end, where TLS was not opened."))
-	s.addBullet(words("Which files the task read, or tried to: file access is not recorded."))
-	s.addBullet(words("Who really made an attempt. A program is named by its executable, " +
-		"so a script shows as its interpreter, and a task chooses its own names."))
+	s.bullets = append(s.bullets, t.story.limits()...)
+	s.addBullet(words("Which other files the task read, or tried to. Only attempts on hidden paths, " +
+		"and on well-known credential files that the box lacks, can be recorded."))
+	s.addBullet(words("Who really made an attempt. A task chooses the names and the arguments of its programs."))
 	if rec.Disposable == "" {
 		s.addBullet(words("What the task changed in the workspace and in its grants."))
 	} else {

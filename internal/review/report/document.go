@@ -21,10 +21,17 @@ type Document struct {
 type section struct {
 	title      string
 	paragraphs []line
+	outline    []item
 	table      table
 	bullets    []line
 	// listing is preformatted text from the record, which is shown folded under its label.
 	label, listing string
+}
+
+// item is an entry of a nested list. Its depth starts at 0, and is at most one more than that of the item before.
+type item struct {
+	depth int
+	text  line
 }
 
 type table struct {
@@ -39,6 +46,7 @@ type spanKind int
 const (
 	plain    spanKind = iota // Postern's own words
 	alert                    // the same, where they need attention
+	aside                    // the same, where they are a detail
 	literal                  // anything read from a record, which is escaped
 	timeline                 // counts over the length of the run
 )
@@ -55,6 +63,8 @@ func words(format string, args ...any) line {
 }
 
 func warning(text string) line { return line{{kind: alert, text: text}} }
+
+func detail(text string) line { return line{{kind: aside, text: text}} }
 
 // quoted shows text that cannot be trusted.
 func quoted(text string) line { return quotedUpTo(text, 240) }

@@ -37,6 +37,7 @@ func (d Document) WriteHTML(w io.Writer) error {
 		for _, paragraph := range s.paragraphs {
 			fmt.Fprintf(out, "<p>%s</p>\n", paragraph.html())
 		}
+		writeOutline(out, s.outline)
 		s.table.writeHTML(out)
 		if len(s.bullets) > 0 {
 			fmt.Fprintln(out, "<ul>")
@@ -52,6 +53,21 @@ func (d Document) WriteHTML(w io.Writer) error {
 	}
 	fmt.Fprintln(out, "</main>\n</html>")
 	return out.Flush()
+}
+
+// writeOutline leaves out the end tags of items, as HTML allows.
+func writeOutline(out io.Writer, items []item) {
+	open := 0
+	for _, entry := range items {
+		if entry.depth >= open {
+			fmt.Fprint(out, `<ul class="story">`)
+		} else {
+			fmt.Fprint(out, strings.Repeat("</ul>", open-entry.depth-1))
+		}
+		open = entry.depth + 1
+		fmt.Fprintf(out, "<li>%s\n", entry.text.html())
+	}
+	fmt.Fprint(out, strings.Repeat("</ul>", open))
 }
 
 func (t table) writeHTML(out io.Writer) {
@@ -82,6 +98,8 @@ func (l line) html() string {
 			out.WriteString(text)
 		case alert:
 			out.WriteString("<strong>" + text + "</strong>")
+		case aside:
+			out.WriteString("<small>" + text + "</small>")
 		case literal:
 			out.WriteString("<code>" + text + "</code>")
 		case timeline:

@@ -20,6 +20,12 @@ func (d Document) WriteMarkdown(w io.Writer) error {
 		for _, paragraph := range s.paragraphs {
 			fmt.Fprintf(out, "\n%s\n", paragraph.markdown())
 		}
+		if len(s.outline) > 0 {
+			fmt.Fprintln(out)
+		}
+		for _, entry := range s.outline {
+			fmt.Fprintf(out, "%s* %s\n", strings.Repeat("  ", entry.depth), entry.text.markdown()) // a dash would join it to the bullets
+		}
 		s.table.writeMarkdown(out)
 		if len(s.bullets) > 0 {
 			fmt.Fprintln(out)
@@ -59,7 +65,7 @@ func (l line) markdown() string {
 	var out strings.Builder
 	for _, s := range l {
 		switch s.kind {
-		case plain:
+		case plain, aside:
 			out.WriteString(s.text)
 		case alert:
 			out.WriteString("**" + s.text + "**")

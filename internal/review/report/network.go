@@ -39,8 +39,7 @@ func (t *tally) refusalSections() []section {
 		kinds, others := p.kinds.top(rowsEach, equalWeight)
 		baseName := p.exe[strings.LastIndexByte(p.exe, '/')+1:]
 		for _, g := range kinds {
-			firstAt := words("%.2fs", g.first.Sub(t.started).Seconds())
-			details.table.add(firstAt, p.name(baseName), attempt(g.key), cause(g.key), words("%d", g.Count))
+			details.table.add(words("%s", t.since(g.first)), join(p.name(baseName), inTool(g.key.Tool)), attempt(g.key), cause(g.key), words("%d", g.Count))
 		}
 		unlisted += others.Count
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -30,6 +31,8 @@ type tally struct {
 	models     groups[modelKey]
 	writes     groups[write]
 	writeCount uint64
+	tools      groups[toolUse]
+	story      *story
 	overflowed uint64 // attempts past the record's size cap
 	unreadable uint64 // lines
 	failure    error
@@ -99,16 +102,19 @@ func (gs *groups[K]) top(n int, weight func(*group[K]) uint64) (shown []*group[K
 }
 
 func tallyEvents(rec record.Record) *tally {
-	t := &tally{started: rec.Started, programs: make(map[string]*program), length: time.Second}
+	t := &tally{started: rec.Started, programs: make(map[string]*program), length: time.Second, story: newStory()}
 	if rec.State == record.Finished {
 		t.length = max(rec.Finished.Sub(rec.Started), time.Millisecond)
 	}
+	catchUp, finish := t.story.readActivity(rec)
+	defer finish()
 	for e, err := range record.Events(rec.Dir) {
 		if _, badLine := errors.AsType[*record.LineError](err); badLine {
 			t.unreadable++
 		} else if err != nil {
 			t.failure = err
 		} else {
+			catchUp(e.Time)
 			t.add(e)
 		}
 	}
@@ -116,7 +122,12 @@ func tallyEvents(rec record.Record) *tally {
 }
 
 func (t *tally) add(e event.Event) {
+	if e.Amounts == (event.Amounts{}) { // it only notes a change to the policy
+		return
+	}
 	t.totals.Add(e)
+	t.story.addEvent(e)
+	t.addToolUse(e)
 	if e.Overflow {
 		t.overflowed += e.Count
 	}
@@ -151,14 +162,20 @@ func (t *tally) addRefusal(e event.Event) {
 	}
 	p.count += e.Count
 	p.timeline[t.slot(e.Time)] += e.Count
-	key := e
-	key.V = 0
-	key.Seq = 0
-	key.Time = time.Time{}
-	key.Process = event.Process{}
-	key.Amounts = event.Amounts{}
-	p.kinds.add(key, e, maxKinds)
+	p.kinds.add(refusalOf(e), e, maxKinds)
 }
+
+func refusalOf(e event.Event) refusal {
+	e.V = 0
+	e.Seq = 0
+	e.Time = time.Time{}
+	e.Process = event.Process{}
+	e.Amounts = event.Amounts{}
+	return e
+}
+
+// since says how far into the run a time is.
+func (t *tally) since(at time.Time) string { return fmt.Sprintf("%.2fs", at.Sub(t.started).Seconds()) }
 
 // slot stretches the timelines until they reach the time.
 func (t *tally) slot(at time.Time) int {

@@ -9,7 +9,7 @@ import (
 const writeRows = 100
 
 // write is one kind of request that used a credential and could have changed something.
-type write struct{ credential, request, operation string }
+type write struct{ credential, request, operation, tool string }
 
 func (t *tally) addWrite(e event.Event) {
 	t.writeCount += e.Count
@@ -17,7 +17,7 @@ func (t *tally) addWrite(e event.Event) {
 	if e.Overflow {
 		request = "past the record's size cap"
 	}
-	t.writes.add(write{e.Credential, request, e.Operation}, e, writeRows)
+	t.writes.add(write{e.Credential, request, e.Operation, e.Tool}, e, writeRows)
 }
 
 func (t *tally) writesHeadline() line {
@@ -40,8 +40,8 @@ func (t *tally) writeSections() []section {
 		if g.failed > 0 {
 			times = join(times, words(", %d with no reply", g.failed))
 		}
-		firstAt := words("%.2fs", g.first.Sub(t.started).Seconds())
-		s.table.add(firstAt, quoted(g.key.credential), quoted(g.key.request), quoted(g.key.operation), times)
+		request := join(quoted(g.key.request), inTool(g.key.tool))
+		s.table.add(words("%s", t.since(g.first)), quoted(g.key.credential), request, quoted(g.key.operation), times)
 	}
 	if others.Count > 0 {
 		s.addBullet(notListed(others.Count, "request", "postern log --json"))
