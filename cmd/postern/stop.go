@@ -20,8 +20,8 @@ func newStopCommand() *cobra.Command {
 		Use:   "stop [RUN]",
 		Short: "End a live run",
 		Long: `End a run, and return when its record is finished. Every process in the box gets
-SIGTERM, and SIGKILL when the task has ended or after five seconds. A disposable
-run writes its patch. An attached container runs on, and its network stays closed.
+SIGTERM, and SIGKILL if it is still there after five seconds. A disposable run
+writes its patch. An attached container runs on, and its network stays closed.
 
 ` + liveRunHelp,
 		Args:              cobra.MaximumNArgs(1),

@@ -15,6 +15,7 @@ func TestStop(t *testing.T) {
 	}{
 		"a task that cleans up":    {`trap 'sleep 0.2; exit 3' TERM; echo ready; while :; do sleep 0.02 || :; done`, 3},
 		"a task that ignores it":   {`trap '' TERM; echo ready; sleep 1000`, 137},
+		"a child that ignores it":  {`(trap '' TERM; echo ready; sleep 1000); true`, 143},
 		"a task that is suspended": {`(until grep -q '^State:.T' /proc/$$/status; do sleep 0.01; done; echo ready) & kill -STOP $$`, 143},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -29,6 +30,19 @@ func TestStop(t *testing.T) {
 			run.Wait().Want(c.status)
 		})
 	}
+}
+
+func TestStopWaitsForWhatOutlivesTheTask(t *testing.T) {
+	t.Parallel()
+	n := testnet.New(t)
+	n.Write("server", `trap 'sleep 0.3; echo saved $1; exit 4' TERM; echo ready; while :; do sleep 0.02 || :; done`)
+	run := n.Host.Start(n.BoxedCommand("sh server child; echo unreachable"))
+	run.Await("ready")
+	exec := startExec(n, "exec sh server exec")
+	exec.Await("ready")
+	n.Postern("stop").Want(0, "exit 143")
+	run.Wait().Want(143, "saved child")
+	exec.Wait().Want(4, "saved exec")
 }
 
 func TestStopOfADisposableRunWritesItsPatch(t *testing.T) {

@@ -28,6 +28,8 @@ type children struct {
 	main *process
 	// last is the main process's report, once it has ended.
 	last *Report
+	// terminated is set once every process has had SIGTERM.
+	terminated bool
 }
 
 func newChildren(score oomScore, supervisor io.Closer) *children {
@@ -91,6 +93,14 @@ func (c *children) start(isMain bool, socket *os.File, limited forker) {
 	}
 }
 
+// signal reaches every process but init.
+func (c *children) signal(sig syscall.Signal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.terminated = c.terminated || sig == unix.SIGTERM
+	_ = unix.Kill(everyProcess, sig) // fails if there is no other process
+}
+
 // reap collects every process that ends, for as long as init lives.
 func (c *children) reap() {
 	for range c.forked {
@@ -106,7 +116,8 @@ func (c *children) reap() {
 	}
 }
 
-// note follows the main process. When that ends, it kills all the others.
+// note follows the main process. When that ends, it kills all the others, unless they are acting
+// on a SIGTERM: a shell script dies of that at once, while the server below it is still saving its data.
 func (c *children) note(pid int, status unix.WaitStatus) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -116,7 +127,9 @@ func (c *children) note(pid int, status unix.WaitStatus) {
 		c.main.reportStop()
 	default:
 		c.last = new(exited(status))
-		_ = unix.Kill(everyProcess, unix.SIGKILL) // fails if there is no other process
+		if !c.terminated {
+			_ = unix.Kill(everyProcess, unix.SIGKILL) // fails if there is no other process
+		}
 	}
 }
 

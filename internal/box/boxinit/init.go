@@ -102,7 +102,7 @@ func serve(supervisor *conn, score oomScore) error {
 		case request.Open != nil:
 			err = children.open(*request.Open, files)
 		default:
-			_ = unix.Kill(everyProcess, request.Signal) // fails if there is no other process
+			children.signal(request.Signal)
 		}
 		if err != nil {
 			return err

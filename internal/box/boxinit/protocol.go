@@ -35,7 +35,8 @@ type Request struct {
 	Listen []unix.SockFilter `json:",omitempty"`
 	// Open comes with the socket of a new conversation, and then with a cgroup's folder if there are caps.
 	Open *Opening `json:",omitempty"`
-	// Signal goes to every process of the box.
+	// Signal goes to every process of the box. After SIGTERM, the main process's end
+	// no longer kills the others, so SIGKILL must follow when their time is up.
 	Signal syscall.Signal `json:",omitempty"`
 }
 
