@@ -3,6 +3,7 @@ package diskuse
 import (
 	"context"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -47,25 +48,34 @@ func NewMeter(dirs ...string) (m *Meter, err error) {
 // Close lets go of the folders.
 func (m *Meter) Close() { wire.CloseAll(m.folders) }
 
-// Exceeds waits until the folders have grown by more than limit, and returns by how much they have. It
-// counts the nameless files of the processes in proc too. When ctx ends, it returns that context's error.
-func (m *Meter) Exceeds(ctx context.Context, limit int64, proc *os.File) (int64, error) {
+// Others opens the folder and the /proc of each further box that exists now. The Meter closes them.
+type Others func() (folders, procs []*os.File)
+
+// Exceeds waits until the folders have grown by more than limit, and returns by how much they have. It counts
+// the nameless files of the processes in proc too, and all of the others. When ctx ends, it returns that context's error.
+func (m *Meter) Exceeds(ctx context.Context, limit int64, proc *os.File, others Others) (int64, error) {
 	for {
 		free := m.freeBytes()
 		began := time.Now()
-		size, err := measure(ctx, m.folders)
+		grown, err := m.growth(ctx, proc, others)
 		if ctx.Err() != nil {
 			return 0, ctx.Err()
 		}
 		if err != nil {
 			return 0, err
 		}
-		grown := size - m.baseline + nameless(proc)
 		if grown > limit {
 			return grown, nil
 		}
 		m.awaitDrop(ctx, free-(limit-grown), time.Since(began))
 	}
+}
+
+func (m *Meter) growth(ctx context.Context, proc *os.File, others Others) (int64, error) {
+	folders, procs := others()
+	defer wire.CloseAll(slices.Concat(folders, procs))
+	size, err := measure(ctx, slices.Concat(m.folders, folders))
+	return size - m.baseline + nameless(append(procs, proc)), err
 }
 
 // awaitDrop waits until less than floor is free, or a measurement is due anyway. It

@@ -8,10 +8,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// nameless returns the bytes of the files that a box's processes hold open, and that have
-// no name left. Programs such as sort keep their temporary data so. proc is the box's /proc.
-func nameless(proc *os.File) int64 {
-	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/self/fd/%d/[0-9]*/fd/*", proc.Fd())) // the pattern is valid
+// nameless returns the bytes of the files that some boxes' processes hold open, and that have
+// no name left. Programs such as sort keep their temporary data so. procs has each box's /proc.
+func nameless(procs []*os.File) int64 {
+	var descriptors []string
+	for _, proc := range procs {
+		found, _ := filepath.Glob(fmt.Sprintf("/proc/self/fd/%d/[0-9]*/fd/*", proc.Fd())) // the pattern is valid
+		descriptors = append(descriptors, found...)
+	}
 	sum := newTally()
 	for _, path := range descriptors {
 		var stat unix.Stat_t

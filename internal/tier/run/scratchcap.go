@@ -41,11 +41,11 @@ func (s *site) watchScratch(ctx context.Context) error {
 		return nil
 	}
 	defer s.meter.Close()
-	used, err := s.meter.Exceeds(ctx, int64(s.scratchCap()), s.box.Proc)
+	used, err := s.meter.Exceeds(ctx, int64(s.scratchCap()), s.box.Proc, s.tools.OpenRunning)
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}
-	s.starter().Signal(unix.SIGKILL)
+	s.signalAll(unix.SIGKILL)
 	if err != nil {
 		return fmt.Errorf("the task was killed, because its folders could not be measured for --scratch: %w", err)
 	}
@@ -57,8 +57,14 @@ func (s *site) watchScratch(ctx context.Context) error {
 // whileSuspended keeps the box's other processes from writing while nobody measures.
 func (s *site) whileSuspended(suspend func()) {
 	if s.meter != nil {
-		s.starter().Signal(unix.SIGSTOP)
-		defer s.starter().Signal(unix.SIGCONT)
+		s.signalAll(unix.SIGSTOP)
+		defer s.signalAll(unix.SIGCONT)
 	}
 	suspend()
+}
+
+// signalAll reaches every process of the task and of its tools.
+func (s *site) signalAll(sig unix.Signal) {
+	s.starter().Signal(sig)
+	s.tools.Signal(sig)
 }
