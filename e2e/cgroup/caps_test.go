@@ -50,6 +50,34 @@ var cases = map[string]struct {
 			`postern: the task reached its --memory cap`, `status 137`, `has ended \(exit 143\)`,
 		},
 	},
+	"login-fork-bomb": {
+		`postern run --processes 30 -- sh -c 'b() { while :; do b & done; }; b & touch bombing; exec sleep 1000' 2>log &
+		until grep -q -e --processes log; do sleep 0.5; done
+		postern stop; wait $!; echo status $?; grep postern: log; postern verify`,
+		[]string{`status 143`, `--processes cap of 30`, `intact`},
+	},
+	"login-exec-without-room": {
+		`for cap in 1 2; do
+			postern run --quiet --processes $cap sleep 1000 2>/dev/null &
+			until postern status 2>&1 | grep -q "processes cap .* $cap processes"; do sleep 0.5; done
+			postern exec true; echo "$cap: status $?"
+			postern stop >/dev/null; wait
+		done`,
+		[]string{`(?s)--processes cap of 1,.*\n1: status 125`, `--processes cap of 2,.*\n2: status 137`},
+	},
+	"login-killed": {
+		`postern run --memory 64M -- sh -c 'touch doomed; exec sleep 1000' &
+		until [ -e doomed ]; do sleep 0.2; done
+		list() { busybox find /sys/fs/cgroup -name 'postern*' | grep .; }
+		list; kill -9 $!
+		while list >/dev/null; do sleep 1; done; echo no cgroup is left`,
+		[]string{`postern-task-`, `no cgroup is left`},
+	},
+	"login-tool": {
+		`echo 'tools: [{name: reader, commands: [tail]}]' >../tools.yaml
+		postern run --policy ../tools.yaml --memory 64M -- sh -c 'tail /proc/self/cgroup; ` + hog + `'; echo status $?`,
+		[]string{`postern-task-\w+/task\n`, `--memory cap of 64MiB`, `status 137`},
+	},
 	"login-no-way-out": {
 		`postern run --memory 64M -- sh -c 'echo cgroups: $(ls /sys/fs/cgroup/cgroup.procs /sys/fs/cgroup/*/*/*/cgroup.procs 2>/dev/null)
 			mkdir /tmp/own; unshare -rCm sh -c "mount -t cgroup2 none /tmp/own && echo mounted; echo max >/tmp/own/memory.max"

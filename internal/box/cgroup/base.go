@@ -35,9 +35,9 @@ func ownCgroup() (string, error) {
 func findBase(own string, controllers []string) (string, error) {
 	var systemdErr error
 	if isManagedBySystemd(own) {
-		scope, err := enterNewScope()
+		delegated, err := getDelegated(own)
 		if err == nil {
-			return scope, stepAside(scope, controllers)
+			return delegated, stepAside(delegated, controllers)
 		}
 		systemdErr = fmt.Errorf("systemd gave it none: %w", err)
 	}
@@ -45,7 +45,7 @@ func findBase(own string, controllers []string) (string, error) {
 	switch {
 	case isWritable(own) && isMachinesRoot(own):
 		return own, enable(own, controllers)
-	case isWritable(own) && read(own, "cgroup.procs") == strconv.Itoa(os.Getpid()):
+	case isWritable(own) && isAloneIn(own):
 		return own, stepAside(own, controllers)
 	case own != Root && isWritable(parent):
 		return parent, enable(parent, controllers)
@@ -68,6 +68,8 @@ func stepAside(dir string, controllers []string) error {
 
 // isMachinesRoot is false for the root of a container, which the kernel treats like any other cgroup.
 func isMachinesRoot(dir string) bool { return read(dir, "cgroup.type") == "" }
+
+func isAloneIn(dir string) bool { return read(dir, "cgroup.procs") == strconv.Itoa(os.Getpid()) }
 
 func isWritable(dir string) bool {
 	return unix.Access(dir, unix.W_OK) == nil && unix.Access(filepath.Join(dir, "cgroup.procs"), unix.W_OK) == nil

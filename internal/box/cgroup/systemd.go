@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,18 +18,18 @@ import (
 // systemdPatience bounds the whole request for a scope.
 const systemdPatience = 25 * time.Second
 
-// isManagedBySystemd is false where there is no systemd, and for a cgroup that it has handed to this process alone.
+// isManagedBySystemd is false where there is no systemd, and for a cgroup that the machine's has handed to this process alone.
 func isManagedBySystemd(own string) bool {
 	if _, err := os.Stat("/run/systemd/system"); err != nil {
 		return false
 	}
 	_, err := unix.Getxattr(own, "user.delegate", nil)
-	return err != nil || read(own, "cgroup.procs") != strconv.Itoa(os.Getpid())
+	return err != nil || !isAloneIn(own)
 }
 
-// enterNewScope does as `systemd-run --user --scope -p Delegate=yes` does, and returns
-// the scope's folder. Systemd removes the scope when its last process has ended.
-func enterNewScope() (string, error) {
+// getDelegated returns a cgroup that systemd leaves to this process, and in which it is alone. That is
+// its own if possible, so that its unit keeps its limits. Otherwise it is a new scope.
+func getDelegated(own string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), systemdPatience)
 	defer cancel()
 	manager, err := connectToSystemd(ctx)
@@ -38,6 +37,29 @@ func enterNewScope() (string, error) {
 		return "", err
 	}
 	defer manager.Close()
+	if isAloneIn(own) && isDelegated(ctx, manager, filepath.Base(own)) {
+		return own, nil
+	}
+	return enterNewScope(ctx, manager)
+}
+
+// isDelegated asks, since a user's systemd need not mark the unit's cgroup as the machine's does.
+func isDelegated(ctx context.Context, manager *systemd.Conn, unit string) bool {
+	kind := "Service"
+	if strings.HasSuffix(unit, ".scope") {
+		kind = "Scope"
+	}
+	property, err := manager.GetUnitTypePropertyContext(ctx, unit, kind, "Delegate")
+	if err != nil {
+		return false
+	}
+	delegated, _ := property.Value.Value().(bool)
+	return delegated
+}
+
+// enterNewScope does as `systemd-run --user --scope -p Delegate=yes` does, and returns
+// the scope's folder. Systemd removes the scope when its last process has ended.
+func enterNewScope(ctx context.Context, manager *systemd.Conn) (string, error) {
 	name := "postern-" + strings.ToLower(rand.Text()[:8]) + ".scope"
 	properties := []systemd.Property{
 		systemd.PropDescription("Postern and its task"),

@@ -118,6 +118,19 @@ func (c *kernelCaps) processesHit(refused uint64) record.CapHit {
 	return record.CapHit{Cap: record.CapProcesses, Count: refused, Detail: detail}
 }
 
+// explainSince names the caps that have been hit since an earlier count. It returns nil if none has.
+func (c *kernelCaps) explainSince(before cgroup.Hits) error {
+	now := c.hits()
+	var causes []error
+	if now.Killed > before.Killed {
+		causes = append(causes, errors.New(c.memoryHit(now.Killed-before.Killed).Detail))
+	}
+	if now.Refused > before.Refused {
+		causes = append(causes, errors.New(c.processesHit(now.Refused-before.Refused).Detail))
+	}
+	return errors.Join(causes...)
+}
+
 func countProcesses(count uint64) string {
 	if count == 1 {
 		return "1 process"

@@ -67,11 +67,11 @@ func (s *site) exec(ctx context.Context, caller *attend.Caller) (int, error) {
 	if err != nil {
 		return session.StatusFailed, err
 	}
-	killedBefore := s.caps.hits().Killed
+	hitsBefore := s.caps.hits()
 	status, err := runForCaller(caller, process, task)
 	recordEnd(status)
-	if killed := s.caps.hits().Killed - killedBefore; killed > 0 && status != 0 {
-		err = errors.New(s.caps.memoryHit(killed).Detail)
+	if status != 0 {
+		err = errors.Join(s.caps.explainSince(hitsBefore), err)
 	}
 	return status, err
 }
