@@ -3,10 +3,10 @@ package policy
 import (
 	"cmp"
 	"errors"
-	"strings"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"

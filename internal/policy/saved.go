@@ -115,6 +115,9 @@ func (s Store) Read() ([]Addition, error) {
 	if file.Version > savedVersion {
 		return nil, cure.With(fmt.Errorf("a newer Postern saved the rules in %s", s.path), "Upgrade Postern, or remove that file")
 	}
+	if err == nil && !json.Valid(data) {
+		err = errors.New("more text follows them")
+	}
 	if err == nil {
 		err = file.validate()
 	}
