@@ -81,13 +81,14 @@ func (a action) carryOut() message {
 	} else {
 		outcome, err = control.Apply(a.run.ID, a.change())
 	}
+	done := a.grant().String() + " is " + a.answer.Words()
 	switch {
 	case err != nil:
 		return problem(cure.Explain(err))
 	case len(outcome.Warnings) > 0:
-		return problem(outcome.Warnings[0])
+		return problem(done + ", but " + outcome.Warnings[0])
 	}
-	return message{text: a.grant().String() + " is " + a.answer.Words() + "."}
+	return message{text: done + "."}
 }
 
 func (a action) change() control.Change {

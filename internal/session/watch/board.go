@@ -22,6 +22,8 @@ type board struct {
 	rows    []row
 	cursor  cursor
 	message message
+	// heldBack counts the refusals that are kept out of rows while the user chooses.
+	heldBack int
 	// numbered counts the runs that were ever shown.
 	numbered int
 	// top is the first of the rows that the last drawing showed.
@@ -87,8 +89,30 @@ func (r row) takes(answer record.Answer) bool {
 	return answer == record.AnswerAlways || answer == record.AnswerRun && !r.refusal.isAllowed
 }
 
-// update takes in a snapshot, and reports whether it has a new question.
-func (b *board) update(s snapshot, now time.Time) (hasNewQuestion bool) {
+// update takes in the snapshots that came since the last drawing, and reports whether they have a new question.
+func (b *board) update(now time.Time, snapshots ...snapshot) (hasNewQuestion bool) {
+	slices.SortStableFunc(snapshots, func(a, b snapshot) int { return a.Started.Compare(b.Started) })
+	for _, s := range snapshots {
+		hasNewQuestion = b.take(s) || hasNewQuestion
+	}
+	b.dropEnded()
+	rows := rowsOf(b.runs)
+	b.heldBack = 0
+	if b.cursor.isInUse(now) {
+		rows, b.heldBack = b.holdStill(rows)
+	}
+	b.rows = rows
+	ids := make([]rowID, len(b.rows))
+	for i, r := range b.rows {
+		ids[i] = r.id()
+	}
+	if b.cursor.show(ids, now) {
+		b.message = message{text: "The row that you had chosen is gone."}
+	}
+	return hasNewQuestion
+}
+
+func (b *board) take(s snapshot) (hasNewQuestion bool) {
 	i := slices.IndexFunc(b.runs, func(r *run) bool { return r.Dir == s.Dir })
 	if i < 0 && s.gone {
 		return false
@@ -103,16 +127,29 @@ func (b *board) update(s snapshot, now time.Time) (hasNewQuestion bool) {
 		hasNewQuestion = hasNewQuestion || !isKnown
 	}
 	b.runs[i] = &run{snapshot: s, number: b.runs[i].number} // an action under way keeps the one that it has
-	b.dropEnded()
-	b.rows = rowsOf(b.runs)
-	ids := make([]rowID, len(b.rows))
-	for i, r := range b.rows {
-		ids[i] = r.id()
-	}
-	if b.cursor.show(ids, now) {
-		b.message = message{text: "The row that you had chosen is gone."}
-	}
 	return hasNewQuestion
+}
+
+// holdStill returns the latest questions with the refusals that are on show, and counts the refusals
+// that it leaves out. Without it, a flood would replace the rows faster than a person can choose one.
+func (b *board) holdStill(latest []row) (rows []row, heldBack int) {
+	refusals := make(map[rowID]row)
+	for _, r := range latest {
+		if r.question != nil {
+			rows = append(rows, r)
+		} else {
+			refusals[r.id()] = r
+		}
+	}
+	for _, shown := range b.rows {
+		i := slices.IndexFunc(b.runs, func(r *run) bool { return r.number == shown.run.number })
+		if shown.question != nil || i < 0 {
+			continue
+		}
+		rows = append(rows, row{run: b.runs[i], refusal: cmp.Or(refusals[shown.id()].refusal, shown.refusal)})
+		delete(refusals, shown.id())
+	}
+	return rows, len(refusals)
 }
 
 func (b *board) dropEnded() {
@@ -160,6 +197,9 @@ func (b *board) press(pressed key, now time.Time) *action {
 		b.cursor.move(-page, now)
 	case keyHome:
 		b.cursor.move(-len(b.rows), now)
+	case keyEnd:
+		b.cursor.move(1, now) // from no row, a move reaches only the first
+		b.cursor.move(len(b.rows), now)
 	case keyEscape:
 		b.cursor.clear()
 	case keyAllow:

@@ -5,8 +5,12 @@ import (
 	"time"
 )
 
-// settle is how long a person needs to notice that the list has changed.
-const settle = time.Second
+const (
+	// settle is how long a person needs to notice that the list has changed.
+	settle = time.Second
+	// choosing is how long after a move the user is taken to be still at the keys.
+	choosing = 10 * time.Second
+)
 
 // cursor is the user's choice of a row. A task can add rows, and make them go, at
 // moments of its own choosing. Three rules keep a key from landing on such a row:
@@ -21,6 +25,7 @@ type cursor struct {
 	ids     []rowID
 	changed time.Time
 	chosen  rowID
+	moved   time.Time
 	ready   time.Time
 }
 
@@ -54,9 +59,12 @@ func (c *cursor) move(rows int, now time.Time) {
 		to = min(max(from+rows, 0), len(c.ids)-1)
 	}
 	c.chosen = c.ids[to]
+	c.moved = now
 	if now.Sub(c.changed) < settle {
 		c.ready = now.Add(settle)
 	}
 }
+
+func (c *cursor) isInUse(now time.Time) bool { return c.index() >= 0 && now.Sub(c.moved) < choosing }
 
 func (c *cursor) isReady(now time.Time) bool { return !now.Before(c.ready) }

@@ -60,7 +60,7 @@ func (b *board) problems(width, height int) []line {
 // explain puts Postern's own words first, so that the task's text cannot push them out of view.
 func (r row) explain() string {
 	if q := r.question; q != nil {
-		text := "A yes allows " + q.Rule + ". "
+		text := "Press a to allow " + q.Rule + ". "
 		if q.Waiting == 0 {
 			text += "The program has given up, so that serves its next try. "
 		}
@@ -74,7 +74,7 @@ func (r row) explain() string {
 	case !r.run.isLive():
 		text = "The run has ended. "
 	case r.grant() != grant{}:
-		text = "A key allows " + r.grant().String() + ". "
+		text = "Press a to allow " + r.grant().String() + ". "
 	}
 	if fix := notice.Fix(e); fix != "" && r.grant() == (grant{}) {
 		text += "To allow it in a new run: " + fix + ". "

@@ -17,6 +17,7 @@ const (
 	keyPageUp
 	keyPageDown
 	keyHome
+	keyEnd
 	keyEscape
 	keyAllow
 	keySave
@@ -38,6 +39,8 @@ func keyOf(sequence string) key {
 		return keyPageDown
 	case "g", escape + "[H", escape + "OH", escape + "[1~":
 		return keyHome
+	case "G", escape + "[F", escape + "OF", escape + "[4~":
+		return keyEnd
 	case "a":
 		return keyAllow
 	case "s":

@@ -20,7 +20,7 @@ const (
 func (b *board) render(width, height int, now time.Time) []line {
 	b.isTooSmall = width < minWidth || height < minHeight
 	if b.isTooSmall {
-		return fill(wrap(plain.of("The window is too small. Press q to leave."), max(width, 2), height), height)
+		return fill(wrap(plain.of("The window is too small. Press q to leave."), width, height), height)
 	}
 	inner := width - indent - 1
 	isRoomy := height >= 20
@@ -82,6 +82,9 @@ func (b *board) title(width int, now time.Time) line {
 	left := line{blanks(indent), heading.of("postern"), plain.of("   " + notice.Count(live, "live run"))}
 	if count := b.countQuestions(); count > 0 {
 		left = append(left, blanks(3), urgent.of(notice.Count(uint64(count), "question")))
+	}
+	if b.heldBack > 0 {
+		left = append(left, blanks(3), waiting.of(notice.Count(uint64(b.heldBack), "newer refusal")), faint.of(" (Esc shows them)"))
 	}
 	return apart(left, line{faint.of(now.Format(time.TimeOnly))}, width-1)
 }

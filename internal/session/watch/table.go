@@ -50,6 +50,9 @@ func (t *table) fit(width int) []int {
 		if c.least > 0 {
 			least[i] = min(widths[i], c.least)
 		}
+		if c.isHost { // where there is room, this lines the tables up with each other
+			widths[i] = max(widths[i], c.least)
+		}
 	}
 	for total(least) > width {
 		i := largest(len(widths), func(i int) int { return min(widths[i], 1) * t.columns[i].expendable })

@@ -49,7 +49,7 @@ type subject struct {
 // refusal is the latest attempt on a subject, with the Count of them all.
 type refusal struct {
 	subject
-	first time.Time
+	first  time.Time
 	latest event.Event
 	// isAllowed says that a change has since let it through.
 	isAllowed bool

@@ -48,12 +48,12 @@ func Run(ctx context.Context, source Source, in, out *os.File) error {
 	ticker := time.NewTicker(refresh)
 	defer ticker.Stop()
 	var b board
+	var arrived []snapshot
 	for {
-		width, height := screen.size()
-		if err := screen.draw(b.render(width, height, time.Now())); err != nil {
-			return err
-		}
 		select {
+		case s := <-snapshots:
+			arrived = append(arrived, s)
+			continue // it is drawn at the next tick, so many runs cause no more drawings than one
 		case <-ctx.Done():
 			return nil
 		case err := <-failure:
@@ -61,10 +61,10 @@ func Run(ctx context.Context, source Source, in, out *os.File) error {
 		case <-resized:
 			screen.forget()
 		case <-ticker.C:
-		case s := <-snapshots:
-			if b.update(s, time.Now()) {
+			if b.update(time.Now(), arrived...) {
 				screen.ring()
 			}
+			arrived = nil
 		case b.message = <-results:
 		case pressed, open := <-keys:
 			if !open || pressed == keyQuit {
@@ -73,6 +73,10 @@ func Run(ctx context.Context, source Source, in, out *os.File) error {
 			if chosen := b.press(pressed, time.Now()); chosen != nil {
 				go func() { send(ctx, results, chosen.carryOut()) }()
 			}
+		}
+		width, height := screen.size()
+		if err := screen.draw(b.render(width, height, time.Now())); err != nil {
+			return err
 		}
 	}
 }
