@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -50,9 +51,17 @@ func chooseAmong(live []record.Record, usage string) (record.Record, error) {
 	}
 	var lines []string
 	for _, rec := range live {
-		lines = append(lines, safetext.Escape(rec.ID)+"  "+safetext.Command(rec.Command))
+		lines = append(lines, describeLiveRun(rec))
 	}
 	return record.Record{}, cure.With(fmt.Errorf("%d runs are live", len(live)), "Name one, as in `%s`:\n%s", usage, strings.Join(lines, "\n"))
+}
+
+// describeLiveRun says where a run is, since several often have the same command.
+func describeLiveRun(rec record.Record) string {
+	const longestCommand = 60
+	place := safetext.Escape(cmp.Or(rec.Workspace, rec.Container.Name))
+	command := safetext.Clip(safetext.Command(rec.Command), longestCommand)
+	return safetext.Escape(rec.ID) + "  " + place + "  " + command
 }
 
 // runsInCurrentFolder returns the runs whose workspace is the current folder, or else those whose workspace holds it.
