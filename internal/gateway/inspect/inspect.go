@@ -46,6 +46,8 @@ type Inspection struct {
 	// absent are the optional credentials that the host does not have.
 	absent []policy.Credential
 	models []*model.Filter
+	// outer holds the run's limits in a tool's Inspection, since the tool may be allowed one of those hosts later.
+	outer forge.Rules
 
 	// Roots are the authorities that the user trusts.
 	Roots *roots.Roots
@@ -142,7 +144,7 @@ func (in *Inspection) ForProxy(rules func() *ruleset.Set) proxy.Inspection {
 }
 
 func (in *Inspection) filters() []proxy.Filter {
-	filters := []proxy.Filter{forge.RulesOf(in.policy.Network.Allow).Filter, in.markAudits}
+	filters := []proxy.Filter{in.outer.Filter, forge.RulesOf(in.policy.Network.Allow).Filter, in.markAudits}
 	for _, endpoint := range in.models {
 		filters = append(filters, endpoint.Apply)
 	}

@@ -5,16 +5,18 @@ import (
 
 	"github.com/postern/postern/internal/gateway/inspect/ca"
 	"github.com/postern/postern/internal/gateway/inspect/credential"
+	"github.com/postern/postern/internal/gateway/inspect/forge"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/ruleset"
 )
 
 // ForTools returns the Inspection from which each of the tools' is made with Narrow. Its authority
 // covers all their hosts, since a tool that another tool starts may get that one's terms for a host.
+// It covers the run's too, which the user may allow a tool while it runs.
 func (in *Inspection) ForTools(policies []policy.Policy) (*Inspection, error) {
 	tools := *in
 	tools.authority = nil
-	tools.hosts = nil
+	tools.hosts = slices.Clone(in.hosts)
 	for _, p := range policies {
 		for _, host := range in.Narrow(p).hosts {
 			if !slices.Contains(tools.hosts, host) {
@@ -34,6 +36,7 @@ func (in *Inspection) ForTools(policies []policy.Policy) (*Inspection, error) {
 // credentials, and reads none again. The budgets of the models are shared. It needs no Close of its own.
 func (in *Inspection) Narrow(p policy.Policy) *Inspection {
 	narrow := &Inspection{authority: in.authority, logins: in.logins, models: in.models, Roots: in.Roots, policy: p, home: in.home}
+	narrow.outer = forge.RulesOf(in.policy.Network.Allow)
 	for _, rule := range p.Network.Allow {
 		if rule.Inspects() {
 			narrow.addHosts(rule.Pattern)
@@ -51,9 +54,6 @@ func (in *Inspection) Narrow(p policy.Policy) *Inspection {
 		held.Hosts = wanted.Hosts
 		narrow.credentials = append(narrow.credentials, held)
 		narrow.addHosts(held.Hosts...)
-	}
-	if len(narrow.hosts) == 0 {
-		narrow.authority = nil
 	}
 	return narrow
 }
