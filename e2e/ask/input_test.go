@@ -27,6 +27,6 @@ func TestBadInputNamesTheCause(t *testing.T) {
 	u.Boxed("true", "--ask-timeout=5m").Want(0, "--ask-timeout has no effect without --ask")
 	u.Write("~/odd.yaml", "ask: sometimes")
 	u.Boxed("true", "--policy", u.Path("~/odd.yaml")).Want(125, "odd.yaml:1", "write true or false")
-	u.Postern("pending", u.LastRun().ID).Want(2, "has ended")
+	u.Postern("pending", u.LastRun().ID).Want(2, "is finished")
 	u.Postern("deny", "new.test").Want(2, "no question about new.test is open")
 }

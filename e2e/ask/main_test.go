@@ -69,3 +69,9 @@ func (u *user) wantAnswers(want ...string) {
 		u.t.Errorf("the record has %q, want %q", got, want)
 	}
 }
+
+func TestTheManual(t *testing.T) {
+	u := newUser(t)
+	u.Web("example.com", nil)
+	u.FollowPage("docs/asking.md")
+}

@@ -5,8 +5,8 @@ package desktop
 import (
 	"context"
 	"fmt"
-	"html"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/godbus/dbus/v5"
@@ -109,7 +109,8 @@ func (s *shown) notify(n Notification, capabilities []string) error {
 		body += "\n" + n.WithoutButtons
 	}
 	if slices.Contains(capabilities, "body-markup") {
-		body = html.EscapeString(body)
+		// The specification's markup is a small part of XML, so only named entities are safe.
+		body = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(body)
 	}
 	hints := map[string]dbus.Variant{"urgency": dbus.MakeVariant(critical)}
 	return s.server.Call(service+".Notify", 0, "Postern", replacesNone, "dialog-question", n.Title, body, actions, hints, neverExpires).Store(&s.id)
