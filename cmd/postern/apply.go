@@ -71,6 +71,9 @@ func apply(cmd *cobra.Command, rec record.Record, flags applyFlags) error {
 	}
 	if later := workspace.Successor(rec.Dir); later != "" && workspace.IsPending(later) {
 		target.Say("run " + workspace.Ref(later) + " went on with this one, and its later changes are not taken")
+		if flags.branch == "" && !flags.checkOnly {
+			target.Say("to apply that run later, first take this one back with `" + diffCommand(rec, flags) + " | git apply -R`")
+		}
 	}
 	// The first signal has the apply undo itself. A second one kills it, and the next command does that.
 	ctx, stop := tier.UntilSignalled()

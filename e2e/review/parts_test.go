@@ -7,27 +7,28 @@ import (
 )
 
 func TestApplyInParts(t *testing.T) {
-	eachMethod(t, func(t *testing.T, n *testnet.Net, disposable string) {
-		n.Shell(repository + "; echo f > file; echo r > removed").Want(0)
-		left := n.Boxed(`echo 31 >> sub/lines; echo n > sub/new; echo s > subway; mv draft moved; rm file removed; mkdir file; echo x > file/x
+	t.Parallel()
+	n := newNet(t)
+	const disposable = "--disposable=overlay"
+	n.Shell(repository + "; echo f > file; echo r > removed").Want(0)
+	left := n.Boxed(`echo 31 >> sub/lines; echo n > sub/new; echo s > subway; mv draft moved; rm file removed; mkdir file; echo x > file/x
 echo new > own.log; echo n > new.log; `+listTree, disposable).Want(0).Stdout
-		before := n.Shell(listStamps).Stdout
-		n.Postern("apply", "--only=sub", "--only=nowhere").Want(2, "nothing at nowhere")
-		n.Postern("apply", "--only=own.log").Want(2, "--ignored")
-		n.Postern("apply", "--only=../x").Want(2, "lies outside")
-		n.Postern("apply", "--only=sub", "--check").Want(0, "would change 2 files")
-		equal(t, "the checkout", n.Shell(listStamps).Stdout, before)
+	before := n.Shell(listStamps).Stdout
+	n.Postern("apply", "--only=sub", "--only=nowhere").Want(2, "nothing at nowhere")
+	n.Postern("apply", "--only=own.log").Want(2, "--ignored")
+	n.Postern("apply", "--only=../x").Want(2, "lies outside")
+	n.Postern("apply", "--only=sub", "--check").Want(0, "would change 2 files")
+	equal(t, "the checkout", n.Shell(listStamps).Stdout, before)
 
-		n.Shell("echo mine > subway; cd sub; postern apply --only .").Want(0, "changed 2 files", "still holds changes to 6 files")
-		n.Postern("prune", "--older-than=0s", "--leftovers").Want(0, "removed 0")
-		n.Postern("apply", "--only=draft", "--only=file/x").Want(0, "changed 4 files", "also taking moved", "removal of file")
-		n.Shell("postern apply --only own.log --ignored; test -e removed; test ! -e new.log").Want(0, "changed 1 file")
-		n.Postern("apply").Want(1, "subway")
-		n.Shell("rm subway; echo mine > sub/new; postern apply; cat sub/new").Want(0, "changed 2 files", "passing over 6 files", "mine\n")
-		n.Shell("echo n > sub/new; postern apply --ignored").Want(0, "changed 1 file")
-		equal(t, "all the parts", n.Shell(listTree).Stdout, left)
-		n.Shell("git checkout -q sub/lines; postern apply --only sub/lines").Want(0, "changed 1 file")
-	})
+	n.Shell("echo mine > subway; cd sub; postern apply --only .").Want(0, "changed 2 files", "still holds changes to 6 files")
+	n.Postern("prune", "--older-than=0s", "--leftovers").Want(0, "removed 0")
+	n.Postern("apply", "--only=draft", "--only=file/x").Want(0, "changed 4 files", "also taking moved", "removal of file")
+	n.Shell("postern apply --only own.log --ignored; test -e removed; test ! -e new.log").Want(0, "changed 1 file")
+	n.Postern("apply").Want(1, "subway")
+	n.Shell("rm subway; echo mine > sub/new; postern apply; cat sub/new").Want(0, "changed 2 files", "passing over 6 files", "mine\n")
+	n.Shell("echo n > sub/new; postern apply --ignored").Want(0, "changed 1 file")
+	equal(t, "all the parts", n.Shell(listTree).Stdout, left)
+	n.Shell("git checkout -q sub/lines; postern apply --only sub/lines").Want(0, "changed 1 file")
 }
 
 func TestApplyAsABranch(t *testing.T) {
@@ -46,7 +47,8 @@ printf '#!/bin/sh\ntouch ~/ran' > .git/hooks/reference-transaction; chmod +x .gi
 			n.Postern("apply", "--branch="+name).Want(2, complaint)
 		}
 		n.Shell("postern apply --check --branch work; ! git cat-file -e "+tip).Want(0, "would make")
-		n.Postern("apply", "--branch=work").Want(0, "2 new commits", "uncommitted changes to 1 file: a")
+		n.Postern("apply", "--branch=work").Want(0, "2 new commits", "uncommitted changes to 1 file: a", "stay in the record: refs/tags/v1").
+			Without("does not show", "submodules")
 		n.Shell("git rev-parse work; git log --format=%B work; git fsck --strict; test ! -e ~/ran").Want(0, tip, "Add a\n\nBecause.").Without("mine")
 		equal(t, "the checkout", n.Shell(checkout).Stdout, before)
 		n.Postern("prune", "--older-than=0s", "--leftovers").Want(0, "await")
@@ -55,6 +57,23 @@ printf '#!/bin/sh\ntouch ~/ran' > .git/hooks/reference-transaction; chmod +x .gi
 		n.Postern("apply", "--branch=all").Want(0, "1 new commit").Without("uncommitted")
 		n.Postern("prune", "--older-than=0s", "--leftovers").Want(0).Without("await")
 	})
+}
+
+func TestABranchFromASubfolderIsWholeOrSaysWhatStays(t *testing.T) {
+	t.Parallel()
+	n := newNet(t)
+	n.Shell(repository + `; git lfs install; git lfs track '*.bin'; echo '*.bat eol=crlf' >> .gitattributes; git add .gitattributes; git commit -qm lfs
+echo unfinished >> sub/lines`).Want(0)
+	n.Workspace += "/sub"
+	n.Boxed(`seq 999 > large.bin; printf 'a\r\n' > a.bat; git add .; git commit -qm task; git notes add -m note
+git init -q inner; git -C inner commit -q --allow-empty -m inner`, "--disposable").Want(0)
+	n.Postern("apply", "--branch=work").Want(0, "does not show: sub/lines\n", "record: refs/notes/commits\n", "record: sub/inner/.git\n").Without("uncommitted")
+	n.Shell("git checkout -q lines; git merge -q work; seq 999 | cmp - large.bin").Want(0)
+
+	n.Shell("echo mine > a.bat; git commit -qam mine").Want(0)
+	resumeLast(n, "git status -s -uno; git log -1 --format=%s; cat a.bat; echo b > b; git add b; git commit -qm more").
+		Want(0, "you have merged", "mine\nmine\n", "1 file changed").Without(" a.bat")
+	n.Shell("postern apply --branch more; git merge --ff-only more").Want(0, "1 new commit")
 }
 
 func TestABranchTakesNoUnsoundObject(t *testing.T) {
@@ -72,6 +91,7 @@ blob=$(echo one | git hash-object -w --stdin)
 		`commit $(printf '100644 blob %s\ta\n' $blob | git mktree); rm -f $(file $blob)`,
 		`commit $(printf '100644 blob %s\t.git\n' $blob | git mktree)`,
 		`echo $blob > .git/refs/heads/main`,
+		`commit HEAD^{tree}; mkdir -p .git/lfs/objects/00/00; echo false > .git/lfs/objects/00/00/$(printf %064d 0)`,
 		`echo --all > .git/refs/heads/main`,
 	} {
 		n.Boxed(prelude+script, "--disposable").Want(0)

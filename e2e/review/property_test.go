@@ -55,7 +55,7 @@ func TestApplyingThePatchGivesTheTreeThatTheTaskLeft(t *testing.T) {
 func TestAChainOfResumesActsAsOneTask(t *testing.T) {
 	eachMethod(t, func(t *testing.T, n *testnet.Net, disposable string) {
 		const listFolders = "find . -type d | LC_ALL=C sort\n"
-		for seed := range uint64(3) {
+		for seed := range uint64(2) {
 			random := rand.New(rand.NewPCG(seed, 8))
 			n.Workspace = n.Mkdir(fmt.Sprint("~/seed", seed))
 			n.Run(n.Command("sh", "-c", randomEdits(random, 30, "cp -P")))

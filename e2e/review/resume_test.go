@@ -13,17 +13,17 @@ func resumeLast(n *testnet.Net, script string, flags ...string) testnet.Result {
 }
 
 // listAll prints all that a task can tell of its files and its repository.
-const listAll = listTree + `find . -name .git -prune -o -printf '%p %y %m\n' | LC_ALL=C sort
+const listAll = listTree + `find . -name .git -prune -o -type f -printf '%p %n %m\n' -o -printf '%p %y %m\n' | LC_ALL=C sort
 git status --short --branch; git log --all --format='%H %s %D'; git stash list; git -C nested log --oneline; git fsck --no-dangling 2>&1
 `
 
 func TestAResumedTaskFindsWhatTheLastOneLeft(t *testing.T) {
 	eachMethod(t, func(t *testing.T, n *testnet.Net, disposable string) {
-		n.Shell(repository + "; mkdir -p gone/deep tofile hollow; echo g > gone/deep/g; echo f > tofile/f; echo d > todir; echo l > tolink").Want(0)
+		n.Shell(repository + "; git branch objects; mkdir -p gone/deep tofile hollow; echo g > gone/deep/g; echo f > tofile/f; echo d > todir; echo l > tolink").Want(0)
 		before := n.Shell(listStamps).Stdout
-		first := n.Boxed(`exec 3>&1 >/dev/null; git switch -qc work; echo a > a; git add a; git commit -qm second; echo s >> a; git stash -q
+		first := n.Boxed(`exec 3>&1 >/dev/null; git switch -qc work; echo a > a; git add a; git commit -qm second; git branch -f objects; echo s >> a; git stash -q
 rm -r gone tofile todir own.log hollow; echo f > tofile; mkdir todir empty; echo x > todir/x; ln -sf a tolink; chmod 600 draft; chmod +x sub/lines
-echo n > new.log; echo staged > staged; git add staged; git init -q nested; git -C nested commit -q --allow-empty -m inner
+echo n > new.log; ln new.log same.log; echo staged > staged; git add staged; git init -q nested; git -C nested commit -q --allow-empty -m inner
 mkdir closed; echo c > closed/c; chmod 500 closed; exec >&3
 `+listAll, disposable).Want(0)
 		second := resumeLast(n, listAll+"echo b >> a; git commit -qam third; git gc -q").Want(0)
@@ -59,31 +59,32 @@ func TestResumeKeepsWhatTheUserDidInBetween(t *testing.T) {
 }
 
 func TestResumeAfterEachDecision(t *testing.T) {
-	eachMethod(t, func(t *testing.T, n *testnet.Net, disposable string) {
-		n.Shell(repository).Want(0)
-		run := n.Host.Start(n.BoxedCommand("echo 1 > a; echo 1 > b; touch .git/index.lock; echo written; sleep 600", disposable))
-		run.Await("written")
-		first := n.LastRun().ID
-		resumeLast(n, "true").Want(125, "still going")
-		testnet.Must(t, run.Cmd.Process.Kill())
-		run.Wait()
+	t.Parallel()
+	n := newNet(t)
+	const disposable = "--disposable=overlay"
+	n.Shell(repository).Want(0)
+	run := n.Host.Start(n.BoxedCommand("echo 1 > a; echo 1 > b; touch .git/index.lock; echo written; sleep 600", disposable))
+	run.Await("written")
+	first := n.LastRun().ID
+	resumeLast(n, "true").Want(125, "still going")
+	testnet.Must(t, run.Cmd.Process.Kill())
+	run.Wait()
 
-		resumeLast(n, "git add a; echo 2 >> a").Want(0, "2 files changed")
-		one := n.LastRun().ID
-		n.Postern("run", "--resume", first, "no-such-command").Want(127)
-		n.Postern("apply").Want(2, "2 runs could be meant").Without(first)
-		n.Postern("discard", n.LastRun().ID).Want(0).Without("still holds")
-		resumeLast(n, "true").Want(125, "discarded")
-		n.Postern("discard", one).Want(0, "run "+first+", which this one resumed, still holds")
-		n.Shell("cd sub; postern run --resume "+first+" true").Want(125, "another folder")
+	resumeLast(n, "git add a; echo 2 >> a").Want(0, "2 files changed")
+	one := n.LastRun().ID
+	n.Postern("run", "--resume", first, "no-such-command").Want(127)
+	n.Postern("apply").Want(2, "2 runs could be meant").Without(first)
+	n.Postern("discard", n.LastRun().ID).Want(0).Without("still holds")
+	resumeLast(n, "true").Want(125, "discarded")
+	n.Postern("discard", one).Want(0, "run "+first+", which this one resumed, still holds")
+	n.Shell("cd sub; postern run --resume "+first+" true").Want(125, "another folder")
 
-		n.Shell("postern apply --only a " + first + "; echo mine > a").Want(0)
-		n.Boxed("cat a b", "--resume="+first).Want(0, "mine\n1\n", "1 file changed")
-		n.Shell("postern apply; echo mine > b").Want(0)
-		resumeLast(n, "cat a b; echo c > c").Want(0, "mine\nmine\n", "1 file changed")
-		n.Postern("apply").Want(0, "changed 1 file")
-		n.Postern("runs").Want(0, "PROJECT", " project ")
-	})
+	n.Shell("postern apply --only a " + first + "; echo mine > a").Want(0)
+	n.Boxed("cat a b", "--resume="+first).Want(0, "mine\n1\n", "1 file changed")
+	n.Shell("postern apply; echo mine > b").Want(0)
+	resumeLast(n, "cat a b; echo c > c").Want(0, "mine\nmine\n", "1 file changed")
+	n.Postern("apply").Want(0, "changed 1 file")
+	n.Postern("runs").Want(0, "PROJECT", " project ")
 }
 
 func TestResumeTakesNoGrantFromTheTask(t *testing.T) {

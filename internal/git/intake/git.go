@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
@@ -18,6 +19,12 @@ import (
 type repository struct {
 	program, dir string
 	env          []string
+}
+
+// openUsers returns the user's repository that holds a folder.
+func openUsers(dir string) (repository, error) {
+	program, err := hostpath.LookPath("git", []string{dir})
+	return repository{program: program, dir: dir, env: inertEnv()}, err
 }
 
 // inertOptions keep git from running a program, and from taking a folder of the task's for a bare repository.

@@ -40,7 +40,9 @@ var ErrTooLarge = errors.New("they pass the bounds of 2 GiB in all, 512 MiB for 
 // Intake is one transfer into a repository.
 type Intake struct {
 	user, unchecked, checked repository
-	temp                     string
+	temp, commonDir          string
+	// large names the files of Git LFS that wait in temp.
+	large []string
 	// known is the input that makes `git rev-list --stdin` stop at what the user has.
 	known string
 	room  int64
@@ -48,11 +50,11 @@ type Intake struct {
 
 // Begin prepares a transfer to the repository that holds a folder. Its files go in temp, which the caller removes.
 func Begin(ctx context.Context, dir, temp string) (*Intake, error) {
-	program, err := hostpath.LookPath("git", []string{dir})
+	user, err := openUsers(dir)
 	if err != nil {
 		return nil, cure.With(err, "A branch needs git; install it, or use `postern apply` without --branch")
 	}
-	in := &Intake{user: repository{program: program, dir: dir, env: inertEnv()}, temp: temp, room: maxBytes}
+	in := &Intake{user: user, temp: temp, room: maxBytes}
 	common, err := in.user.text(ctx, "", "rev-parse", "--git-common-dir")
 	if err != nil {
 		return nil, err
@@ -60,6 +62,7 @@ func Begin(ctx context.Context, dir, temp string) (*Intake, error) {
 	if !filepath.IsAbs(common) {
 		common = filepath.Join(dir, common)
 	}
+	in.commonDir = common
 	format, formatErr := in.user.text(ctx, "", "rev-parse", "--show-object-format")
 	in.known, err = in.user.text(ctx, "", "for-each-ref", "--format=^%(objectname)")
 	if err := errors.Join(formatErr, err); err != nil {
@@ -68,15 +71,15 @@ func Begin(ctx context.Context, dir, temp string) (*Intake, error) {
 	if head, err := in.user.text(ctx, "", "rev-parse", "--verify", "HEAD"); err == nil { // it may be detached
 		in.known = strings.TrimSpace(in.known + "\n^" + head)
 	}
-	if in.unchecked, err = in.makeRepository(ctx, "unchecked", format, common); err != nil {
+	if in.unchecked, err = in.makeRepository(ctx, "unchecked", format); err != nil {
 		return nil, err
 	}
-	in.checked, err = in.makeRepository(ctx, "checked", format, common)
+	in.checked, err = in.makeRepository(ctx, "checked", format)
 	return in, err
 }
 
 // makeRepository makes one that has no settings, and can read the user's objects.
-func (in *Intake) makeRepository(ctx context.Context, name, format, common string) (repository, error) {
+func (in *Intake) makeRepository(ctx context.Context, name, format string) (repository, error) {
 	r := repository{program: in.user.program, dir: filepath.Join(in.temp, name)}
 	r.env = append(inertEnv(), "GIT_DIR="+r.dir, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null",
 		"GIT_ALLOC_LIMIT="+strconv.Itoa(maxObjectSize+1))
@@ -88,16 +91,20 @@ func (in *Intake) makeRepository(ctx context.Context, name, format, common strin
 	}
 	// A shallow clone's history ends at the commits that this file lists. The links spare quoting a path for git.
 	return r, errors.Join(
-		os.Symlink(filepath.Join(common, "shallow"), filepath.Join(r.dir, "shallow")),
-		os.Symlink(filepath.Join(common, "objects"), filepath.Join(r.dir, "users-objects")),
+		os.Symlink(filepath.Join(in.commonDir, "shallow"), filepath.Join(r.dir, "shallow")),
+		os.Symlink(filepath.Join(in.commonDir, "objects"), filepath.Join(r.dir, "users-objects")),
 		os.WriteFile(filepath.Join(r.dir, "objects/info/alternates"), []byte("../users-objects\n"), 0o600),
 	)
 }
 
-// IsObjectFile is true of a name under objects/ that is a loose object's or a pack's.
-func IsObjectFile(name string) bool {
-	folder, base, _ := strings.Cut(name, "/")
-	if folder == "pack" {
+// Wants is true of a name in a git folder that is a loose object's, a pack's, or that of a file of Git LFS.
+func Wants(name string) bool {
+	inObjects, isInObjects := strings.CutPrefix(name, "objects/")
+	folder, base, _ := strings.Cut(inObjects, "/")
+	switch {
+	case !isInObjects:
+		return isLargeFile(name)
+	case folder == "pack":
 		return strings.HasPrefix(base, "pack-") && filepath.Ext(base) == ".pack"
 	}
 	return len(folder) == 2 && isID(folder+base)
@@ -108,17 +115,20 @@ func isID(text string) bool {
 	return err == nil && (len(id) == 20 || len(id) == 32)
 }
 
-// Add takes one of the task's files for which IsObjectFile is true.
+// Add takes one of the task's files for which Wants is true.
 func (in *Intake) Add(ctx context.Context, name string, content io.Reader, size int64) error {
 	in.room -= size
 	if in.room < 0 {
 		return ErrTooLarge
 	}
 	content = io.LimitReader(content, size)
-	if strings.HasPrefix(name, "pack/") {
+	if isLargeFile(name) {
+		return in.addLarge(ctx, name, content)
+	}
+	if strings.HasPrefix(name, "objects/pack/") {
 		return in.unchecked.stream(ctx, content, io.Discard, maxListing, "index-pack", "--stdin")
 	}
-	path := filepath.Join(in.unchecked.dir, "objects", name)
+	path := filepath.Join(in.unchecked.dir, name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -144,28 +154,48 @@ func (in *Intake) CountNew(ctx context.Context, commit string) (uint64, error) {
 	return strconv.ParseUint(count, 10, 64)
 }
 
-// File is a file of a commit.
-type File struct{ Mode, ID string }
+// Commits describes those that are new by the files that they lead from and to.
+type Commits struct{ Before, After Files }
 
-// Check packs and checks all that a commit needs, and returns its files by path. The commit has passed CountNew.
-func (in *Intake) Check(ctx context.Context, commit string) (map[string]File, error) {
+// Check packs and checks all that a commit needs. The commit has passed CountNew.
+func (in *Intake) Check(ctx context.Context, commit string) (commits Commits, err error) {
+	if err := in.checkObjects(ctx, commit); err != nil {
+		return commits, err
+	}
+	commits.After, err = in.checked.listFiles(ctx, commit)
+	if err != nil {
+		return commits, err
+	}
+	depth, err := in.checked.text(ctx, in.since(commit), "rev-list", "--first-parent", "--count", "--stdin")
+	if err != nil {
+		return commits, err
+	}
+	base, err := in.checked.text(ctx, "", "rev-list", "--first-parent", "--max-count=1", "--skip="+depth, commit)
+	if err != nil || base == "" { // a new history starts from no files
+		return commits, err
+	}
+	commits.Before, err = in.checked.listFiles(ctx, base)
+	return commits, err
+}
+
+func (in *Intake) checkObjects(ctx context.Context, commit string) error {
 	objects, err := in.unchecked.text(ctx, in.since(commit), "rev-list", "--objects", "--no-object-names", "--stdin")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if objects != "" {
 		if err := in.pack(ctx, objects+"\n"); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	// An object that the task gave a false id has its true one now, and so is missing.
 	if _, err := in.checked.text(ctx, in.since(commit), "rev-list", "--objects", "--quiet", "--stdin"); err != nil {
-		return nil, err
+		return err
 	}
 	if kind, err := in.checked.text(ctx, "", "cat-file", "-t", commit); err != nil || kind != "commit" {
-		return nil, errors.Join(errors.New("its ref names no commit"), err)
+		return errors.Join(errors.New("its ref names no commit"), err)
 	}
-	return in.listFiles(ctx, commit)
+	return nil
 }
 
 func (in *Intake) packPath() string { return filepath.Join(in.temp, "new.pack") }
@@ -208,25 +238,6 @@ func (in *Intake) givePack(ctx context.Context, to repository) error {
 	return to.stream(ctx, file, io.Discard, maxListing, "index-pack", "--stdin", "--strict")
 }
 
-// listFiles is bounded, since a few small trees can stand for any number of files.
-func (in *Intake) listFiles(ctx context.Context, commit string) (map[string]File, error) {
-	listing, err := in.checked.text(ctx, "", "ls-tree", "-r", "-t", "-z", "--full-tree", commit)
-	if err != nil {
-		return nil, err
-	}
-	if strings.Count(listing, "\x00") > maxObjects {
-		return nil, ErrTooLarge
-	}
-	files := make(map[string]File)
-	for line := range strings.SplitSeq(listing, "\x00") {
-		facts, path, _ := strings.Cut(line, "\t")
-		if fields := strings.Fields(facts); len(fields) == 3 && fields[1] != "tree" {
-			files[path] = File{Mode: fields[0], ID: fields[2]}
-		}
-	}
-	return files, nil
-}
-
 // CheckName refuses a name that is not free for a new branch.
 func (in *Intake) CheckName(ctx context.Context, branch string) error {
 	ref := "refs/heads/" + branch
@@ -253,8 +264,15 @@ func (in *Intake) CheckName(ctx context.Context, branch string) error {
 
 // MakeBranch gives the user's repository a commit that has passed Check. It fails if the branch exists.
 func (in *Intake) MakeBranch(ctx context.Context, branch, commit, reason string) error {
+	for _, name := range in.large {
+		if err := errors.Join(in.giveLarge(name), context.Cause(ctx)); err != nil {
+			return err
+		}
+	}
 	if hostpath.Exists(in.packPath()) {
-		if err := in.givePack(ctx, in.user); err != nil {
+		// Started in a subfolder, index-pack loses its way to the repository that it has found.
+		store := repository{program: in.user.program, dir: in.commonDir, env: append(inertEnv(), "GIT_DIR="+in.commonDir)}
+		if err := in.givePack(ctx, store); err != nil {
 			return err
 		}
 	}

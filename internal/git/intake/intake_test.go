@@ -9,13 +9,15 @@ import (
 )
 
 func TestOnlyObjectFilesAreTaken(t *testing.T) {
-	loose := "ab/" + strings.Repeat("c", 38)
+	loose := "objects/ab/" + strings.Repeat("c", 38)
+	large := strings.Repeat("c", 64)
 	for name, want := range map[string]bool{
-		loose: true, "ab/" + strings.Repeat("c", 62): true, "pack/pack-1.pack": true,
-		"info/alternates": false, "pack/pack-1.idx": false, "pack/multi-pack-index": false, "ab/tmp_obj_1": false, "../" + loose: false,
+		loose: true, "objects/ab/" + strings.Repeat("c", 62): true, "objects/pack/pack-1.pack": true, "lfs/objects/cc/cc/" + large: true,
+		"objects/info/alternates": false, "objects/pack/pack-1.idx": false, "objects/pack/multi-pack-index": false,
+		"objects/ab/tmp_obj_1": false, "../" + loose: false, "lfs/objects/cc/dd/" + large: false, "hooks/" + large: false, "lfs/objects/c": false,
 	} {
-		if IsObjectFile(name) != want {
-			t.Errorf("IsObjectFile(%q) is not %v", name, want)
+		if Wants(name) != want {
+			t.Errorf("Wants(%q) is not %v", name, want)
 		}
 	}
 }
@@ -29,7 +31,7 @@ func TestInputAndOutputAreBounded(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := in.Add(t.Context(), "pack/pack-1.pack", strings.NewReader(""), maxBytes+1); !errors.Is(err, ErrTooLarge) {
+	if err := in.Add(t.Context(), "objects/pack/pack-1.pack", strings.NewReader(""), maxBytes+1); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("a huge file gives %v", err)
 	}
 	if err := in.checked.stream(t.Context(), nil, io.Discard, 3, "version"); !errors.Is(err, ErrTooLarge) {

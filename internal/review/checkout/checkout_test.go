@@ -303,6 +303,21 @@ func TestStaysInTheCheckout(t *testing.T) {
 	}
 }
 
+// The sample is that of version 1, as a part of a larger patch.
+func TestFinishesAJournalOfVersion2(t *testing.T) {
+	sample, err := os.ReadFile("testdata/journal-v2.json")
+	must(t, err)
+	f := newFixture(t, "mkdir .postern-apply-SAMPLE; echo new > a; echo old > .postern-apply-SAMPLE/0")
+	t.Chdir(f.dir)
+	must(t, os.Mkdir(journalsDir(f.state), 0o700))
+	must(t, os.WriteFile(filepath.Join(journalsDir(f.state), "SAMPLE"+string(done)), sample, 0o600))
+	must(t, SettleIfIdle(f.state, f.dir, f.say))
+	parts, err := record.ReadParts(".")
+	if err != nil || len(parts) != 1 || parts[0].Files[0] != "a" || record.ReadDecision(".") != record.Undecided {
+		t.Errorf("the parts are %v, %v, and the decision is %v", parts, err, record.ReadDecision("."))
+	}
+}
+
 // The sample replaces "a", which held "old", with "new". The checkout and the record are the current folder.
 func TestSettlesAJournalOfVersion1(t *testing.T) {
 	sample, err := os.ReadFile("testdata/journal-v1.json")

@@ -49,17 +49,18 @@ func (a AgentState) Make(recordDir string) error {
 }
 
 // CopyFrom fills a state that was just made with that of an earlier run.
-func (a AgentState) CopyFrom(ctx context.Context, earlier AgentState) (err error) {
-	c := &copier{Spec: Spec{Progress: func(uint64) {}}}
-	if c.from, err = tree.Open(filepath.Join(string(earlier), agentDir)); err != nil {
+func (a AgentState) CopyFrom(ctx context.Context, earlier AgentState) error {
+	from, err := tree.Open(filepath.Join(string(earlier), agentDir))
+	if err != nil {
 		return err
 	}
-	defer c.from.Close()
-	if c.to, err = tree.Open(filepath.Join(string(a), agentDir)); err != nil {
+	defer from.Close()
+	to, err := tree.Open(filepath.Join(string(a), agentDir))
+	if err != nil {
 		return err
 	}
-	defer c.to.Close()
-	return c.copy(ctx, ".", false)
+	defer to.Close()
+	return newCarrier(from, to).carryFolder(ctx, ".")
 }
 
 // Remove removes the state, if there is one.

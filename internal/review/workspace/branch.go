@@ -4,16 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/git/intake"
-	"github.com/postern/postern/internal/git/patch"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/record/notice"
-	"github.com/postern/postern/internal/review/checkout"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/flock"
 	"github.com/postern/postern/internal/sys/safetext"
@@ -56,11 +55,11 @@ func (c *Changes) MakeBranch(ctx context.Context, target Target, name string) (m
 	if err := in.CheckName(ctx, name); err != nil {
 		return made, err
 	}
-	made, files, err := c.checkCommits(ctx, v, in, target.Say)
+	made, commits, err := c.checkCommits(ctx, v, in, target.Say)
 	if err != nil {
 		return made, fmt.Errorf("cannot take the task's commits, so no branch was made: %w", err)
 	}
-	uncommitted, err := c.uncommitted(files)
+	isCommitted, err := c.isCommitted(ctx, commits.After)
 	if err != nil {
 		return made, err
 	}
@@ -69,7 +68,16 @@ func (c *Changes) MakeBranch(ctx context.Context, target Target, name string) (m
 			return made, err
 		}
 	}
-	c.sayWhatStays(uncommitted, target.Say)
+	var uncommitted List
+	for _, file := range slices.Sorted(maps.Keys(isCommitted)) {
+		if !isCommitted[file] {
+			uncommitted.add(file)
+		}
+	}
+	if beyond := c.beyondPatch(commits, isCommitted); beyond.Count > 0 {
+		target.Say("warning: the branch also changes or removes what `postern diff` does not show: " + beyond.brief())
+	}
+	c.sayWhatStays(v, uncommitted, target.Say)
 	if target.CheckOnly || uncommitted.Count > 0 {
 		return made, nil
 	}
@@ -93,30 +101,29 @@ func (c *Changes) viewForBranch() (*view, error) {
 	return s.viewOf(st)
 }
 
-func (c *Changes) checkCommits(ctx context.Context, v *view, in *intake.Intake, say func(string)) (Branch, map[string]intake.File, error) {
+func (c *Changes) checkCommits(ctx context.Context, v *view, in *intake.Intake, say func(string)) (Branch, intake.Commits, error) {
 	if err := v.addObjects(ctx, in); err != nil {
-		return Branch{}, nil, err
+		return Branch{}, intake.Commits{}, err
 	}
 	tip, err := c.chooseTip(ctx, v, in, say)
 	if err != nil {
-		return tip, nil, err
+		return tip, intake.Commits{}, err
 	}
-	files, err := in.Check(ctx, tip.Tip)
-	return tip, files, err
+	commits, err := in.Check(ctx, tip.Tip)
+	return tip, commits, err
 }
 
-// addObjects hands over the object files that the task wrote.
+// addObjects hands over the files of objects, and of Git LFS, that the task wrote.
 func (v *view) addObjects(ctx context.Context, in *intake.Intake) error {
 	common := string(v.CommonDir) + "/"
-	for _, name := range v.writtenUnder(common, "objects") {
+	for _, name := range slices.Concat(v.writtenUnder(common, "objects"), v.writtenUnder(common, intake.LargeDir)) {
 		r, path, _ := v.locate(common + name)
-		name = strings.TrimPrefix(name, "objects/")
 		info, err := r.left.Stat(path)
 		if err != nil {
 			return err
 		}
 		// Git touches a file whose object it would write again.
-		if own, _ := r.host.Stat(path); own.Exists() || info.IsLink() || !intake.IsObjectFile(name) {
+		if own, _ := r.host.Stat(path); own.Exists() || info.IsLink() || !intake.Wants(name) {
 			continue
 		}
 		makeReadable(r.left.Path(path))
@@ -167,29 +174,16 @@ func (c *Changes) chooseTip(ctx context.Context, v *view, in *intake.Intake, say
 	return tip, cure.With(errors.New("it made none on a branch of this repository"), "Take its files with `postern apply %s`", Ref(c.rec.Dir))
 }
 
-// uncommitted lists the patch's files that a commit does not have as the task left them.
-func (c *Changes) uncommitted(committed map[string]intake.File) (list List, err error) {
-	for changes, err := range checkout.ByPath(context.Background(), c.Each()) {
-		if err != nil {
-			return list, err
-		}
-		change := changes[len(changes)-1]
-		file, isCommitted := committed[string(c.Prefix)+change.Path]
-		isSame := file.Mode == strconv.FormatUint(uint64(change.After), 8) && (change.AfterID == "" || change.AfterID == file.ID)
-		if change.After == patch.Absent {
-			isSame = !isCommitted
-		}
-		if !isSame {
-			list.add(change.Path)
-		}
-	}
-	return list, nil
-}
-
-func (c *Changes) sayWhatStays(uncommitted List, say func(string)) {
+func (c *Changes) sayWhatStays(v *view, uncommitted List, say func(string)) {
 	if uncommitted.Count > 0 {
 		say(fmt.Sprintf("the branch lacks the task's uncommitted changes to %s: %s", notice.Count(uncommitted.Count, "file"), uncommitted.brief()))
 		say(fmt.Sprintf("they stay in the record; `postern run --resume %s` can commit them, and `postern apply --only PATH` takes a file", Ref(c.rec.Dir)))
+	}
+	if refs := v.tagsAndNotes(); refs.Count > 0 {
+		say("the task's tags and notes are not taken, and stay in the record: " + refs.brief())
+	}
+	if others := v.otherRepositories(); others.Count > 0 {
+		say("the task's commits in submodules or other repositories are not taken, and stay in the record: " + others.brief())
 	}
 	if c.Ignored.Count > 0 {
 		say("the branch lacks " + notice.Count(c.Ignored.Count, "ignored file") + "; those stay in the record")

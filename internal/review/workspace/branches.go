@@ -74,24 +74,25 @@ func (v *view) noteOtherBranches(summary *Summary) {
 const stashRef = "refs/stash"
 
 // otherBranches returns the stash and the branches that the task moved, if they are not at the commit that it left checked out.
-func (v *view) otherBranches(after *refStore) (others []string) {
+func (v *view) otherBranches(after *refStore) []string {
+	head := after.head()
+	return slices.DeleteFunc(v.movedRefs(after), func(ref string) bool {
+		return !strings.HasPrefix(ref, "refs/heads/") && ref != stashRef || after.commit(ref) == head
+	})
+}
+
+// movedRefs returns the refs that the task wrote, and that the checkout does not have alike.
+func (v *view) movedRefs(after *refStore) []string {
 	before := v.refs(beforeTask)
 	common := string(v.CommonDir) + "/"
-	written := slices.Concat(v.writtenUnder(common, "refs/heads"), v.writtenUnder(common, stashRef))
+	written := v.writtenUnder(common, "refs")
 	if len(v.writtenUnder(common, "packed-refs"))+len(v.writtenUnder(common, "reftable")) > 0 {
 		written = slices.AppendSeq(written, maps.Keys(after.packed))
 	}
 	slices.Sort(written)
-	head := after.head()
-	for _, ref := range slices.Compact(written) {
-		if !strings.HasPrefix(ref, "refs/heads/") && ref != stashRef {
-			continue
-		}
-		if commit := after.commit(ref); commit != head && commit != before.commit(ref) {
-			others = append(others, ref)
-		}
-	}
-	return others
+	return slices.DeleteFunc(slices.Compact(written), func(ref string) bool {
+		return !strings.HasPrefix(ref, "refs/") || after.commit(ref) == before.commit(ref)
+	})
 }
 
 // writtenUnder returns the files that the task wrote at or under a name in a git folder, whose path ends in a slash.

@@ -4,45 +4,50 @@ import (
 	"compress/zlib"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/tree"
 )
 
-// holdsCommits reports whether the task left a commit or a tag that the checkout lacks, in any
-// repository. It goes by git's objects, so it also finds those that no branch leads to.
-func (s scratch) holdsCommits(st state) bool {
+// foldersWithCommits returns each git folder in which the task left a commit or a tag that the
+// checkout lacks. It goes by git's objects, so it also finds those that no branch leads to.
+func (s scratch) foldersWithCommits(st state) (gitDirs []string) {
 	for root := range st.Roots {
-		if s.rootHoldsCommits(st, root) {
-			return true
-		}
+		gitDirs = slices.AppendSeq(gitDirs, maps.Keys(s.foldersWithCommitsIn(st, root)))
 	}
-	return false
+	slices.Sort(gitDirs)
+	return gitDirs
 }
 
-func (s scratch) rootHoldsCommits(st state, root int) (found bool) {
+func (s scratch) holdsCommits(st state) bool { return len(s.foldersWithCommits(st)) > 0 }
+
+func (s scratch) foldersWithCommitsIn(st state, root int) map[string]bool {
 	left, err := tree.Open(s.files(root))
 	if err != nil {
-		return false
+		return nil
 	}
 	defer left.Close()
 	checkout := st.placeOf(root)
+	found := make(map[string]bool)
 	// Writing the patch tells of the folders that cannot be read.
 	_ = filepath.WalkDir(s.files(root), func(full string, _ fs.DirEntry, _ error) error {
 		name := strings.TrimPrefix(full, s.files(root)+"/")
-		if !st.isObjectFile(string(st.Roots[root]) + "/" + name) {
+		file := string(st.Roots[root]) + "/" + name
+		gitDir := path.Dir(path.Dir(path.Dir(file)))
+		if found[gitDir] || !st.isObjectFile(file) {
 			return nil
 		}
 		// Git touches an object that it would write again, and an overlay then copies it.
 		info, _ := left.Stat(name)
 		isNew := info.HasContent() && info.Changed > st.Started && !hostpath.Exists(filepath.Join(checkout, name))
-		found = isNew && mayHoldCommit(left, name)
-		if found {
-			return fs.SkipAll
+		if isNew && mayHoldCommit(left, name) {
+			found[gitDir] = true
 		}
 		return nil
 	})

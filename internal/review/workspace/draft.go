@@ -3,7 +3,6 @@ package workspace
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path"
@@ -29,6 +28,7 @@ type draft struct {
 	hidden []string
 	// earlier has the files of the earlier run, which give new folders their permissions.
 	earlier *tree.Tree
+	carrier *carrier
 	// modes are the permissions of the folders that have been opened for writing.
 	modes map[string]uint32
 }
@@ -168,52 +168,12 @@ func (d *draft) write(name string, blob patch.Blob, permissions uint32) error {
 	return errors.Join(err, unix.Fchmod(int(file.Fd()), permissions), file.Close())
 }
 
-// carry puts a file or a symlink there as the earlier task left it, with its times, so that build tools see nothing as new.
+// carry puts a file or a symlink there as the earlier task left it.
 func (d *draft) carry(name string, info tree.Info) error {
 	if err := d.clear(name); err != nil {
 		return err
 	}
-	c := &copier{from: d.earlier, to: d.left}
-	if info.IsLink() {
-		_, err := c.copyFile(name, info)
-		return errors.Join(err, c.copyTimes(name))
-	}
-	makeReadable(d.earlier.Path(name))
-	source, err := d.earlier.OpenFile(name, os.O_RDONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := d.left.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	err = copySparse(target, source, info.Size)
-	return errors.Join(err, unix.Fchmod(int(target.Fd()), info.Mode&0o777), target.Close(), c.copyTimes(name))
-}
-
-// copySparse keeps a file's holes, since a task can make a huge file that takes no space.
-func copySparse(target, source *os.File, size int64) error {
-	for end := int64(0); end < size; {
-		start, err := source.Seek(end, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) {
-			break
-		} else if err != nil {
-			return err
-		}
-		if end, err = source.Seek(start, unix.SEEK_HOLE); err != nil {
-			return err
-		}
-		_, sourceErr := source.Seek(start, io.SeekStart)
-		_, targetErr := target.Seek(start, io.SeekStart)
-		if err := errors.Join(sourceErr, targetErr); err != nil {
-			return err
-		}
-		if _, err := io.CopyN(target, source, end-start); err != nil {
-			return err
-		}
-	}
-	return target.Truncate(size)
+	return d.carrier.carryFile(name, info)
 }
 
 // close gives the folders their permissions, the deepest first.

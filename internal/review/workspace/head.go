@@ -66,6 +66,15 @@ func (v *view) taskCheckout() (c taskCheckout) {
 	return c
 }
 
+// usersCheckout is what the user has checked out, for a task that is to be moved there.
+func (v *view) usersCheckout() taskCheckout {
+	c := taskCheckout{head: string(v.Head), commit: v.refs(beforeTask).head(), hasMoved: true}
+	if branch, isBranch := strings.CutPrefix(c.head, "ref: "); isBranch && patch.Carries(branch, patch.Regular) {
+		c.branch = branch
+	}
+	return c
+}
+
 // userMovedHead reports whether the user may have committed, reset or switched since the run began.
 func (v *view) userMovedHead() bool {
 	if v.CommonDir == "" {

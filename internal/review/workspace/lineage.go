@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -23,6 +24,9 @@ type successors struct {
 // noteSuccessor needs the record's lock.
 func (s scratch) noteSuccessor(recordDir string) error {
 	all, err := readJSON[successors](s.path(resumedFile))
+	if all.V > version {
+		return fmt.Errorf("%s: %w", s.path(resumedFile), record.ErrNewer)
+	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -49,7 +49,9 @@ type resumer struct {
 	// handled are the names in the workspace that need no more work.
 	handled map[string]bool
 	// vacated are the folders from which something was removed.
-	vacated   map[string]bool
+	vacated map[string]bool
+	// isMerged says that the user's HEAD leads to the commits of the earlier task.
+	isMerged  bool
 	conflicts checkout.Conflicts
 	disputed  []wire.Text
 	notes     []string
@@ -101,6 +103,9 @@ func (r *resumer) carryAll(ctx context.Context, mounted []string) error {
 	if err != nil {
 		return err
 	}
+	if err := r.settleMerged(ctx); err != nil {
+		return err
+	}
 	steps, err := r.listSteps(found.found)
 	if err != nil {
 		return err
@@ -143,6 +148,7 @@ func (r *resumer) openDrafts(mounted []string) error {
 			mounted:   slices.DeleteFunc(slices.Clone(mounted), isOutside),
 			hidden:    slices.DeleteFunc(wire.Convert[string](r.fresh.Hidden), isOutside),
 			earlier:   r.earlier.roots[i].left,
+			carrier:   newCarrier(r.earlier.roots[i].left, root.left),
 			modes:     make(map[string]uint32),
 		})
 	}

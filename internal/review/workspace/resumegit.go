@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/git/intake"
 	"github.com/postern/postern/internal/git/patch"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
@@ -25,6 +26,22 @@ type gitCarrier struct {
 	keepsObjects bool
 }
 
+// settleMerged treats committed files as applied if the user has taken the task's commits and merged them.
+func (r *resumer) settleMerged(ctx context.Context) error {
+	checkout := r.earlier.taskCheckout()
+	if !r.changes.Commits || !checkout.hasMoved || !r.earlier.userMovedHead() {
+		return nil
+	}
+	var files intake.Files
+	files, r.isMerged = intake.Merged(ctx, r.fresh.roots[0].path, checkout.commit)
+	if !r.isMerged {
+		return nil
+	}
+	isCommitted, err := r.changes.isCommitted(ctx, files)
+	maps.Copy(r.handled, isCommitted)
+	return err
+}
+
 // carryGit carries the repository's git folder, and those that the walk has met in the workspace.
 func (r *resumer) carryGit(ctx context.Context, met []string) error {
 	checkout := r.earlier.taskCheckout()
@@ -32,12 +49,19 @@ func (r *resumer) carryGit(ctx context.Context, met []string) error {
 		return cure.With(fmt.Errorf("git has rewritten the refs that its task started from: %w", checkout.err),
 			"Apply that run, and start afresh with --disposable")
 	}
+	// With the task's index and the user's HEAD, the next commit would take back the user's.
+	index := string(r.earlier.GitDir) + "/index"
 	var skipped string
-	if r.earlier.userMovedHead() && checkout.hasMoved {
+	switch {
+	case !r.earlier.userMovedHead():
+	case r.isMerged && !checkout.usesReftable:
+		skipped = index
+		checkout = r.fresh.usersCheckout()
+		r.notes = append(r.notes, "you have merged the task's commits, so it goes on from your HEAD")
+	case checkout.hasMoved:
 		r.notes = append(r.notes, "your HEAD has moved since; the task keeps its own, so its git shows your later changes as uncommitted")
-	} else if r.earlier.userMovedHead() {
-		// With the task's index, its next commit would take back the user's.
-		skipped = string(r.earlier.GitDir) + "/index"
+	default:
+		skipped = index
 		r.notes = append(r.notes, "your HEAD has moved since; the task gets that, and its changes are not staged")
 	}
 	for dir := range r.vacated {
@@ -67,12 +91,22 @@ func (g *gitCarrier) isGone(name string) bool {
 	return isDecided && (!left.Exists() || isWhiteout(left))
 }
 
+// isInObjects is true at and under a git folder's objects, but not of a branch or a work tree that has that name.
+func isInObjects(name string) bool {
+	_, inGitDir, isNested := strings.Cut("/"+name+"/", "/.git/")
+	if !isNested {
+		inGitDir = name + "/"
+	}
+	above, _, found := strings.Cut("/"+inGitDir, "/objects/")
+	return found && !strings.Contains(above+"/", "/refs/")
+}
+
 func (g *gitCarrier) carryName(ctx context.Context, name string) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
 	left, err := g.earlier.Stat(name)
-	isObject := strings.Contains("/"+name+"/", "/objects/")
+	isObject := isInObjects(name)
 	// A lock that a killed git left would stop every later one.
 	if err != nil || name == g.skipped || len(name) > maxPath || path.Ext(name) == ".lock" {
 		return err
