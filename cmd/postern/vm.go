@@ -46,9 +46,12 @@ func setUpVM(cmd *cobra.Command, packages []string) error {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	err = kernel.Setup(ctx, sources.Dirs, packages, cmd.ErrOrStderr())
-	if errors.Is(err, kernel.ErrNoApt) { // the machine's own kernel may do, and the findings say whether it does
+	switch {
+	case errors.Is(err, kernel.ErrNoApt): // the machine's own kernel may do, and the findings say whether it does
 		cure.Print(cmd.ErrOrStderr(), err)
-	} else if err != nil {
+	case err != nil && ctx.Err() != nil:
+		return errors.New("the set-up was interrupted, and has changed nothing")
+	case err != nil:
 		return err
 	}
 	complete := true

@@ -57,10 +57,11 @@ func Connect(ctx context.Context, port io.ReadWriteCloser, config Config) (*Clie
 		}
 		return nil, err
 	}
-	go c.keepHeartbeat(heartbeatInterval, heartbeatPatience)
-	if config.SSHAgent != "" {
-		go c.relayAgent()
+	if err := c.startAgentRelay(); err != nil {
+		c.Close()
+		return nil, err
 	}
+	go c.keepHeartbeat(heartbeatInterval, heartbeatPatience)
 	return c, nil
 }
 
@@ -93,17 +94,19 @@ func (c Config) setup() *Setup {
 		IPv6: c.IPv6, Root: c.Root, SSHAgent: wire.Text(c.SSHAgent),
 	}
 	for _, m := range c.Mounts {
-		if outlastsRun(m) {
+		if passesOverlay(m) {
 			setup.Through = append(setup.Through, wire.Text(m.Path))
 		}
 	}
 	return setup
 }
 
-// outlastsRun is true for a write grant, and for a throwaway folder from which the task's work is kept.
-func outlastsRun(m layout.Mount) bool {
+// passesOverlay is true for a write grant, and for a throwaway folder from which the task's work is kept.
+// It is also true for a read grant, where a write must fail, and not seem to work and then be thrown away.
+func passesOverlay(m layout.Mount) bool {
+	isReadGrant := m.Kind == layout.ReadOnly && m.Source == m.Path
 	isTemporary := m.Source == "" || filepath.Base(m.Source) == string(throwaway.Temporary(m.Path))
-	return m.Kind == layout.Writable || m.Kind == layout.Empty && !isTemporary
+	return m.Kind == layout.Writable || isReadGrant || m.Kind == layout.Empty && !isTemporary
 }
 
 // umask reads /proc, since the system call would change the mask under the other threads.

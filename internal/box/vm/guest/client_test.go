@@ -27,6 +27,11 @@ import (
 // connectTo returns the client of a guest that gives every call but Setup to answer.
 func connectTo(t *testing.T, answer func(Call, []*mux.Stream)) *Client {
 	t.Helper()
+	return connectWith(t, Config{}, answer)
+}
+
+func connectWith(t *testing.T, config Config, answer func(Call, []*mux.Stream)) *Client {
+	t.Helper()
 	hostsPort, guestsPort := net.Pipe()
 	go func() {
 		_, _ = io.WriteString(guestsPort, Greeting)
@@ -39,7 +44,7 @@ func connectTo(t *testing.T, answer func(Call, []*mux.Stream)) *Client {
 			answer(call, group)
 		})
 	}()
-	client, err := Connect(t.Context(), hostsPort, Config{})
+	client, err := Connect(t.Context(), hostsPort, config)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -152,14 +157,61 @@ func TestOutputThatCannotBeWrittenFailsTheProcess(t *testing.T) {
 	}
 }
 
+func TestTheAgentsPathCannotBeLedToAnotherSocket(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, name := range []string{"agent", "other"} {
+		listener, err := net.Listen("unix", name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer listener.Close()
+		go func() {
+			conn, err := listener.Accept()
+			if err == nil {
+				_, _ = io.WriteString(conn, name)
+				conn.Close()
+			}
+		}()
+	}
+	accepts := make(chan *mux.Stream, 2)
+	connectWith(t, Config{SSHAgent: "agent"}, beating(func(_ Call, group []*mux.Stream) { accepts <- group[0] }))
+	if err := errors.Join(os.Rename("agent", "moved"), os.Symlink("other", "agent")); err != nil {
+		t.Fatal(err)
+	}
+	stream := <-accepts
+	_ = Send(stream, Reply{})
+	reached, err := io.ReadAll(stream)
+	if string(reached) != "agent" {
+		t.Fatalf("the guest reached %q (%v)", reached, err)
+	}
+}
+
+func TestADiskFitsItsCapAndTheHost(t *testing.T) {
+	dir := t.TempDir()
+	if _, err := fitDisk(dir, 1<<20); err == nil || !strings.Contains(err.Error(), "--scratch") {
+		t.Errorf("a tiny cap gave %v", err)
+	}
+	size, err := fitDisk(dir, 20<<20+1)
+	if size != 20<<20 {
+		t.Errorf("a small cap gave %d (%v)", size, err)
+	}
+	var host unix.Statfs_t
+	size, err = fitDisk(dir, 1<<62)
+	if errors.Join(err, unix.Statfs(dir, &host)) != nil || size > int64(host.Blocks)*int64(host.Bsize) {
+		t.Errorf("a huge cap gave %d (%v)", size, err)
+	}
+}
+
 func TestWhatGoesPastTheOverlay(t *testing.T) {
 	setup := Config{Mounts: []layout.Mount{
 		{Kind: layout.Empty, Source: layout.StagedDisk + "/home", Path: "/home/u"},
 		{Kind: layout.Writable, Source: "/srv/project", Path: "/srv/project"},
 		{Kind: layout.Empty, Path: "/run"},
 		{Kind: layout.System, Source: "/usr", Path: "/usr"},
+		{Kind: layout.ReadOnly, Source: "/srv/data", Path: "/srv/data"},
+		{Kind: layout.ReadOnly, Source: layout.StagedOwnDir + "/0-hosts", Path: "/etc/hosts"},
 	}}.setup()
-	if want := []wire.Text{"/home/u", "/srv/project"}; !slices.Equal(setup.Through, want) {
+	if want := []wire.Text{"/home/u", "/srv/project", "/srv/data"}; !slices.Equal(setup.Through, want) {
 		t.Fatalf("got %q, want %q", setup.Through, want)
 	}
 }

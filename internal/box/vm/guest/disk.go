@@ -7,16 +7,22 @@ import (
 	"os/exec"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/postern/postern/internal/sys/cure"
 )
 
 // DefaultDiskSize is the most that a root task can add to its system. Only what it writes takes room.
 const DefaultDiskSize = 32 << 30
 
-// NewDisk returns an empty ext4 file system in a sparse file of dir. The file has no name, so it
+// NewDisk returns an empty ext4 file system of at most size bytes, in a sparse file of dir. The file has no name, so it
 // is gone with its last descriptor. Nothing on the host may read it once a guest has had it.
 func NewDisk(dir string, size int64) (*os.File, error) {
 	mkfs, err := FindMkfs()
+	if err != nil {
+		return nil, err
+	}
+	size, err = fitDisk(dir, size)
 	if err != nil {
 		return nil, err
 	}
@@ -33,6 +39,25 @@ func NewDisk(dir string, size int64) (*os.File, error) {
 		return nil, fmt.Errorf("make the guest's disk: %w", err)
 	}
 	return disk, nil
+}
+
+// fitDisk keeps a disk within the room that dir has. A write that the host could not store would be lost in the guest's cache.
+func fitDisk(dir string, size int64) (int64, error) {
+	const leastSize = 16 << 20
+	if size < leastSize {
+		return 0, cure.With(errors.New("--scratch leaves no room for the system of --vm-root"), "Give --scratch 16M or more")
+	}
+	var host unix.Statfs_t
+	if err := unix.Statfs(dir, &host); err != nil {
+		return 0, &os.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	// The run's record is on the same disk, and must not be crowded out.
+	room := int64(host.Bavail) * int64(host.Bsize) / 10 * 9
+	if room < leastSize {
+		return 0, cure.With(fmt.Errorf("%s has no room for the system of --vm-root", dir), "Make room there, or set XDG_STATE_HOME to another disk")
+	}
+	const block = 4096
+	return min(size, room) / block * block, nil
 }
 
 // FindMkfs looks only in the system's folders, which no task can write to.

@@ -2,9 +2,14 @@ package guest
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
+	"os"
+	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/internal/box/vm/mux"
 	"github.com/postern/postern/internal/gateway/netns"
@@ -36,8 +41,25 @@ func (c *Client) AddLocalhostPort(port uint16) error {
 	return err
 }
 
+// startAgentRelay pins the agent's socket before there is a task, which might make its path lead to another socket.
+func (c *Client) startAgentRelay() error {
+	if c.config.SSHAgent == "" {
+		return nil
+	}
+	socket, err := os.OpenFile(c.config.SSHAgent, unix.O_PATH, 0)
+	if err != nil {
+		return fmt.Errorf("relay the ssh agent: %w", err)
+	}
+	go c.relayAgent(socket)
+	return nil
+}
+
 // relayAgent joins the guest's connections to the host's ssh agent, since a Unix socket does not cross into a guest.
-func (c *Client) relayAgent() {
+func (c *Client) relayAgent(socket *os.File) {
+	var joins sync.WaitGroup
+	defer socket.Close()
+	defer joins.Wait()
+	pinned := &net.UnixAddr{Name: fmt.Sprint("/proc/self/fd/", socket.Fd())}
 	const maxConnections = 64
 	slots := make(chan struct{}, maxConnections)
 	for {
@@ -49,15 +71,15 @@ func (c *Client) relayAgent() {
 		if _, err := c.receive(group[0]); err != nil {
 			return
 		}
-		go func() {
-			c.joinAgent(group[0])
+		joins.Go(func() {
+			joinAgent(group[0], pinned)
 			<-slots
-		}()
+		})
 	}
 }
 
-func (c *Client) joinAgent(stream *mux.Stream) {
-	agent, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: c.config.SSHAgent})
+func joinAgent(stream *mux.Stream, address *net.UnixAddr) {
+	agent, err := net.DialUnix("unix", nil, address)
 	if err != nil {
 		stream.Close()
 		return

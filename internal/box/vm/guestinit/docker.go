@@ -1,10 +1,14 @@
 package guestinit
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"os"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -13,9 +17,25 @@ import (
 const (
 	dockerSocket = "/run/docker.sock"
 	dockerLog    = "/var/log/docker.log"
-	// startDockerd hands dockerd its socket as systemd would. The shell knows the pid that dockerd will have.
-	startDockerd = `PATH=` + runcDir + `:$PATH:/usr/local/sbin:/usr/sbin:/sbin LISTEN_PID=$$ LISTEN_FDS=1 exec dockerd --host fd://`
 )
+
+// startDockerd hands dockerd its socket as systemd would. The shell knows the pid that dockerd will have.
+// It starts containerd first, since dockerd gives one of its own only 15 seconds, which a slow guest can miss.
+const startDockerd = `PATH=` + runcDir + `:$PATH
+if ! command -v dockerd >/dev/null; then
+	echo "Docker is not installed. Install it on your machine, or have the task run: apt-get update && apt-get install docker.io"
+	exit
+fi
+socket=/run/containerd/containerd.sock
+if [ ! -S $socket ]; then
+	printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' >/run/containerd.toml
+	containerd --config /run/containerd.toml 3>&- &
+	until [ -S $socket ]; do
+		kill -0 $! 2>/dev/null || exit
+		sleep 0.5
+	done
+fi
+LISTEN_PID=$$ LISTEN_FDS=1 exec dockerd --host fd:// --containerd $socket`
 
 // offerDocker starts dockerd, with the task's environment, when a program first connects to its socket.
 // The daemon takes long to start, and the task may have to install it first.
@@ -36,8 +56,8 @@ func offerDocker(env []string) error {
 	go func() {
 		for {
 			awaitReadable(int(socket.Fd()))
-			_ = runDockerd(socket, env) // the client that is turned away next shows the failure
-			turnAway(socket)
+			failure := runDockerd(socket, env)
+			turnAway(socket, whyDockerdEnded(failure))
 		}
 	}()
 	return nil
@@ -74,9 +94,7 @@ func runDockerd(socket *os.File, env []string) error {
 }
 
 // turnAway answers the clients that are waiting for a daemon which has not come up.
-func turnAway(socket *os.File) {
-	const answer = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: text/plain\r\n\r\n" +
-		"dockerd is not installed or did not start; see " + dockerLog + "\n"
+func turnAway(socket *os.File, reason string) {
 	listener := int(socket.Fd())
 	_ = unix.SetNonblock(listener, true) // it cannot fail on an open socket
 	for {
@@ -84,8 +102,32 @@ func turnAway(socket *os.File) {
 		if err != nil {
 			return
 		}
-		_, _ = unix.Read(client, make([]byte, 64<<10)) // closing with the request unread would reset the connection
-		_, _ = unix.Write(client, []byte(answer))
-		unix.Close(client)
+		go refuseClient(os.NewFile(uintptr(client), "client"), reason)
 	}
+}
+
+// refuseClient takes the whole request first, or the client would report its failed write and not the reason.
+func refuseClient(client io.ReadWriteCloser, reason string) {
+	defer client.Close()
+	request, err := http.ReadRequest(bufio.NewReader(client))
+	if err != nil {
+		return
+	}
+	_, _ = io.Copy(io.Discard, request.Body) // the answer is the same
+	answer := http.Response{
+		Request: request, StatusCode: http.StatusServiceUnavailable, ProtoMajor: 1, ProtoMinor: 1, Close: true,
+		ContentLength: int64(len(reason)), Body: io.NopCloser(strings.NewReader(reason)),
+	}
+	_ = answer.Write(client) // the client may have gone
+}
+
+// whyDockerdEnded takes the reason from the last line of the log, unless runDockerd has failed.
+func whyDockerdEnded(failure error) string {
+	if failure != nil {
+		return "dockerd could not be started: " + failure.Error()
+	}
+	log, _ := os.ReadFile(dockerLog) // without it there is no more to say
+	text := strings.TrimSpace(string(log))
+	lastLine := text[strings.LastIndexByte(text, '\n')+1:]
+	return fmt.Sprintf("dockerd is not running, and %s ends with: %s", dockerLog, lastLine)
 }

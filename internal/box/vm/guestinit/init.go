@@ -51,6 +51,8 @@ type server struct {
 	clock clock
 	owner *owner.Finder
 	agent *net.UnixListener
+	// disk is nil unless the task is root.
+	disk *diskWatch
 	// boxinit leads to the goroutine that starts and reaps the processes.
 	boxinit *wire.Conn[boxinit.Request, boxinit.Report]
 	// relayed maps the source of each connection that init has made for a program to that program's own event.Flow.

@@ -11,10 +11,14 @@ import (
 	"github.com/postern/postern/internal/box/boxinit"
 	"github.com/postern/postern/internal/box/vm/guest"
 	"github.com/postern/postern/internal/box/vm/mux"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/wire"
 )
 
-const statusFailed = 125
+const (
+	statusFailed   = 125
+	statusNotFound = 127
+)
 
 // process joins a conversation with boxinit to the streams of one of the host's calls.
 type process struct {
@@ -27,9 +31,10 @@ type process struct {
 func (s *server) runProcess(start guest.Start, group []*mux.Stream) {
 	p := &process{group: group}
 	control := group[guest.ControlStream]
+	started := time.Now()
 	master, err := s.startProcess(p, start)
 	if err != nil {
-		send(control, refusal(err))
+		send(control, s.refusal(err))
 		for _, stream := range group {
 			stream.Close()
 		}
@@ -52,12 +57,15 @@ func (s *server) runProcess(start guest.Start, group []*mux.Stream) {
 	if start.Main {
 		unix.Sync() // what a process wrote through a mapping may not have reached the host yet
 	}
+	if s.disk != nil && report.Error == "" {
+		report.Error = s.disk.complaint(started)
+	}
 	send(control, guest.Reply{Kind: boxinit.Exited, Status: report.Status, Signal: report.Signal, Error: report.Error})
 }
 
 func (s *server) startProcess(p *process, start guest.Start) (master *os.File, err error) {
-	if start.Main && s.setup.Root {
-		if err := offerDocker(wire.Convert[string](start.Task.Env)); err != nil {
+	if s.setup.Root {
+		if err := prepareForRoot(&start); err != nil {
 			return nil, err
 		}
 	}
@@ -86,11 +94,15 @@ func killed(error) (boxinit.Report, error) {
 	return boxinit.Report{Kind: boxinit.Exited, Status: 128 + int(unix.SIGKILL), Signal: unix.SIGKILL}, nil
 }
 
-func refusal(cause error) guest.Reply {
-	if refused, ok := errors.AsType[*boxinit.NotStartedError](cause); ok {
-		return guest.Reply{Kind: boxinit.Exited, Status: refused.Status, Error: refused.Reason}
+func (s *server) refusal(cause error) guest.Reply {
+	refused, ok := errors.AsType[*boxinit.NotStartedError](cause)
+	if !ok {
+		return guest.Reply{Kind: boxinit.Exited, Status: statusFailed, Error: cause.Error()}
 	}
-	return guest.Reply{Kind: boxinit.Exited, Status: statusFailed, Error: cause.Error()}
+	if s.setup.Root && refused.Status == statusNotFound {
+		cause = cure.With(cause, "The guest has your machine's programs, so install it there, or have the task install it first")
+	}
+	return guest.Reply{Kind: boxinit.Exited, Status: refused.Status, Error: cure.Explain(cause)}
 }
 
 // makePipes joins a pipe to each standard stream that is not on the terminal, and returns the process's ends.

@@ -31,7 +31,7 @@ const (
 
 const runcScript = `#!/bin/sh
 for argument; do
-	case $previous in --bundle | -b) ` + ownBinary + ` --internal-role=` + string(RuncRole) + ` "$argument" || exit ;; esac
+	case $previous in --bundle | --process) ` + ownBinary + ` --internal-role=` + string(RuncRole) + ` $previous "$argument" || exit ;; esac
 	previous=$argument
 done
 for runc in ` + runcDir + `/runc.real /usr/local/sbin/runc /usr/sbin/runc /usr/bin/runc; do
@@ -59,16 +59,20 @@ func installRunc(env []string) error {
 		os.WriteFile(script, []byte(runcScript), 0o755))
 }
 
-// RuncMain changes the configuration in the container's bundle that its one argument names.
+// RuncMain takes one of runc's options with its value, and changes the file that it names. That is
+// the configuration in a container's bundle, or one more process for a container, as of `docker exec`.
 func RuncMain(args []string) error {
 	variables, err := os.ReadFile(variablesFile)
-	if err != nil || len(args) != 1 {
+	if err != nil || len(args) != 2 {
 		return reexec.ErrStartedByHand
 	}
-	path := filepath.Join(args[0], "config.json")
+	path, change := args[1], withVariables
+	if args[0] == "--bundle" {
+		path, change = filepath.Join(path, "config.json"), withCertificates
+	}
 	config, err := os.ReadFile(path)
 	if err == nil {
-		config, err = withCertificates(config, strings.FieldsFunc(string(variables), func(r rune) bool { return r == 0 }))
+		config, err = change(config, strings.FieldsFunc(string(variables), func(r rune) bool { return r == 0 }))
 	}
 	if err != nil {
 		return fmt.Errorf("give a container the run's certificates: %w", err)
@@ -79,31 +83,37 @@ func RuncMain(args []string) error {
 // object is JSON whose other fields must stay as they are.
 type object map[string]json.RawMessage
 
-// withCertificates adds a mount, and each of the variables that the container does not set itself.
+// withCertificates adds a mount and the variables to a container's configuration.
 func withCertificates(config []byte, variables []string) ([]byte, error) {
-	var known struct {
-		Mounts  []json.RawMessage
-		Process struct{ Env []string }
-	}
+	var known struct{ Mounts []json.RawMessage }
 	var whole object
-	var parts struct{ Process object }
-	if err := errors.Join(json.Unmarshal(config, &known), json.Unmarshal(config, &whole), json.Unmarshal(config, &parts)); err != nil {
+	if err := errors.Join(json.Unmarshal(config, &known), json.Unmarshal(config, &whole)); err != nil {
 		return nil, err
 	}
-	if parts.Process == nil {
-		return nil, errors.New("its configuration has no process")
+	process, err := withVariables(whole["process"], variables)
+	if err != nil {
+		return nil, err
 	}
-	env := known.Process.Env
+	const mount = `{"destination":"` + containerDir + `","source":"` + layout.OwnDir + `","type":"bind","options":["rbind","ro"]}`
+	whole["process"] = process
+	whole["mounts"], _ = json.Marshal(append(known.Mounts, json.RawMessage(mount))) // what was just decoded can be encoded
+	return json.Marshal(whole)
+}
+
+// withVariables adds to a process each of the variables that it does not set itself.
+func withVariables(process []byte, variables []string) ([]byte, error) {
+	var known struct{ Env []string }
+	var whole object
+	if errors.Join(json.Unmarshal(process, &known), json.Unmarshal(process, &whole)) != nil || whole == nil {
+		return nil, errors.New("its configuration has no valid process")
+	}
+	env := known.Env
 	for _, variable := range variables {
 		name, _, _ := strings.Cut(variable, "=")
 		if !slices.ContainsFunc(env, func(own string) bool { return strings.HasPrefix(own, name+"=") }) {
 			env = append(env, variable)
 		}
 	}
-	const mount = `{"destination":"` + containerDir + `","source":"` + layout.OwnDir + `","type":"bind","options":["rbind","ro"]}`
-	// What was just decoded can be encoded.
-	parts.Process["env"], _ = json.Marshal(env)
-	whole["process"], _ = json.Marshal(parts.Process)
-	whole["mounts"], _ = json.Marshal(append(known.Mounts, json.RawMessage(mount)))
+	whole["env"], _ = json.Marshal(env) // strings can be encoded
 	return json.Marshal(whole)
 }

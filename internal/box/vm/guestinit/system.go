@@ -14,6 +14,7 @@ import (
 
 // A root task's system is an overlay. The host's files are below, and the changes go to a disk that ends with the run.
 const (
+	diskName = "vda"
 	shareDir = "/share"
 	diskDir  = "/disk"
 	upperDir = diskDir + "/upper"
@@ -23,8 +24,12 @@ const (
 func (s *server) mountThrowawaySystem() error {
 	err := mountAll([]mount{
 		{kind: "virtiofs", source: shareTag, target: shareDir, flags: unix.MS_NODEV},
-		{kind: "ext4", source: "/dev/vda", target: diskDir, flags: unix.MS_NOATIME, options: "nobarrier,noinit_itable"},
+		{kind: "ext4", source: "/dev/" + diskName, target: diskDir, flags: unix.MS_NOATIME, options: "nobarrier,noinit_itable"},
 	})
+	if err != nil {
+		return err
+	}
+	s.disk, err = watchDisk(diskDir)
 	if err != nil {
 		return err
 	}
@@ -76,7 +81,7 @@ func furnishSystem() error {
 
 const (
 	// A box does not show these, and package managers expect them.
-	packageFolders = "/root /mnt /srv /var/backups /var/cache/apt/archives/partial /var/cache/debconf /var/cache/ldconfig " +
+	packageFolders = "/mnt /srv /var/backups /var/cache/apt/archives/partial /var/cache/debconf /var/cache/ldconfig " +
 		"/var/lib/apt/lists/partial /var/lib/misc /var/lib/pam /var/lib/ucf /var/log/apt /var/mail /var/spool"
 	temporaryFolders = "/tmp /var/tmp /run/lock"
 	// These start empty. The user may not be able to read the host's, and what they hold is about the host.

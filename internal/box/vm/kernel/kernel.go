@@ -38,8 +38,8 @@ var ErrNone = errors.New("there is no kernel for the guest")
 // Find returns the kernel in dir. If dir is "", it returns the one that Setup stored, or
 // else the host's. It refuses a kernel that a task could change, given the writable folders.
 func Find(dir string, dirs xdg.Dirs, writable []string) (*Kernel, error) {
-	if runtime.GOARCH != "amd64" {
-		return nil, fmt.Errorf("the VM tier needs an amd64 machine, and this one is %s", runtime.GOARCH)
+	if err := checkArchitecture(); err != nil {
+		return nil, err
 	}
 	if dir != "" {
 		kernel, err := open(dir, writable)
@@ -56,6 +56,13 @@ func Find(dir string, dirs xdg.Dirs, writable []string) (*Kernel, error) {
 	return kernel, nil
 }
 
+func checkArchitecture() error {
+	if runtime.GOARCH != "amd64" {
+		return fmt.Errorf("the VM tier needs an amd64 machine, and this one is %s", runtime.GOARCH)
+	}
+	return nil
+}
+
 // Close closes the image.
 func (k *Kernel) Close() { k.Image.Close() }
 
@@ -64,6 +71,9 @@ func open(dir string, writable []string) (*Kernel, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
+	}
+	if _, err := os.Stat(dir); err != nil {
+		return nil, fmt.Errorf("cannot find the guest's kernel: %w", err)
 	}
 	failure := fmt.Errorf("%s holds no kernel with modules", dir)
 	for _, modules := range moduleFolders(dir) {

@@ -116,7 +116,8 @@ func TestKernelsThatAreRefused(t *testing.T) {
 	write(t, linked+"/boot/vmlinuz-6.1", image())
 	must(t, os.Symlink(good+"/lib", linked+"/lib"))
 	for dir, want := range map[string]string{
-		good: "a task could change", linked: "a task could change", empty: "holds no kernel", junk: "is not a Linux image",
+		good: "a task could change", linked: "a task could change", empty: "holds no kernel",
+		empty + "/absent": "no such file", junk: "is not a Linux image",
 	} {
 		if _, err := Find(dir, xdg.Dirs{}, []string{good}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -21,13 +21,15 @@ const (
 	dpkgDeb  = "/usr/bin/dpkg-deb"
 )
 
+const unpackByHand = "Unpack your distribution's kernel package, and name that folder with --vm-kernel"
+
 // ErrNoApt says that the distribution's kernel cannot be downloaded on this machine.
 var ErrNoApt = errors.New("this machine has no apt to download a kernel with")
 
 // download fetches the packages of the distribution's kernel for virtual machines. Apt checks their signatures.
 func download(ctx context.Context, dir string, progress io.Writer) ([]string, error) {
 	if _, err := os.Stat(aptGet); err != nil {
-		return nil, cure.With(ErrNoApt, "Unpack your distribution's kernel package, and name that folder with --vm-kernel")
+		return nil, cure.With(ErrNoApt, unpackByHand)
 	}
 	const debians, ubuntus = "linux-image-cloud-amd64", "linux-image-virtual"
 	names := partsOf(ctx, debians)
@@ -86,6 +88,9 @@ func partsListed(listing string) []string {
 
 // unpack runs none of the packages' scripts.
 func unpack(ctx context.Context, packages []string, tree string) error {
+	if _, err := os.Stat(dpkgDeb); err != nil {
+		return cure.With(errors.New("this machine has no dpkg-deb to unpack a package with"), unpackByHand)
+	}
 	for _, path := range packages {
 		complaint, err := exec.CommandContext(ctx, dpkgDeb, "--extract", "--", path, tree).CombinedOutput()
 		if err != nil {

@@ -29,6 +29,9 @@ func IsSetUp(dirs xdg.Dirs) bool {
 // Setup stores the kernel of some Debian packages, in place of the one that was stored. If there are no packages,
 // it downloads the distribution's, and shows that on progress. After a failure the earlier kernel is still there.
 func Setup(ctx context.Context, dirs xdg.Dirs, packages []string, progress io.Writer) error {
+	if err := checkArchitecture(); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(homeDir(dirs), 0o700); err != nil {
 		return err
 	}
