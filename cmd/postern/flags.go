@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/gateway/publish"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/policy/preset"
 	"github.com/postern/postern/internal/session"
@@ -152,6 +153,7 @@ func (s *sessionFlags) load(cmd *cobra.Command) (session.Options, error) {
 	if err != nil {
 		return session.Options{}, err
 	}
+	sources.CheckPort = publish.Check
 	options := s.options(sources)
 	options.RecordDir = s.record
 	options.Quiet = s.quiet

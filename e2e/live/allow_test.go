@@ -20,11 +20,14 @@ func TestPortsOpenDuringARun(t *testing.T) {
 	task := start(n, "python3 -m http.server -b 127.0.0.1 3000 &\n"+retry("localhost:3000")+retry("host.postern.internal:5432")+await("done"))
 	task.Await("the dev server")
 	task.Await("--host-port 5432")
+	id := n.LastRun().ID
 
 	n.Postern("allow", "--publish", "3000,5432", "--host-port", "5432").Want(2, "cannot publish port 5432", "HOSTPORT:5432")
 	n.Shell("curl -s localhost:3000").Want(7)
-	n.Postern("allow", "--publish", "3000,8080:3000", "--host-port", "5432", n.LastRun().ID).Want(0, "offers its port 3000 on your localhost:8080")
-	n.Postern("allow", "--publish", "3000").Want(0)
+	n.Postern("allow", "--publish", "3000,8080:3000", "--host-port", "5432", id).Want(0, "offers its port 3000 on your localhost:8080")
+	n.Postern("allow", "--save", "--publish", "3000").Want(0)
+	n.Boxed("echo second run", "--record", n.Path("~/second")).Want(0, "second run", "a saved rule is left out: cannot publish port 3000")
+	n.Boxed("true", "--publish", "3000").Want(125, "cannot publish port 3000")
 	n.Postern("allow", "--publish", "3000:1").Want(2, "leads to port 3000")
 	n.Shell("curl -s localhost:3000 | grep dev; curl -s '[::1]:8080' | grep dev").Want(0)
 	task.Await("the host's database")
@@ -32,13 +35,13 @@ func TestPortsOpenDuringARun(t *testing.T) {
 	task.Wait().Want(0)
 
 	told := []string{"publish box port 3000 as localhost:8080", "host port 5432", "published ports 3000, 8080", "host.postern.internal:5432"}
-	n.Postern("status").Want(0, told...)
-	n.Postern("report").Want(0, told...)
-	n.Postern("log").Want(0, "box port 3000 published as localhost:8080 with postern allow")
-	n.Postern("verify").Want(0)
-	if run := n.LastRun(); len(run.Amendments) > 0 {
-		t.Errorf("the run's id was taken for a host: %v", run.Amendments)
-	}
+	n.Postern("status", id).Want(0, told...).Without("allow " + id) // the id was not taken for a host
+	n.Postern("report", id).Want(0, told...)
+	n.Postern("log", id).Want(0, "box port 3000 published as localhost:8080 with postern allow")
+	n.Postern("verify", id).Want(0)
+
+	start(n, "python3 -m http.server -b 127.0.0.1 3000")
+	n.Shell(retry("localhost:3000")).Want(0, "the dev server")
 }
 
 func TestAPrivateNameIsToldAtOnceAndTheCureWorks(t *testing.T) {
@@ -94,7 +97,7 @@ func TestNoTaskReachesTheSavedRules(t *testing.T) {
 	n := testnet.New(t)
 	n.Postern("allow", "--save", "192.0.2.1").Want(0)
 	const store = "~/.local/state/postern/saved-rules"
-	before := n.Shell("cat " + store + "/*").Want(0, "192.0.2.1").Stdout
+	before := n.Shell("cat "+store+"/*").Want(0, "192.0.2.1").Stdout
 	script := fmt.Sprintf("for f in %s/*; do echo {} > $f || true; done; %s allow --save 192.0.2.2 || true", n.Path(store), testnet.Binary())
 	n.Boxed(script, "--read", testnet.Binary()).Want(0)
 	for _, grant := range []string{"~", "~/.local", "~/.local/state/postern", store} {

@@ -42,6 +42,8 @@ type Sources struct {
 	// FollowProviders points the presets at the model servers that the user has chosen.
 	// It may change both policies. It may be nil.
 	FollowProviders func(presets map[string]*Policy, written *Policy) error
+	// CheckPort says why a saved port cannot be published now, so that it is left out. It may be nil.
+	CheckPort func(Publish) error
 }
 
 // loader holds what Load has read so far.
@@ -95,7 +97,7 @@ func (l *loader) load() (Policy, error) {
 	if err := merged.validate(); err != nil {
 		return Policy{}, err
 	}
-	return merged.withSaved(l.storeOf(l.project))
+	return merged.withSaved(l.storeOf(l.project), l.CheckPort)
 }
 
 // LoadPresets returns what the named presets grant by themselves.

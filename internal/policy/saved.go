@@ -77,8 +77,9 @@ func (s Sources) storeOf(found project.Project) Store {
 }
 
 // withSaved adds the saved rules last, under the checks of a live rule, so that
-// none lifts a limit which the policy has gained since the rule was saved.
-func (p Policy) withSaved(store Store) (Policy, error) {
+// none lifts a limit which the policy has gained since the rule was saved. A saved port
+// that is taken, as by another run of the project, does not keep this one from starting.
+func (p Policy) withSaved(store Store, checkPort func(Publish) error) (Policy, error) {
 	saved, err := store.Read()
 	if err != nil {
 		return Policy{}, err
@@ -86,6 +87,10 @@ func (p Policy) withSaved(store Store) (Policy, error) {
 	p.saved.Store = store
 	for _, addition := range saved {
 		wider, err := p.With(addition)
+		isNewPort := len(wider.Network.Publish) > len(p.Network.Publish)
+		if isNewPort && checkPort != nil {
+			err = checkPort(addition.Publish)
+		}
 		if err != nil {
 			p.Notes = append(p.Notes, fmt.Sprintf("a saved rule is left out: %v; to remove it: postern allow --forget %s", err, addition))
 			continue
