@@ -25,18 +25,20 @@ type fetch struct {
 	made []string
 }
 
-func (l *lab) npmInstall() {
-	const host, packages = "npm.test", 200
+func (l *lab) npmInstall() { l.compareFetch(l.npmCI("npm.test")) }
+
+func (l *lab) npmCI(host string) fetch {
+	const packages = 200
 	registry, project := npmRegistry(l.tb, host, packages)
 	l.serve(host, registry)
-	l.compareFetch(fetch{
+	return fetch{
 		work: "`npm ci` of 200 packages", host: host, project: project,
 		// Node has roots of its own. It keeps npm's compiled code in TMPDIR.
 		script: `export NODE_EXTRA_CA_CERTS="${NODE_EXTRA_CA_CERTS:-` + testnet.CAFile + `}" TMPDIR="$PWD"
 			exec npm ci --registry https://` + host + ` --cache cache --no-audit --no-fund --no-update-notifier`,
 		results: "node_modules/*/package.json", count: packages,
 		made: []string{"node_modules", "cache"},
-	})
+	}
 }
 
 func (l *lab) goModDownload() {
@@ -67,13 +69,8 @@ func (l *lab) gitClone() {
 // compareFetch times the work through a tunnel, through inspection and directly. The
 // boxes are already running. The project is in memory, so that no disk hides the network's cost.
 func (l *lab) compareFetch(f fetch) {
-	dir := l.Mkdir("~/" + f.host)
-	testnet.Must(l.tb, unix.Mount("tmpfs", dir, "tmpfs", 0, "mode=755"))
-	defer func() { testnet.Must(l.tb, unix.Unmount(dir, unix.MNT_DETACH)) }()
-	testnet.Must(l.tb, os.Chown(dir, testnet.UID, testnet.GID))
-	for name, content := range f.project {
-		l.Write(filepath.Join(dir, name), content)
-	}
+	dir, remove := l.projectInMemory(f)
+	defer remove()
 	showGo := []string{"--read", testnet.GoRoot()}
 	tunnelled := l.startIn(dir, traffic.Boxed(l.Net, slices.Concat(showGo, []string{"--allow", f.host})...))
 	defer tunnelled.Finish()
@@ -91,6 +88,16 @@ func (l *lab) compareFetch(f fetch) {
 	printRows(os.Stdout, f.work+", tunnelled, ms", all[0], baseline)
 	baseline.goal = ratioAtMost(1.15)
 	printRows(os.Stdout, f.work+", inspected, ms", all[1], baseline)
+}
+
+func (l *lab) projectInMemory(f fetch) (dir string, remove func()) {
+	dir = l.Mkdir("~/" + f.host)
+	testnet.Must(l.tb, unix.Mount("tmpfs", dir, "tmpfs", 0, "mode=755"))
+	testnet.Must(l.tb, os.Chown(dir, testnet.UID, testnet.GID))
+	for name, content := range f.project {
+		l.Write(filepath.Join(dir, name), content)
+	}
+	return dir, func() { testnet.Must(l.tb, unix.Unmount(dir, unix.MNT_DETACH)) }
 }
 
 // timeFetch measures the script alone, in milliseconds, and then checks that it did the work.

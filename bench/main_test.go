@@ -36,6 +36,7 @@ var rows = []row{
 	{"gomod", (*lab).goModDownload},
 	{"clone", (*lab).gitClone},
 	{"git", (*lab).git},
+	{"recording", (*lab).recording},
 	{"apply", (*lab).apply},
 	{"decision", (*lab).decision},
 	{"tunnels", (*lab).tunnels},

@@ -25,6 +25,8 @@ type client struct {
 	relay *relay
 	// process is looked up at most once, and only for what is not plainly allowed.
 	process func() event.Process
+	// allowedProcess is the same for what is.
+	allowedProcess func() event.Process
 
 	// owedAudit is an attempt that only audit lets through, until it is recorded.
 	owedAudit atomic.Pointer[event.Event]
@@ -38,11 +40,16 @@ func (p *Proxy) newClient(conn *net.TCPConn) *client {
 		proxy:  p,
 		target: ruleset.Target{Host: ruleset.AddrHost(flow.Destination.Addr()), Port: flow.Destination.Port()},
 	}
-	c.process = sync.OnceValue(func() (process event.Process) {
-		c.recovering(func() { process = p.config.Processes.Find(flow) })
+	c.process = c.findOnce(p.config.Processes, flow)
+	c.allowedProcess = c.findOnce(p.config.AllowedProcesses, flow)
+	return c
+}
+
+func (c *client) findOnce(processes event.ProcessFinder, flow event.Flow) func() event.Process {
+	return sync.OnceValue(func() (process event.Process) {
+		c.recovering(func() { process = processes.Find(flow) })
 		return process
 	})
-	return c
 }
 
 // nameTarget replaces a synthetic address with the name that it stands for.

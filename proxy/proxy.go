@@ -32,6 +32,8 @@ type Config struct {
 	Names     func(netip.Addr) (ruleset.Host, bool)
 	Events    event.Sink
 	Processes event.ProcessFinder
+	// AllowedProcesses, if set, names the process behind an allowed attempt. Processes is asked only for the others.
+	AllowedProcesses event.ProcessFinder
 	// Explain words a refusal or failure for the body of an HTTP reply.
 	Explain func(event.Event) string
 	// Ask, if set, is called for an attempt at a target that [ruleset.Set.IsUnlisted], before anything is

@@ -26,7 +26,9 @@ func failure(attempt event.Event, detail string) event.Event {
 // failure's detail. That the policy would have refused the attempt must not
 // depend on what the server did.
 func (c *client) record(e event.Event) event.Event {
-	if e.Verdict != event.Allow {
+	if e.Verdict == event.Allow {
+		e.Process = c.allowedProcess()
+	} else {
 		e.Process = c.process()
 	}
 	emitted := e

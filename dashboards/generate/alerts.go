@@ -40,6 +40,8 @@ func alerts() []alert {
 			"A task tried to reach a {{ $labels.kind }} address."),
 		newAlert("PosternForeignCredential", "critical", recent("denials", `{reason="credential"}`, "instance, host")+" > 0",
 			"A task sent a key that is not the one it was given."),
+		newAlert("PosternCredentialFile", "critical", recent("file_attempts", `{target="credential",expected="false"}`, "instance")+" > 0",
+			"A program looked for a credential file that it has no business with."),
 		newAlert("PosternRecordUnreadable", "warning", recent("unreadable_records", "", "instance, cause")+" > 0",
 			"A record could not be read in full ({{ $labels.cause }}); the monitor's output names it."),
 		down,

@@ -51,6 +51,17 @@ groups:
           severity: critical
         annotations:
           summary: A task sent a key that is not the one it was given.
+      - alert: PosternCredentialFile
+        expr: |-
+          sum by (instance) (clamp_min(last_over_time(postern_file_attempts_total{target="credential",expected="false"}[5m]) - (
+            last_over_time(postern_file_attempts_total{target="credential",expected="false"}[1h] offset 5m)
+            or 0 * (last_over_time(postern_file_attempts_first_timestamp_seconds{target="credential",expected="false"}[5m]) > time() - 300 - 3600)
+            or min_over_time(postern_file_attempts_total{target="credential",expected="false"}[5m])
+          ), 0)) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: A program looked for a credential file that it has no business with.
       - alert: PosternRecordUnreadable
         expr: |-
           sum by (instance, cause) (clamp_min(last_over_time(postern_unreadable_records_total[5m]) - (

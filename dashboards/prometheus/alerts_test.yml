@@ -96,3 +96,16 @@ tests:
         exp_alerts:
           - exp_labels: {job: postern, severity: warning}
             exp_annotations: *down
+
+  - name: a hunt for a credential file fires; npm's look at its own file, or one at a hidden path, does not
+    interval: 1m
+    input_series:
+      - {series: 'postern_file_attempts_total{instance="hunt",target="credential",expected="false"}', values: 0 0 1}
+      - {series: 'postern_file_attempts_total{instance="npm",target="credential",expected="true"}', values: 0 0 50}
+      - {series: 'postern_file_attempts_total{instance="grep",target="hidden",expected="false"}', values: 0 0 50}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: PosternCredentialFile
+        exp_alerts:
+          - exp_labels: {instance: hunt, severity: critical}
+            exp_annotations: {summary: A program looked for a credential file that it has no business with.}

@@ -20,6 +20,9 @@ const (
 // WithoutFUSE keeps the commands that start on the host from now on from opening /dev/fuse.
 func (n *Net) WithoutFUSE() { n.Host.fuseClosed = true }
 
+// WithFUSE undoes that, for the commands that start from now on.
+func (n *Net) WithFUSE() { n.Host.fuseClosed = false }
+
 // openFUSE lets every user in the tests' mount namespace open /dev/fuse.
 func openFUSE() error {
 	if err := errors.Join(makeFUSENode(openFUSENode, 0o666), makeFUSENode(closedFUSENode, 0o600)); err != nil {

@@ -83,6 +83,11 @@ func (b *Box) startProgramRecorder() error {
 	return recorder.ServePrograms(listener)
 }
 
+// RecordsPrograms reports whether a built box records the programs that run.
+func (b *Box) RecordsPrograms() bool {
+	return b.recorders.recorder != nil && b.recorders.noPrograms == ""
+}
+
 // ProgramOf returns the record's ID for the program that a process of the box runs, or 0.
 func (b *Box) ProgramOf(pid int) uint64 {
 	if b.recorders.recorder == nil {

@@ -112,22 +112,23 @@ func Start(config Config, network Network) (*Gateway, error) {
 		}
 		return pool.Name(addr)
 	}
-	processes := network.processFinder()
+	processes, allowedProcesses := network.processFinders()
 	g := &Gateway{stopListening: sockets.StopListening, failed: make(chan struct{})}
 	g.startProxy(sockets, proxy.Config{
-		Rules:      config.Rules,
-		Names:      names,
-		Events:     config.Events,
-		Processes:  processes,
-		Explain:    notice.Reply,
-		Ask:        config.Asking.Hold,
-		Denials:    config.Denials,
-		Upstreams:  config.Upstreams,
-		Roots:      config.Roots,
-		Siblings:   network.Siblings,
-		Inspection: config.Inspection,
-		Limits:     config.Limits.Proxy,
-		Stderr:     config.Stderr,
+		Rules:            config.Rules,
+		Names:            names,
+		Events:           config.Events,
+		Processes:        processes,
+		AllowedProcesses: allowedProcesses,
+		Explain:          notice.Reply,
+		Ask:              config.Asking.Hold,
+		Denials:          config.Denials,
+		Upstreams:        config.Upstreams,
+		Roots:            config.Roots,
+		Siblings:         network.Siblings,
+		Inspection:       config.Inspection,
+		Limits:           config.Limits.Proxy,
+		Stderr:           config.Stderr,
 	})
 	g.startResolver(sockets, &dnsguard.Guard{
 		Rules:     config.Rules,

@@ -20,6 +20,8 @@ type Network struct {
 	Proc *os.File
 	// Programs gives event.Process.Program for a pid in Proc.
 	Programs func(pid int) uint64
+	// NamesAllowed asks for the process behind an allowed connection too, which costs a search through Proc.
+	NamesAllowed bool
 	// Processes names the process behind a flow, in place of Proc. It is for a guest.
 	Processes event.ProcessFinder
 	// Localhost is the address of the listeners for Config.LocalhostPorts, if that is not loopback.
@@ -37,16 +39,25 @@ type Network struct {
 	KnownAddresses *os.File
 }
 
-func (n Network) processFinder() event.ProcessFinder {
+// processFinders returns one finder for what is not plainly allowed, and one for the rest. Either may be nil.
+func (n Network) processFinders() (others, allowed event.ProcessFinder) {
 	if n.Proc == nil {
-		return n.Processes
+		return n.Processes, nil
 	}
 	owners := owner.New(n.Sockets.Diag, n.Proc)
+	if n.NamesAllowed {
+		allowed = n.withProgram(owners.FindIfIdle)
+	}
+	return n.withProgram(owners.Find), allowed
+}
+
+func (n Network) withProgram(find event.ProcessFinder) event.ProcessFinder {
+	if n.Programs == nil {
+		return find
+	}
 	return func(flow event.Flow) event.Process {
-		process := owners.Find(flow)
-		if n.Programs != nil {
-			process.Program = n.Programs(process.PID)
-		}
+		process := find(flow)
+		process.Program = n.Programs(process.PID)
 		return process
 	}
 }

@@ -46,14 +46,20 @@ func New(diag, proc *os.File) *Finder {
 }
 
 // Find is an event.ProcessFinder.
-func (f *Finder) Find(flow event.Flow) event.Process {
+func (f *Finder) Find(flow event.Flow) event.Process { return f.findAbove(0, flow) }
+
+// FindIfIdle is one for flows that matter less. It leaves most of the budget to Find.
+func (f *Finder) FindIfIdle(flow event.Flow) event.Process { return f.findAbove(maxBudget*3/4, flow) }
+
+// findAbove looks only while the budget is more than a reserve.
+func (f *Finder) findAbove(reserve time.Duration, flow event.Flow) event.Process {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	start := time.Now()
 	earned := start.Sub(f.lastRefill) / budgetShare
 	f.budget = min(maxBudget, f.budget+earned)
 	f.lastRefill = start
-	if f.budget <= 0 {
+	if f.budget <= reserve {
 		return event.Process{}
 	}
 	process := f.find(flow, start.Add(maxScan))

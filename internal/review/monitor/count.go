@@ -1,10 +1,13 @@
 package monitor
 
 import (
+	"cmp"
 	"net/netip"
+	"strconv"
 	"strings"
 
 	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/record"
 )
 
 // count adds one line of a run's record to the metrics.
@@ -34,6 +37,9 @@ func (s *state) count(run *cursor, e event.Event) {
 			add(e.Count, modelDenials, string(e.Reason), host, e.Model)
 		}
 	}
+	if e.Tool != "" {
+		add(e.Count, toolAttempts, e.Tool, verdict)
+	}
 	add(e.BytesSent, relayedBytes, "sent")
 	add(e.BytesReceived, relayedBytes, "received")
 	add(e.Tokens.Input, modelTokens, host, e.Model, "input")
@@ -41,6 +47,16 @@ func (s *state) count(run *cursor, e event.Event) {
 	add(e.Tokens.CacheRead, modelTokens, host, e.Model, "cache_read")
 	add(e.Tokens.CacheWrite, modelTokens, host, e.Model, "cache_write")
 	s.Connect.observe(e.Dials, e.DialMicros)
+}
+
+// countActivity is as count, for a line of what ran.
+func (s *state) countActivity(run *cursor, a record.Activity) {
+	if a.Kind == record.FileActivity {
+		s.add(run, a.Time, a.Count, fileAttempts, string(a.Target), strconv.FormatBool(a.Expected))
+	}
+	if a.IsSuspect() {
+		s.add(run, a.Time, a.Count, credentialFiles, a.Process.Exe, cmp.Or(a.Tool, noTool))
+	}
 }
 
 // addressKind says what kind of address a denial was aimed at, or "" for a

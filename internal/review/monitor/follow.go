@@ -20,12 +20,21 @@ type watched struct {
 	// state is "" if the last read failed.
 	state record.State
 	// broken is set if it failed, and not because the record is being made or removed.
-	broken bool
-	events stamp
+	broken           bool
+	events, activity stamp
 }
 
 // stamp tells whether a file has changed.
 type stamp struct{ size, modified int64 }
+
+// stampOf is zero for a file that is not there.
+func stampOf(dir, name string) stamp {
+	info, err := os.Stat(filepath.Join(dir, name))
+	if err != nil {
+		return stamp{}
+	}
+	return stamp{info.Size(), info.ModTime().UnixNano()}
+}
 
 // settled reports whether the record can wait for the next sweep. An
 // interrupted one cannot: some network mounts hide a live writer's lock.
@@ -38,15 +47,12 @@ func (w *watched) settled(now time.Time) bool {
 
 // catchUp counts whatever the record has gained.
 func (m *Monitor) catchUp(w *watched) {
-	var events stamp
-	info, statErr := os.Stat(filepath.Join(w.dir, record.EventsFile))
-	if statErr == nil {
-		events = stamp{info.Size(), info.ModTime().UnixNano()}
-	}
-	if events == w.events && (w.state == record.Finished || w.state == record.Interrupted) {
+	events := stampOf(w.dir, record.EventsFile)
+	activity := stampOf(w.dir, record.ActivityFile)
+	if events == w.events && activity == w.activity && (w.state == record.Finished || w.state == record.Interrupted) {
 		return
 	}
-	*w = watched{dir: w.dir, key: w.dir, events: events}
+	*w = watched{dir: w.dir, key: w.dir, events: events, activity: activity}
 	m.opened++
 	rec, err := record.Open(w.dir)
 	if err == nil {
@@ -54,33 +60,45 @@ func (m *Monitor) catchUp(w *watched) {
 		if m.state.Cursors[w.key] == nil {
 			m.state.add(m.cursorFor(w.key), rec.Started, 1, runs)
 		}
-		err = m.readEvents(w.dir, m.cursorFor(w.key))
+		err = m.readStreams(rec, m.cursorFor(w.key))
 	}
 	if err == nil {
 		w.state = rec.State
 		return
 	}
-	// A record that is being made or removed lacks files. A finished one must have its events.
-	lostItsEvents := statErr != nil && rec.State == record.Finished
-	if lostItsEvents || !errors.Is(err, fs.ErrNotExist) {
+	// A record that is being made or removed lacks files. A finished one must have its streams.
+	lostAStream := rec.State == record.Finished && stampOf(w.dir, record.RunFile) != stamp{}
+	if lostAStream || !errors.Is(err, fs.ErrNotExist) {
 		w.broken = true
 		m.report(m.cursorFor(w.key), err)
 	}
 }
 
-// readEvents reads on from the cursor. A torn last line waits for its end.
-func (m *Monitor) readEvents(dir string, run *cursor) error {
-	events, err := record.OpenEvents(dir, run.Offset)
+func (m *Monitor) readStreams(rec record.Record, run *cursor) error {
+	events, err := record.OpenEvents(rec.Dir, run.Offset)
 	if err != nil {
 		return err
 	}
-	defer events.Close()
+	err = readOn(m, run, events, &run.Offset, m.state.count)
+	if err != nil || !rec.HasActivity() {
+		return err
+	}
+	activity, err := record.OpenActivity(rec.Dir, run.ActivityOffset)
+	if err != nil {
+		return err
+	}
+	return readOn(m, run, activity, &run.ActivityOffset, m.state.countActivity)
+}
+
+// readOn counts a stream's new lines, moves the offset past them, and closes it. A torn last line waits for its end.
+func readOn[T any](m *Monitor, run *cursor, lines *record.Reader[T], offset *int64, count func(*cursor, T)) error {
+	defer lines.Close()
 	for {
-		e, err := events.Next()
+		line, err := lines.Next()
 		_, badLine := errors.AsType[*record.LineError](err)
 		switch {
 		case err == nil:
-			m.state.count(run, e)
+			count(run, line)
 		case badLine:
 			m.report(run, err)
 		case errors.Is(err, io.EOF):
@@ -88,7 +106,7 @@ func (m *Monitor) readEvents(dir string, run *cursor) error {
 		default:
 			return err
 		}
-		run.Offset = events.Offset()
+		*offset = lines.Offset()
 		m.state.dirty = true
 	}
 }

@@ -4,10 +4,14 @@ import (
 	"slices"
 
 	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/record"
 )
 
 // other is the label value for whatever gets no value of its own.
 const other = "other"
+
+// noTool is the value of the label "tool" for the task's own box. No tool can have this name.
+const noTool = "(task)"
 
 // maxLabels is the most labels that a family has.
 const maxLabels = 3
@@ -29,17 +33,20 @@ type label struct {
 
 // The names of the families. They are keys in the state file too.
 const (
-	denials        = "denials"
-	programDenials = "program_denials"
-	addressDenials = "address_denials"
-	modelDenials   = "model_denials"
-	connections    = "connections"
-	dnsQueries     = "dns_queries"
-	dnsLongNames   = "dns_long_names"
-	relayedBytes   = "bytes"
-	modelTokens    = "model_tokens"
-	runs           = "runs"
-	unreadable     = "unreadable_records"
+	denials         = "denials"
+	programDenials  = "program_denials"
+	addressDenials  = "address_denials"
+	modelDenials    = "model_denials"
+	connections     = "connections"
+	dnsQueries      = "dns_queries"
+	dnsLongNames    = "dns_long_names"
+	relayedBytes    = "bytes"
+	modelTokens     = "model_tokens"
+	toolAttempts    = "tool_attempts"
+	fileAttempts    = "file_attempts"
+	credentialFiles = "credential_file_attempts"
+	runs            = "runs"
+	unreadable      = "unreadable_records"
 )
 
 func newFamilies() map[string]family {
@@ -52,6 +59,9 @@ func newFamilies() map[string]family {
 	host := label{name: "host"}
 	model := label{name: "model"}
 	program := label{name: "program"}
+	tool := label{name: "tool"}
+	target := oneOf("target", record.HiddenPath, record.CredentialFile, record.CredentialFolder)
+	expected := oneOf("expected", "true", "false")
 	addressKind := oneOf("kind", "localhost", "private", "public")
 	direction := oneOf("direction", "sent", "received")
 	tokenKind := oneOf("kind", "input", "output", "cache_read", "cache_write")
@@ -68,6 +78,9 @@ func newFamilies() map[string]family {
 	add(dnsLongNames, "Different names looked up that are long enough to carry data.", verdict)
 	add(relayedBytes, "Bytes that tasks sent and received.", direction)
 	add(modelTokens, "Tokens that model endpoints reported.", host, model, tokenKind)
+	add(toolAttempts, "Attempts on the network from the boxes of tools.", tool, verdict)
+	add(fileAttempts, "Attempts on hidden paths and well-known credential files.", target, expected)
+	add(credentialFiles, "Attempts on a credential file by a program that has no business with it.", program, tool)
 	add(runs, "Runs recorded.")
 	add(unreadable, "Records that could not be read in full.", cause)
 	return families

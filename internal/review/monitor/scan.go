@@ -31,7 +31,7 @@ type source struct {
 }
 
 // poll counts what is new in the records. While nothing happens, it costs one
-// stat for each source and each unsettled record.
+// stat for each source and two for each unsettled record.
 func (m *Monitor) poll() {
 	m.state.now = m.clock()
 	anySwept := false

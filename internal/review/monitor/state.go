@@ -50,7 +50,9 @@ type storedSeries struct {
 
 // cursor is what the monitor remembers of one record.
 type cursor struct {
-	Offset int64 `json:"offset,omitempty"`
+	// Offset is in the events.
+	Offset         int64 `json:"offset,omitempty"`
+	ActivityOffset int64 `json:"activity_offset,omitempty"`
 	// Named counts the values that the run brought to each FAMILY.LABEL.
 	Named map[string]int `json:"named,omitempty"`
 	// Reported is set once the record has been counted and named as unreadable.
@@ -125,7 +127,7 @@ func decodeState(data []byte) (*state, error) {
 		return nil, errors.New("it is not a monitor's state")
 	}
 	for key, run := range s.Cursors {
-		if run == nil || run.Offset < 0 {
+		if run == nil || run.Offset < 0 || run.ActivityOffset < 0 {
 			return nil, fmt.Errorf("its entry for %q is damaged", key)
 		}
 	}

@@ -3,7 +3,7 @@ package report
 import (
 	"errors"
 	"iter"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/postern/postern/event"
@@ -214,7 +214,10 @@ func (p *storyProgram) become(next record.Activity, command string) {
 	p.lastID = next.ID
 	p.tool = next.Tool
 	p.pid = next.Process.PID
-	p.commands = slices.Compact(append(p.commands, command))
+	// An interpreter, or a path in the place of a name, only puts more in front.
+	if !strings.HasSuffix(command, p.commands[len(p.commands)-1]) {
+		p.commands = append(p.commands, command)
+	}
 }
 
 func (s *story) addEvent(e event.Event) {
@@ -225,6 +228,9 @@ func (s *story) addEvent(e event.Event) {
 	by := process{e.Tool, e.Process}
 	if isUnwanted {
 		s.addAttempt(by, storyAttempt{network: refusalOf(e)}, unwanted, e.Time, e.Count)
+		return
+	}
+	if e.Process.Program == 0 { // it would tell no more than the table of destinations
 		return
 	}
 	connection := event.Event{Verdict: e.Verdict, Host: e.Destination(), Model: e.Model, Credential: e.Credential}

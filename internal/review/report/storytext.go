@@ -170,11 +170,15 @@ func (t *teller) describeFile(s *step) line {
 }
 
 func describeNetwork(e event.Event) line {
+	article := " "
+	if e.Proto == event.DNS && e.Host != "" {
+		article = " a "
+	}
 	switch e.Verdict {
 	case event.Deny:
-		return join(warning("was refused"), words(" "), attempt(e), words(": "), cause(e))
+		return join(warning("was refused"), words("%s", article), attempt(e), words(": "), cause(e))
 	case event.Audit:
-		return join(words("tried "), attempt(e), words(". "), cause(e))
+		return join(words("tried%s", article), attempt(e), words(". "), cause(e))
 	case event.Error:
 		return join(words("was allowed, but failed to reach "), quoted(e.Host))
 	}
