@@ -43,6 +43,9 @@ func Find(dir string, dirs xdg.Dirs, writable []string) (*Kernel, error) {
 	}
 	if dir != "" {
 		kernel, err := open(dir, writable)
+		if strings.HasSuffix(dir, ".deb") {
+			err = cure.With(err, "To use a .deb file, run `postern vm setup %s`", dir)
+		}
 		return kernel, cure.With(err, "Give --vm-kernel an unpacked kernel package, with boot/ and lib/modules/, outside the workspace")
 	}
 	if IsSetUp(dirs) {
@@ -51,7 +54,7 @@ func Find(dir string, dirs xdg.Dirs, writable []string) (*Kernel, error) {
 	}
 	kernel, err := open("/", writable)
 	if err != nil {
-		return nil, cure.With(ErrNone, "Run `postern vm setup`, which needs no root")
+		return nil, cure.With(ErrNone, "Run `postern vm setup`, which needs no root, or name an unpacked kernel package with --vm-kernel")
 	}
 	return kernel, nil
 }

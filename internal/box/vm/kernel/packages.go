@@ -46,7 +46,7 @@ func download(ctx context.Context, dir string, progress io.Writer) ([]string, er
 	cmd.Stderr = progress
 	if err := cmd.Run(); err != nil {
 		return nil, cure.With(fmt.Errorf("apt-get could not download %s: %w", strings.Join(names, " and "), err),
-			"If apt's lists are old, run `sudo apt-get update`")
+			"Check your network. If apt's lists are old, run `sudo apt-get update`")
 	}
 	entries, err := os.ReadDir(dir)
 	var packages []string
