@@ -57,7 +57,7 @@ func TestStreamsStatusAndRecord(t *testing.T) {
 	n.Postern("status").Want(0, "exit 7' (exit status 7)", "absent (exit status 127)", "with postern stop")
 	n.Postern("verify").Want(0, "intact")
 	n.Postern("exec", "true").Want(125, "no run is live")
-	n.Postern("exec", "--run", n.LastRun().ID, "true").Want(125, "no longer live")
+	n.Postern("exec", "--run", n.LastRun().ID, "true").Want(125, "is finished")
 	n.Postern("stop").Want(2, "no run is live")
 }
 
@@ -119,6 +119,9 @@ func TestShellHasItsOwnTerminal(t *testing.T) {
 	c.enter("seq 20000; exit 5\r", "\n20000\r", "host> ")
 	c.enter("echo status $?\r", "status 5")
 	c.enter("postern exec sh -c 'test -t 2 && : </dev/tty && echo ha\"\"s one' </dev/null | cat\r", "has one", "host> ")
+	// What a command leaves in the background gets no hangup.
+	c.enter("postern exec sh -c '(until test -e go; do sleep 0.02; done; touch alive) &'\r", "host> ")
+	execScript(n, "touch go; until test -e alive; do sleep 0.02; done").Want(0)
 	execScript(n, ": </dev/tty").Want(2, "No such device")
 	task.enter("stty size\r", "30 200", "box> ")
 }

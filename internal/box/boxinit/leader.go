@@ -3,6 +3,7 @@ package boxinit
 import (
 	"errors"
 	"os"
+	"os/signal"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -59,10 +60,21 @@ func runLeader() error {
 		case status.Stopped():
 			p.reportStop()
 		default:
+			takeForeground(p.terminal)
 			p.end(exited(status))
 			return nil
 		}
 	}
+}
+
+// takeForeground spares what the process has left running in its group, as a shell would. When
+// a session's leader ends, the kernel sends SIGHUP to the foreground group. terminal may be nil.
+func takeForeground(terminal *os.File) {
+	if terminal == nil {
+		return
+	}
+	signal.Ignore(unix.SIGTTOU)
+	_ = unix.IoctlSetPointerInt(int(terminal.Fd()), unix.TIOCSPGRP, os.Getpid()) // fails only after a hangup
 }
 
 // dyingWithLeader makes true what a broken conversation is taken to mean: the process was killed.
