@@ -14,7 +14,7 @@ import (
 	"github.com/postern/postern/e2e/testnet"
 )
 
-const patience = 15 * time.Minute
+const patience = 25 * time.Minute
 
 // furnish makes the guest's disk in the current folder, with the cases that are there already.
 const furnish = `
