@@ -30,6 +30,7 @@ func (t *Terminal) relayInput() {
 		typed := t.readKeys(buffer)
 		t.mu.Lock()
 		t.lastKey = bytes.Clone(typed[max(len(typed)-1, 0):])
+		t.noteEcho(typed)
 		t.mu.Unlock()
 		if _, err := t.master.Write(typed); err != nil {
 			return
@@ -53,14 +54,14 @@ func (t *Terminal) readKeys(buffer []byte) []byte {
 }
 
 // syncMode makes the user's terminal raw exactly while the task should have
-// every key, and reports whether input is the task's. In a pipeline it is
+// every key, and reports whether input is the task's. In a pipeline, or if it is shared, it is
 // raw only while the task asks for keys, so that a pager beside it keeps its own.
 func (t *Terminal) syncMode() (forward bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	active := !t.suspended && t.inForeground()
 	lineMode := t.request.Mode.Lflag & (unix.ICANON | unix.ECHO)
-	raw := active && (t.interactive() || t.innerFlags()&lineMode != lineMode)
+	raw := active && (t.interactive() && !t.isShared || t.innerFlags()&lineMode != lineMode)
 	if raw && t.cooked != nil {
 		return true
 	}
@@ -72,6 +73,9 @@ func (t *Terminal) syncMode() (forward bool) {
 	if err != nil || !active {
 		return false
 	}
+	if t.isShared && mode.Lflag&unix.ICANON == 0 {
+		return raw || t.interactive() // the mode is a neighbour's, and only that one may restore it
+	}
 	if raw {
 		t.cooked = mode
 		t.takeTypeAhead()
@@ -79,7 +83,7 @@ func (t *Terminal) syncMode() (forward bool) {
 	}
 	// At a pipeline's end the task may prompt on /dev/tty. A neighbour that wants keys or a password changes the mode.
 	const plain = unix.ICANON | unix.ECHO
-	return (t.request.Streams[unix.Stdin] || t.request.Streams[unix.Stdout]) && mode.Lflag&plain == plain
+	return t.interactive() || (t.request.Streams[unix.Stdin] || t.request.Streams[unix.Stdout]) && mode.Lflag&plain == plain
 }
 
 // takeTypeAhead passes on the lines typed so far. Read raw, a Ctrl-D among them would be a NUL.

@@ -25,6 +25,8 @@ type Terminal struct {
 	in      int      // for keys and modes
 	out     *os.File // for what the task prints
 	stderr  io.Writer
+	// isShared is set by DetectShared.
+	isShared bool
 
 	master     *os.File
 	resize     func(unix.Winsize)
@@ -36,6 +38,8 @@ type Terminal struct {
 	suspended bool
 	// lastKey is the last one that went to the task.
 	lastKey []byte
+	// echoed is the last line that a shared terminal has echoed, until the box's has echoed it too.
+	echoed []byte
 	// innerModes are the local modes of the box's terminal, where the master cannot be asked.
 	innerModes uint32
 	screen     screen
@@ -43,8 +47,10 @@ type Terminal struct {
 }
 
 // Detect returns nil if no standard stream is a terminal. Print writes to stderr.
-func Detect(stderr io.Writer) *Terminal {
-	t := &Terminal{in: -1, stderr: stderr, closing: make(chan struct{})}
+func Detect(stderr io.Writer) *Terminal { return detect(stderr, false) }
+
+func detect(stderr io.Writer, isShared bool) *Terminal {
+	t := &Terminal{in: -1, stderr: stderr, isShared: isShared, closing: make(chan struct{})}
 	for fd, file := range []*os.File{os.Stdin, os.Stdout, os.Stderr} {
 		mode, err := unix.IoctlGetTermios(fd, unix.TCGETS)
 		if err != nil {
@@ -67,8 +73,11 @@ func Detect(stderr io.Writer) *Terminal {
 	if mode.Lflag&unix.ICANON == 0 {
 		mode.Lflag |= unix.ICANON | unix.ECHO | unix.ISIG
 		mode.Iflag |= unix.ICRNL
+		if isShared {
+			mode.Oflag |= unix.OPOST
+		}
 	}
-	if t.request.Streams[unix.Stdin] && !t.interactive() {
+	if t.request.Streams[unix.Stdin] && !t.interactive() && !isShared {
 		mode.Lflag &^= unix.ECHO // the user's terminal stays cooked, and echoes
 	}
 	if size, err := unix.IoctlGetWinsize(t.in, unix.TIOCGWINSZ); err == nil {
@@ -103,6 +112,9 @@ func (t *Terminal) relayOutput() {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := t.master.Read(buffer)
+		if t.isShared {
+			t.syncMode() // before a prompt for a password shows
+		}
 		t.show(buffer[:n])
 		if err != nil {
 			return
@@ -131,6 +143,9 @@ func (t *Terminal) show(output []byte) {
 	defer t.mu.Unlock()
 	t.screen.watch(output)
 	t.lastOutput = time.Now()
+	if t.isShared {
+		output = t.withoutRepeats(output)
+	}
 	_, _ = t.out.Write(output) // after a hangup the task still must not block
 }
 

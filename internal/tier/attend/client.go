@@ -31,6 +31,8 @@ type Client struct {
 	Started func(tty *terminal.Terminal)
 	// Suspending is called when this process is to stop with the other one, and must call suspend. It may be nil.
 	Suspending func(suspend func())
+	// SharesTerminal is for a process that stands in for an ordinary child. See terminal.DetectShared.
+	SharesTerminal bool
 }
 
 // Outcome says how a process ended.
@@ -40,13 +42,19 @@ type Outcome struct {
 	Signal syscall.Signal
 	// Interrupted is set if Ctrl-C ended it. The caller should end with PassOnInterrupt.
 	Interrupted bool
+	// LeftInput is set if it did not read all that was typed on a shared terminal.
+	LeftInput bool
 }
 
 // Attend starts a task as the process, and returns when that has ended. The task gets this process's
 // descriptors under their own numbers: its Extra ones, and each standard stream that is no terminal.
 // If the command cannot be run, Attend prints why and returns no error. When ctx ends, the process is killed.
 func (c Client) Attend(ctx context.Context, process boxinit.Process, task boxinit.Task) (Outcome, error) {
-	tty := terminal.Detect(c.Stderr)
+	detect := terminal.Detect
+	if c.SharesTerminal {
+		detect = terminal.DetectShared
+	}
+	tty := detect(c.Stderr)
 	if tty != nil {
 		task.Terminal = tty.Request()
 	}
@@ -71,8 +79,12 @@ func (c Client) Attend(ctx context.Context, process boxinit.Process, task boxini
 		a.suspending = func(suspend func()) { suspend() }
 	}
 	err = a.wait()
+	if c.SharesTerminal {
+		a.sentInterrupt = false // the rest of the job has had that one too
+	}
 	outcome := Outcome{Status: a.last.Status, Signal: a.last.Signal, Interrupted: a.wasInterrupted()}
 	if tty != nil {
+		outcome.LeftInput = c.SharesTerminal && tty.HasUnreadInput()
 		tty.Close()
 	}
 	c.explain(a.last.Error)

@@ -49,6 +49,9 @@ func Main(args []string) error {
 	if err != nil {
 		fail(session.StatusFailed, fmt.Errorf("cannot run %s as the tool %s: %w", name, tool, err))
 	}
+	if outcome.LeftInput && outcome.Signal == 0 {
+		fmt.Fprintf(os.Stderr, "postern: what you typed went to the tool %s, which did not read it; type it again\n", tool)
+	}
 	exitAs(outcome)
 	return nil
 }
@@ -117,7 +120,7 @@ func callTool(tool string, command []string) (attend.Outcome, error) {
 	if err != nil {
 		return attend.Outcome{}, err
 	}
-	client := attend.Client{Signals: attend.CatchSignals(), Stderr: os.Stderr}
+	client := attend.Client{Signals: attend.CatchSignals(), Stderr: os.Stderr, SharesTerminal: true}
 	attend.CatchJobControl(client.Signals)
 	umask := unix.Umask(0)
 	task := boxinit.Task{Extra: extra, Umask: &umask}
