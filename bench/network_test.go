@@ -29,6 +29,17 @@ func (l *lab) start() {
 		subjects = append(subjects, subject{"sandbox-runtime", goal{}, timeOf(l.direct, l.underSandboxRuntime("true")...)})
 	}
 	compare("start and end of `true`, ms", subjects...)
+	l.startTool()
+}
+
+// startTool has one run call a tool over and over.
+func (l *lab) startTool() {
+	withTool := l.Write("~/tool.yaml", `tools: [{name: nothing, commands: ["true"]}]`)
+	caller := l.boxed("--policy", withTool)
+	defer caller.Finish()
+	compare("start and end of `true` as a tool, ms",
+		subject{"a tool", goal{}, timeOf(caller, "true")},
+		subject{"a run", ratioAtMost(1), timeOf(l.direct, "postern", "run", "--", "true")})
 }
 
 func (l *lab) bulk() {

@@ -52,6 +52,7 @@ func (events Events) Like(want event.Event) Events {
 			differs(want.Method, e.Method) ||
 			differs(want.Path, e.Path) ||
 			differs(want.Model, e.Model) ||
+			differs(want.Tool, e.Tool) ||
 			differs(want.Process.Exe, e.Process.Exe)
 	})
 }

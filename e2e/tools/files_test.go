@@ -50,7 +50,7 @@ func TestAToolStartedInASubfolderOfTheRepository(t *testing.T) {
 func TestAToolHasOnlyItsOwnGrants(t *testing.T) {
 	n := newNet(t, "    filesystem: {read: [~/data/in], write: [~/data/out]}\nfilesystem: {write: [~/data], read: [~/notes], keep: [~/.agent]}")
 	n.Write("~/data/in/a", "input\n")
-	n.Write("~/notes/a", "notes\n")
+	n.Write("~/notes/a", "jotted\n")
 	n.Mkdir("~/data/out")
 	n.Boxed(`echo login >~/.agent/login; mkdir ~/.claude; echo login >~/.claude/login
 		outer 'cat ~/data/in/a; ! touch ~/data/in/b; echo result >~/data/out/a; ! cat ~/notes/a; inner "! ls ~/data/in"'
@@ -59,7 +59,7 @@ func TestAToolHasOnlyItsOwnGrants(t *testing.T) {
 		cat ~/data/out/a
 		# The tool's grant is not led elsewhere by a link.
 		mv ~/data/in ~/data/old; ln -s ~/notes ~/data/in; cd ~/data/out; outer '! cat ~/data/in/a'`,
-	).Want(0, "input\nstatus 125\nresult\n", "does not have the current folder").Without("notes\n", "login\n")
+	).Want(0, "input\nstatus 125\nresult\n", "does not have the current folder").Without("jotted", "login\n")
 }
 
 func TestTheCallersTmpIsLentOnlyIfNamed(t *testing.T) {

@@ -39,7 +39,8 @@ func TestAToolGainsNothingByStartingAnother(t *testing.T) {
 		inner where; outer where`)
 	n.Write("private", "mine")
 	n.Boxed(`outer 'cat private; echo; inner "$(cat nested)"'`).
-		Want(0, "mine\nouter,inner\ntoken=[]\nboth says real=false\ninner refused\nouter refused\nouter,inner\nouter,inner\n")
+		Want(0, "mine\nouter,inner\ntoken=[]\nboth says real=false\ninner refused\nouter refused\nouter,inner\nouter,inner\n",
+			"in the tool inner: no rule allows that host: each tool that led to this one must allow it too (outer)")
 	n.Boxed(`inner 'outer "test ! -s private && where"'`).Want(0, "inner,outer")
 }
 

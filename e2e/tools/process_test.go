@@ -14,7 +14,15 @@ p = subprocess.Popen(["inner", "trap 'exit 9' TERM; echo up; while :; do sleep 0
 p.stdout.readline(); p.terminate(); print("trapped", p.wait())
 p = subprocess.Popen(["inner", "echo up; exec sleep 100"], stdout=subprocess.PIPE)
 p.stdout.readline(); p.kill(); print("closed", p.stdout.read())
+for sent in signal.SIGABRT, signal.SIGALRM, signal.SIGPIPE, signal.SIGSEGV:
+    p = subprocess.Popen(["inner", "ulimit -c 0; exec sleep 100 >&-"], stdout=subprocess.PIPE)
+    p.stdout.read(); p.send_signal(sent); print(sent.name, p.wait())
 `)
+	n.Write("spawn.js", `
+const child = require("child_process").spawn("inner", ["echo >&3; read line <&3; echo $line; exit 3"], {stdio: [0, 1, 2, "pipe"]})
+child.stdio[3].on("data", () => child.stdio[3].end("a reply\n"))
+child.on("close", status => console.log("node saw", status))`)
+	n.Write("shebang", "#!/usr/bin/env -S inner 'echo \"$0 got $1\"'\n")
 	n.Write("script", `
 		echo in | inner 'tr a-z A-Z; echo err >&2' 2>&1 | cat
 		inner 'exit 42' || echo status $?
@@ -24,8 +32,11 @@ p.stdout.readline(); p.kill(); print("closed", p.stdout.read())
 		(umask 077; inner umask)
 		flock . inner 'echo locked'
 		mkdir -p sub; (cd sub; inner 'basename $PWD')
+		(ulimit -Sn 77; ulimit -s 4000; ulimit -t 100; nice -n 5 inner 'ulimit -Sn; ulimit -Hs; ulimit -t; nice')
+		./shebang 'a b'
+		node spawn.js
 		python3 signals.py`)
-	inside := n.Boxed(". ./script", "--quiet").Want(0, "status 42", "SEGV -11", "trapped 9")
+	inside := n.Boxed(". ./script", "--quiet").Want(0, "status 42", "SEGV -11", "trapped 9", "77\n4000\n100\n", "./shebang got a b", "node saw 3")
 	if outside := n.Shell(". ./script").Want(0); inside.Stdout != outside.Stdout || inside.Stderr != outside.Stderr {
 		t.Errorf("as a tool, %v\noutside, %v", inside, outside)
 	}
@@ -84,7 +95,7 @@ func TestAChangedPathKeepsTheShims(t *testing.T) {
 		bash -lc '. venv/activate; pm install'
 		bash -ic '. venv/activate; pm install' 2>/dev/null
 		bash -xc 'PATH=$PATH:/none; true'`).
-		Want(0, "other pm in outer\nlater in later\nother pm in run\nother pm in outer\nother pm in outer\n").Without("postern")
+		Want(0, "other pm in outer\nlater in later\nother pm in run\nother pm in outer\nother pm in outer\n").Without("__postern", "VERSION", "release")
 	// A login shell sets PATH afresh.
 	n.Policy("tools: [{name: reader, commands: [cat]}]")
 	n.Boxed(`sh -lc 'cat /.postern/tools.json'`).Want(0, `"Inside":["reader"]`)

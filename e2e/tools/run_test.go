@@ -45,12 +45,18 @@ func TestAResumedRunHasItsTools(t *testing.T) {
 
 func TestADenialNamesTheToolAndItsCure(t *testing.T) {
 	n := newNet(t, "")
-	n.Boxed(`inner 'curl -s http://model.test; curl -s $POSTERN_DENIALS'`, "--fail-on-deny").
-		Want(3, "in the tool inner", "postern allow --tool inner model.test")
+	n.Boxed(`inner 'curl -s http://model.test || curl -s $POSTERN_DENIALS'`).
+		Want(0, "in the tool inner", "postern allow --tool inner model.test")
 	n.Postern("check", "--tool", "inner", "model.test").Want(1)
 	n.Postern("check", "--tool", "inner", "both.test").Want(0)
 }
 
 func TestAGuestRefusesTools(t *testing.T) {
 	newNet(t, "").Boxed("true", "--tier", "vm").Want(125, "`tools` cannot work with --tier vm")
+}
+
+func TestAToolsOwnFoldersCountForTheScratchCap(t *testing.T) {
+	n := newNet(t, "")
+	n.Write("fill", "head -c 30M /dev/zero >~/big; exec sleep 100")
+	n.Boxed(`inner '. ./fill'`, "--scratch", "10M").Want(137, "passed its --scratch cap")
 }

@@ -11,7 +11,7 @@ import (
 var terminalPrograms = map[string]string{
 	"prompt": `printf 'name? '; read name; stty -echo; printf 'password? '; read password </dev/tty; stty echo
 		echo; echo "$name has ${#password} in $(stty size)"; cat | tr a-z A-Z`,
-	"key": `stty raw -echo; printf 'key?\r\n'; key=$(dd bs=1 count=1 2>/dev/null | od -An -tx1); stty sane; echo "got$key"`,
+	"key": `mode=$(stty -g); stty raw -echo; printf 'key?\r\n'; key=$(dd bs=1 count=1 2>/dev/null | od -An -tx1); stty $mode; echo "got$key"`,
 	// Two tools overlap, and a program beside them prints two lines.
 	"jobs": `inner 'touch a; until test -e c; do sleep 0.02; done' </dev/tty & first=$!
 		until test -e a; do sleep 0.02; done

@@ -81,9 +81,6 @@ func (s *Session) Enforce(site Site) error {
 	if len(layers) == 0 && err != nil {
 		return err // nothing was observed
 	}
-	if run, _ := s.live.policyFor(""); len(run.Tools) > 0 && !appliesTools(layers) {
-		s.Console.Warn(toolsNotApplied)
-	}
 	layers = slices.Concat(layers, s.stopper.layers())
 	return errors.Join(err, s.live.setSite(layers, site.Network().Forwarded))
 }

@@ -10,20 +10,8 @@ import (
 	"github.com/postern/postern/ruleset"
 )
 
-// ToolsLayer is the name of the layer with which a Site says that it gives tools their own boxes.
-const ToolsLayer = "tools"
-
-const toolsNotApplied = "only `postern run` gives a tool a box of its own, so here the policy's tools have all that the task has"
-
-func appliesTools(siteLayers []record.Layer) bool {
-	return slices.ContainsFunc(siteLayers, func(layer record.Layer) bool { return layer.Name == ToolsLayer })
-}
-
 // toolLayers returns a row of `status` for each tool.
 func (e enforcement) toolLayers() []record.Layer {
-	if len(e.policy.Tools) > 0 && !appliesTools(e.siteLayers) {
-		return []record.Layer{{Name: ToolsLayer, Detail: toolsNotApplied}}
-	}
 	var layers []record.Layer
 	for _, tool := range e.policy.Tools {
 		if own, err := e.policy.ForTool(tool.Name); err == nil { // otherwise the run has not started

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -62,8 +63,7 @@ func (t *Tools) Grant(chain ...string) (Grant, error) {
 // Serve serves the network of a tool's box while attend runs. Each event names the tool.
 func (t *Tools) Serve(ctx context.Context, grant Grant, network gateway.Network, attend func(context.Context) error) error {
 	s := t.session
-	tool := grant.chain[len(grant.chain)-1]
-	config := s.gatewayConfig(grant.chain, s.live.rulesOfChain(grant.chain), grant.Inspection, toolEvents{s, tool})
+	config := s.gatewayConfig(grant.chain, s.live.rulesOfChain(grant.chain), grant.Inspection, toolEvents{s, grant.chain})
 	config.LocalhostPorts = nil
 	config.Capture = &captureBlocks{file: s.Record.Capture(), packets: &t.captured}
 	served, err := gateway.Start(config, network)
@@ -78,11 +78,15 @@ func (t *Tools) NewLocalhost() *publish.Shared { return publish.NewShared(t.sess
 
 type toolEvents struct {
 	session *Session
-	tool    string
+	chain   []string
 }
 
 func (t toolEvents) Emit(e event.Event) {
-	e.Tool = t.tool
+	last := len(t.chain) - 1
+	e.Tool = t.chain[last]
+	if last > 0 && e.Verdict == event.Deny && e.Detail == "" && (e.Reason == event.NotAllowed || e.Reason == event.Port || e.Reason == event.DirectIP) {
+		e.Detail = "each tool that led to this one must allow it too (" + strings.Join(t.chain[:last], ", ") + ")"
+	}
 	t.session.Emit(e)
 }
 

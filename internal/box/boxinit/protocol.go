@@ -67,6 +67,8 @@ type Task struct {
 	Terminal *Terminal
 	// Umask is init's own if it is nil.
 	Umask *int `json:",omitempty"`
+	// Allowance is init's own if it is nil. Init keeps it, so it is only for a box with one process to start.
+	Allowance *Allowance `json:",omitempty"`
 	// Extra are the numbers of the descriptors that it gets besides the standard streams.
 	Extra []int `json:",omitempty"`
 }

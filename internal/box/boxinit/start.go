@@ -86,13 +86,14 @@ func (p *process) launch(task Task, inherited []*os.File, limited forker) error 
 		defer unix.Umask(unix.Umask(*task.Umask))
 	}
 	command := wire.Convert[string](task.Command)
-	err := limited(attributes.Sys, func() (err error) {
+	fork := func() (err error) {
 		p.pid, err = execute(command, attributes)
 		if err != nil {
 			return notStarted(command[0], err)
 		}
 		return nil
-	})
+	}
+	err := limited(attributes.Sys, func() error { return task.Allowance.adopt(fork) })
 	if err != nil {
 		return err
 	}

@@ -13,8 +13,11 @@ __postern_first() {
 	done
 	__postern_path=${PATH-}
 }
-if [ -n "${BASH_VERSION-}${ZSH_VERSION-}" ]; then
-	# The argument keeps $_ as it is, and the redirection keeps `set -x` quiet.
-	trap '{ case ${PATH-} in "${__postern_path-}") ;; *) __postern_first "$_" ;; esac; } 2>/dev/null' DEBUG
-fi
-{ __postern_first; } 2>/dev/null
+# Each redirection keeps `set -x` quiet.
+{
+	if [ -n "${BASH_VERSION-}${ZSH_VERSION-}" ]; then
+		# The argument keeps $_ as it is.
+		trap '{ case ${PATH-} in "${__postern_path-}") ;; *) __postern_first "$_" ;; esac; } 2>/dev/null' DEBUG
+	fi
+	__postern_first
+} 2>/dev/null

@@ -15,6 +15,7 @@ import (
 
 	"github.com/postern/postern/internal/box/boxinit"
 	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/box/terminal"
 	"github.com/postern/postern/internal/session"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
@@ -120,10 +121,14 @@ func callTool(tool string, command []string) (attend.Outcome, error) {
 	if err != nil {
 		return attend.Outcome{}, err
 	}
-	client := attend.Client{Signals: attend.CatchSignals(), Stderr: os.Stderr, SharesTerminal: true}
-	attend.CatchJobControl(client.Signals)
+	allowance, err := boxinit.OwnAllowance()
+	if err != nil {
+		return attend.Outcome{}, err
+	}
 	umask := unix.Umask(0)
-	task := boxinit.Task{Extra: extra, Umask: &umask}
+	task := boxinit.Task{Extra: extra, Umask: &umask, Allowance: allowance}
+	client := attend.Client{Signals: catchSignals(), Stderr: os.Stderr, SharesTerminal: true}
+	client.Started = func(*terminal.Terminal) { letGo(extra) }
 	return client.Attend(context.Background(), boxinit.Converse(socket, boxinit.TakeForKilled), task)
 }
 

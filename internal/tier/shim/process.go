@@ -3,12 +3,14 @@ package shim
 import (
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"strconv"
 	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/postern/postern/internal/tier/attend"
 )
@@ -28,6 +30,33 @@ func extraDescriptors() ([]int, error) {
 		}
 	}
 	return extra, err
+}
+
+// letGo drops the shim's copies of what the tool has inherited, so that the other end of
+// a pipe sees it when the tool closes its own. The shim still needs stderr and the terminal.
+func letGo(extra []int) {
+	for _, fd := range extra {
+		unix.Close(fd)
+	}
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return // the streams close when the tool ends
+	}
+	defer null.Close()
+	for _, fd := range []int{unix.Stdin, unix.Stdout} {
+		if !term.IsTerminal(fd) {
+			_ = unix.Dup3(int(null.Fd()), fd, 0) // both are open
+		}
+	}
+}
+
+// catchSignals adds those that Go would drop or take for a crash to the ones that any Client passes on.
+func catchSignals() chan os.Signal {
+	caught := attend.CatchSignals()
+	attend.CatchJobControl(caught)
+	signal.Notify(caught, unix.SIGABRT, unix.SIGALRM, unix.SIGPIPE, unix.SIGXCPU, unix.SIGXFSZ, unix.SIGVTALRM, unix.SIGPWR,
+		unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGSEGV, unix.SIGSYS, unix.SIGTRAP)
+	return caught
 }
 
 // openJobserver turns the named pipe of make 4.4's jobserver, which is in the caller's /tmp, into descriptors.

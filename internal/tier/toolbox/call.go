@@ -182,6 +182,7 @@ func (c *call) runProgram(remote *attend.Caller, task boxinit.Task) (int, error)
 	}
 	defer process.Close()
 	task.Umask = remote.Asked.Umask
+	task.Allowance = remote.Asked.Allowance
 	if err := remote.Start(process, task); err != nil {
 		return 0, err
 	}
