@@ -174,7 +174,7 @@ func (s *site) Layers() ([]record.Layer, error) {
 
 func (s *site) Network() session.Network {
 	network := gateway.Network{Sockets: gateway.SocketsOf(s.box.Network), Proc: s.box.Proc, Programs: s.box.ProgramOf, Hostname: box.Hostname}
-	network.NamesAllowed = s.box.RecordsPrograms()
+	network.NamesAllowed = s.box.RecordsPrograms() || s.hasTools() // see watchForBypass
 	if machine := s.vm.guest(); machine != nil {
 		reachGuest(&network, machine)
 	}
