@@ -23,6 +23,10 @@ func CheckForContainer(p policy.Policy) error {
 		return cure.With(errors.New("memory, processes, cpus and scratch can be capped only with `postern run`, since a container's are up to its engine"),
 			"Remove them from `limits`, and give the engine its own --memory, --pids-limit, --cpus or --storage-opt")
 	}
+	if p.Tier == policy.TierVM {
+		return cure.With(errors.New("`tier: vm` works only with `postern run`, since a container's kernel is up to its engine"),
+			"Give the container a policy without that key")
+	}
 	if len(p.Tools) > 0 {
 		return cure.With(fmt.Errorf("`tools` work only with `postern run`: in a container, the tool %s would have all that the task has", p.Tools[0].Name),
 			"Give the container a policy without `tools`, and without a preset that brings them, as with --policy FILE")

@@ -11,6 +11,7 @@ func TestContainersRefuseWhatOnlyABoxCanGrant(t *testing.T) {
 		{Network: policy.Network{LocalhostPorts: []uint16{5432}}},
 		{Filesystem: policy.Filesystem{Devices: []string{"/dev/kvm"}}},
 		{Filesystem: policy.Filesystem{GPU: true}},
+		{Tier: policy.TierVM},
 		{Tools: []policy.Tool{{Name: "install"}}},
 	} {
 		if CheckForContainer(p) == nil {

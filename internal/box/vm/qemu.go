@@ -23,20 +23,27 @@ const (
 	diskFD // only for a root task
 )
 
-func (h *Host) qemuCommand(s size) []string {
-	processor := []string{"-accel", "kvm", "-cpu", "host"}
-	if h.options.Emulate {
-		processor = []string{"-accel", "tcg", "-cpu", "max"}
+// ProcessorArgs returns QEMU's arguments for the processor, and the kernel's command line that suits it.
+func ProcessorArgs(emulate bool) []string {
+	if !emulate {
+		return []string{"-accel", "kvm", "-cpu", "host", "-append", guest.Cmdline}
 	}
+	// QEMU translates a program again for each address that it is loaded at, and emulates no speculation.
+	// Without these, and with a fifth level of page tables, programs take several times as long to start.
+	const forEmulation = "norandmaps mitigations=off "
+	return []string{"-accel", "tcg", "-cpu", "max,la57=off", "-append", forEmulation + guest.Cmdline}
+}
+
+func (h *Host) qemuCommand(s size) []string {
 	mebibytes := int64(s.memory >> 20)
-	command := slices.Concat([]string{h.qemu}, processor, []string{
+	command := slices.Concat([]string{h.qemu}, ProcessorArgs(h.options.Emulate), []string{
 		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
 		"-smp", fmt.Sprint(s.cpus), "-m", fmt.Sprint(mebibytes),
 		// The file server maps the guest's memory, so that must be shared.
 		"-object", fmt.Sprintf("memory-backend-memfd,id=memory,share=on,size=%dM", mebibytes),
 		"-machine", "q35,memory-backend=memory,sata=off,smbus=off,smm=off,vmport=off",
-		"-kernel", inherited(kernelFD), "-initrd", inherited(initramfsFD), "-append", guest.Cmdline,
+		"-kernel", inherited(kernelFD), "-initrd", inherited(initramfsFD),
 		"-chardev", socket("console", consoleFD), "-serial", "chardev:console",
 		"-chardev", socket("control", controlFD), "-device", "virtio-serial-pci,max_ports=2",
 		"-device", "virtserialport,chardev=control,nr=1,name=" + guest.Port,

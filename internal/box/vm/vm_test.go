@@ -39,6 +39,9 @@ func TestQEMUGetsKVMOrEmulatesButNeverChooses(t *testing.T) {
 		if strings.Count(command, "accel") != 1 || !strings.Contains(command, "-accel "+accelerator+" ") {
 			t.Errorf("want only %s in %s", accelerator, command)
 		}
+		if strings.Contains(command, "mitigations=off") != emulate {
+			t.Errorf("only an emulated kernel may do without its defences: %s", command)
+		}
 		root, err := host.qemuLayout()
 		if err != nil {
 			t.Fatal(err)
