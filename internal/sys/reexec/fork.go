@@ -8,3 +8,6 @@ func Fork(name string, role Role, attributes *syscall.ProcAttr) error {
 	_, err := syscall.ForkExec(selfPath, []string{name, role.Arg()}, attributes)
 	return err
 }
+
+// IsSelf reports whether a path is the one that Fork and Command execute.
+func IsSelf(path string) bool { return path == selfPath }
