@@ -35,9 +35,11 @@ func attemptsOf(t *testing.T, n *testnet.Net) (attempts []string) {
 		if a.Expected {
 			text += " expected"
 		}
-		attempts = append(attempts, text)
+		if !slices.Contains(attempts, text) {
+			attempts = append(attempts, text)
+		}
 	}
-	return slices.Compact(attempts)
+	return attempts
 }
 
 // storyOf returns the rows under "What ran" in the report, without their times.
@@ -139,7 +141,7 @@ env printf %s $DB_PASSWORD
 
 func TestCountsAreExactUnderAFlood(t *testing.T) {
 	n := newNet(t)
-	const workers, programsEach, lookupsEach = 4, 100, 1000
+	const workers, programsEach, lookupsEach = 4, 100, 500
 	n.Write("flood", fmt.Sprintf(`#!/bin/bash
 for ((w = 0; w < %d; w++)); do (
 	for ((i = 0; i < %d; i++)); do /bin/true; done

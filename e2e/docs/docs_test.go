@@ -16,7 +16,7 @@ import (
 func TestMain(m *testing.M) { os.Exit(testnet.Main(m.Run)) }
 
 // Pages that need servers of their own are followed by their subject's tests.
-var plainPages = []string{"README.md", "docs/policy.md", "docs/record.md", "docs/daily.md", "docs/git.md", "docs/exec.md", "docs/caps.md"}
+var plainPages = []string{"README.md", "docs/policy.md", "docs/record.md", "docs/activity.md", "docs/daily.md", "docs/git.md", "docs/exec.md", "docs/caps.md"}
 
 var (
 	// relativeLink matches a link within the checkout, and captures its path and its anchor.

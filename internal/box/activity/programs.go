@@ -14,6 +14,7 @@ import (
 	"github.com/postern/postern/internal/box/layout"
 	"github.com/postern/postern/internal/box/seccomp"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/reexec"
 )
 
 // ServePrograms takes over the listener of seccomp.ExecTrap, and records each program until the box is gone.
@@ -90,7 +91,7 @@ func (r *Recorder) noteProgram(program record.Activity, isFromInit bool) {
 	case program.Parent != 0:
 	case !isFromInit:
 		program.Orphan = true
-	case program.Process.Exe == "/proc/self/exe": // init starts itself again for `postern exec`
+	case reexec.IsSelf(program.Process.Exe): // init starts itself again for `postern exec`
 		return
 	default:
 		program.Parent = r.caller

@@ -166,3 +166,27 @@ func FuzzAnyTextMakesValidMetrics(f *testing.F) {
 		}
 	})
 }
+
+func TestActivityIsCountedOnceAndToolsAreBounded(t *testing.T) {
+	root, state := t.TempDir(), t.TempDir()
+	var events strings.Builder
+	for i := range 2 * maxValuesPerRun {
+		fmt.Fprintf(&events, `{"v":1,"verdict":"deny","proto":"dns","tool":"t%d","count":1}`+"\n", i)
+	}
+	writeRun(t, root, "run", 1, events.String())
+	const attempts = `{"v":1,"kind":"file","target":"credential","process":{"exe":"/bin/cat"},"count":2}
+{"v":1,"kind":"file","target":"credential","expected":true,"process":{"exe":"/bin/ssh"},"count":5}
+`
+	path := filepath.Join(root, "run", record.ActivityFile)
+	must(t, os.WriteFile(path, []byte(attempts), 0o600))
+	var warnings []error
+	m := open(t, state, &warnings, root)
+	text := scrape(t, m, `tool_attempts_total{tool="other",verdict="deny"} 25`, `attempts_total{program="/bin/cat",tool="(task)"} 2`,
+		`file_attempts_total{expected="true",target="credential"} 5`)
+	if strings.Contains(text, "/bin/ssh") {
+		t.Error("an expected attempt is counted by its program")
+	}
+	must(t, m.Close())
+	must(t, os.WriteFile(path, []byte(attempts+attempts), 0o600))
+	scrape(t, open(t, state, &warnings, root), `file_attempts_total{expected="false",target="credential"} 4`)
+}

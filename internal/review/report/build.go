@@ -67,6 +67,9 @@ func summarySection(rec record.Record, problems line) (s section) {
 	for _, hit := range rec.Capped[:min(len(rec.Capped), warningLines)] {
 		fact("Cap reached", join(quoted(hit.Detail), words(", %s into the run", hit.Time.Sub(rec.Started))))
 	}
+	if entered := uint64(len(rec.Execs)) + rec.MoreExecs; entered > 0 {
+		fact("Entered", join(words("%s, with ", notice.Count(entered, "time")), quoted("postern exec")))
+	}
 	fact("Project", quoted(rec.Project))
 	fact("Tier", tier(rec))
 	fact("Resumes", quoted(rec.Resumes))

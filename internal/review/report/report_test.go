@@ -13,13 +13,17 @@ import (
 )
 
 func recordOf(tb testing.TB, run record.Run, emit func(func(event.Event))) record.Record {
+	return recordWith(tb, run, func(w *record.Writer) { emit(w.Emit) })
+}
+
+func recordWith(tb testing.TB, run record.Run, write func(*record.Writer)) record.Record {
 	dir := tb.TempDir()
 	run.Started = record.Now()
 	w, err := record.Create(dir, run)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	emit(w.Emit)
+	write(w)
 	if _, err := w.Finish(0, nil); err != nil {
 		tb.Fatal(err)
 	}
@@ -71,16 +75,29 @@ func TestEveryFieldStaysText(t *testing.T) {
 		},
 		Container: record.Container{Name: hostile}, Amendments: []record.Amendment{{Allow: hostile}},
 		Enforcement: []record.Layer{{Name: hostile, Detail: hostile}}}
-	document := Build(recordOf(t, run, func(emit func(event.Event)) {
+	run.Mode = hostile
+	run.Project = hostile
+	run.Resumes = hostile
+	run.OutsideTools = []string{hostile}
+	run.Capped = []record.CapHit{{Cap: hostile, Detail: hostile}}
+	process := event.Process{Exe: hostile, Program: 1}
+	question := record.Question{Tool: hostile, Host: hostile, Rule: hostile, Method: hostile, Path: hostile, Process: process}
+	run.Questions = []record.AnsweredQuestion{{Question: question, Answer: hostile}, {Question: question, Answer: record.AnswerRun}}
+	document := Build(recordWith(t, run, func(w *record.Writer) {
+		emit := w.Emit
+		w.Note(record.Activity{Kind: record.ExecActivity, ID: 1, Tool: hostile, Args: []string{hostile}, Dir: hostile})
+		w.Note(record.Activity{Kind: record.FileActivity, Tool: hostile, Process: process, Path: hostile, Target: hostile})
 		e := refused(hostile, hostile)
+		e.Process = process
 		e.Proto = hostile
 		e.Reason = hostile
-		for _, field := range []*string{&e.Rule, &e.Method, &e.Path, &e.Model, &e.Detail} {
+		for _, field := range []*string{&e.Rule, &e.Method, &e.Path, &e.Model, &e.Detail, &e.Tool, &e.Credential} {
 			*field = hostile
 		}
 		emit(e)
-		e.Verdict = event.Audit
-		emit(e)
+		for _, e.Verdict = range []event.Verdict{event.Audit, event.Allow, event.Error} {
+			emit(e)
+		}
 	}))
 	var page, markdown strings.Builder
 	if document.WriteHTML(&page) != nil || strings.Contains(page.String(), "<b>") || strings.Contains(page.String(), "\x1b") {

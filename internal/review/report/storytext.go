@@ -44,7 +44,7 @@ func (t *tally) storySection(rec record.Record) section {
 	teller.tell(story.root)
 	s.outline = teller.items
 	if len(teller.shown) < len(story.all) || story.overflowed > 0 {
-		s.addBullet(words("This is a selection from %s and %s on files, with the gravest first in line. See ",
+		s.addBullet(words("This is a selection from %s and %s on files. For all of them, see ",
 			notice.Count(story.programCount, "program"), notice.Count(story.fileCount, "attempt")),
 			quoted("postern log --activity"), words("."))
 	}

@@ -58,6 +58,7 @@ func (c *call) serve(ctx context.Context) {
 	defer c.running.add(c.own)()
 	built := c.own.box
 	network := gateway.Network{Sockets: gateway.SocketsOf(built.Network), Proc: built.Proc, Programs: built.ProgramOf, Hostname: box.Hostname}
+	network.NamesAllowed = built.RecordsPrograms()
 	// What is left is the gateway's own failure, after which the record may lack something.
 	c.ledger.fail(c.served.Serve(ctx, c.grant, network, func(ctx context.Context) error {
 		c.attend(ctx)
