@@ -12,7 +12,7 @@ func TestInit(t *testing.T) {
 	n.Write("web/package.json", "{}")
 	n.Write("Cargo.toml", "")
 	n.Write(".env", "SECRET=swordfish")
-	n.Postern("init").Want(0, "presets: npm; hidden: .env", "the cargo preset cannot tell", "--audit")
+	n.Postern("init").Want(0, "presets: npm, isolated-installs; hidden: .env", "the cargo preset cannot tell", "--audit")
 	n.Postern("init").Want(2, "exists already")
 	n.Postern("trust").Want(0)
 	n.Postern("check", "npm.test").Want(0)

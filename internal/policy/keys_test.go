@@ -36,6 +36,7 @@ var keys = map[string]key{
 	"HomeFiles":     {notInFiles: true, secret: true},
 	"NoCredentials": {notInFiles: true},
 	"Caches":        {notInFiles: true, secret: true},
+	"Packages":      {notInFiles: true, isWhole: true, secret: true},
 	"Setup":         {notInFiles: true, isWhole: true, secret: true},
 	"SystemFiles":   {notInFiles: true, secret: true},
 	"Notes":         {notInFiles: true, secret: true},

@@ -28,6 +28,7 @@ func (p *Policy) Merge(later Policy) {
 	p.Setup.merge(later.Setup)
 	p.Notes = unite(p.Notes, later.Notes)
 	p.Caches = unite(p.Caches, later.Caches)
+	p.Packages = slices.Concat(p.Packages, later.Packages)
 	p.NoCredentials = p.NoCredentials || later.NoCredentials
 }
 

@@ -45,6 +45,8 @@ type Policy struct {
 	SystemFiles map[string][]byte `json:"-"`
 	// Caches are more folders of the box's home, by relative path, that last as the project's caches. Only presets have them.
 	Caches []string `json:"-"`
+	// Packages has an entry for each package preset whose installs can be isolated. Only presets have them.
+	Packages []Packages `json:"-"`
 	// Setup is the part of the user's own set-up that a preset brings into the box.
 	Setup Setup `json:"-"`
 	// Notes are what loading the policy found that the user should know. A start prints them.

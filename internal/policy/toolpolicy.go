@@ -107,18 +107,24 @@ func (p Policy) credentialsFor(tool Tool, own Policy) ([]Credential, error) {
 // resolveTools loads each tool's presets, and works out its files from the run's.
 func (l *loader) resolveTools(run *Policy) error {
 	for i := range run.Tools {
-		if err := l.resolveTool(&run.Tools[i], *run); err != nil {
+		var given Policy
+		if run.Tools[i].Name == InstallTool && run.IsolatesInstalls() {
+			given = run.forInstalls()
+			run.Notes = append(run.Notes, given.Notes...)
+		}
+		if err := l.resolveTool(&run.Tools[i], given, *run); err != nil {
 			return fmt.Errorf("the tool %s: %w", run.Tools[i].Name, err)
 		}
 	}
 	return nil
 }
 
-func (l *loader) resolveTool(tool *Tool, run Policy) error {
+func (l *loader) resolveTool(tool *Tool, given, run Policy) error {
 	base, err := l.toolPresets(tool.Presets, run)
 	if err != nil {
 		return err
 	}
+	base.Merge(given)
 	base.Merge(tool.written())
 	if !run.NoCredentials {
 		base.allowLoginHosts()

@@ -105,7 +105,7 @@ func (p Policy) restricts() bool {
 	limitsNetwork := len(p.Network.Deny) > 0 || slices.ContainsFunc(p.Network.Allow, ruleset.Rule.Inspects)
 	limitsFiles := len(p.Filesystem.Hide) > 0 || len(p.Filesystem.Read) > 0
 	limitsModels := len(p.Models.Endpoints) > 0 || p.Models.Egress != ""
-	limitsTask := len(p.Tools) > 0 || p.Limits != Limits{} || p.Tier == TierVM
+	limitsTask := len(p.Tools) > 0 || p.IsolatesInstalls() || p.Limits != Limits{} || p.Tier == TierVM
 	return limitsNetwork || limitsFiles || limitsModels || limitsTask
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/policy/preset/packages"
 	"github.com/postern/postern/internal/sys/cure"
 )
 
@@ -69,6 +70,10 @@ func Write(project string, try func(preset string) error, tracked func(name stri
 			fmt.Fprintf(&out, "  # - %s  # for %s; `postern presets %[1]s` says why it is off\n", s.preset, file)
 		}
 	}
+	if slices.ContainsFunc(d.Presets, packages.CanBeIsolated) {
+		d.Presets = append(d.Presets, policy.InstallsPreset)
+		fmt.Fprintf(&out, installs, policy.InstallsPreset)
+	}
 	var isComplete bool
 	d.Hidden, isComplete = findSecrets(project, tracked)
 	if !isComplete {
@@ -107,6 +112,11 @@ version: %d
 
 # Named groups of hosts; "postern presets" lists them.
 presets:
+`
+
+const installs = `  # Installs get a box of their own, with your registries and none of the task's keys.
+  # Remove this preset to use --tier vm, "postern attach" or "postern sidecar".
+  - %s
 `
 
 const body = `

@@ -22,24 +22,32 @@ type Commands []Command
 
 // otherSpellings holds what package managers take for the same command.
 var otherSpellings = map[string]string{
-	"npm install":   "add i in ins inst insta instal isnt isnta isntal isntall",
-	"npm ci":        "clean-install ic install-clean isntall-clean",
-	"npm update":    "up upgrade udpate",
-	"npm uninstall": "unlink remove rm r un",
-	"npm rebuild":   "rb",
-	"npm exec":      "x",
-	"npm run":       "run-script rum urn",
-	"npm test":      "t tst",
-	"pnpm install":  "i",
-	"pnpm update":   "up upgrade",
-	"pnpm remove":   "rm uninstall un",
-	"pnpm rebuild":  "rb",
-	"bun install":   "i",
-	"bun add":       "a",
-	"cargo build":   "b",
-	"cargo check":   "c",
-	"cargo test":    "t",
-	"cargo run":     "r",
+	"npm install":         "add i in ins inst insta instal isnt isnta isntal isntall",
+	"npm ci":              "clean-install ic install-clean isntall-clean",
+	"npm update":          "up upgrade udpate",
+	"npm uninstall":       "unlink remove rm r un",
+	"npm rebuild":         "rb",
+	"npm dedupe":          "ddp",
+	"npm link":            "ln",
+	"npm init":            "create innit",
+	"npm install-test":    "it",
+	"npm install-ci-test": "cit clean-install-test sit",
+	"npm exec":            "x",
+	"npm run":             "run-script rum urn",
+	"npm test":            "t tst",
+	"pnpm install":        "i",
+	"pnpm update":         "up upgrade",
+	"pnpm remove":         "rm uninstall un",
+	"pnpm rebuild":        "rb",
+	"pnpm link":           "ln",
+	"pnpm install-test":   "it",
+	"bun install":         "i",
+	"bun add":             "a",
+	"cargo build":         "b",
+	"cargo check":         "c",
+	"cargo doc":           "d",
+	"cargo test":          "t",
+	"cargo run":           "r",
 }
 
 // CommandsOf returns every spelling of the tools' commands. Those that are listed come first.
@@ -115,6 +123,8 @@ func (commands Commands) Match(program string, arguments []string) string {
 
 func (c Command) matches(arguments []string) bool {
 	switch {
+	case c.Program == "yarn" && len(arguments) > 2 && arguments[0] == "workspace" && c.matches(arguments[2:]):
+		return true // as in `yarn workspace app add left-pad`
 	case c.Bare:
 		return isBare(arguments)
 	case isPython(family(c.Program)):
@@ -136,7 +146,7 @@ func startsWith(arguments, words []string) bool {
 			mayBeValue = false
 		case isOption(argument):
 			mayBeValue = takesValue(argument)
-		case !mayBeValue:
+		case !mayBeValue, argument == "run", argument == "run-script", argument == "exec": // `npm -s run ci` runs a script
 			return false
 		default:
 			mayBeValue = false

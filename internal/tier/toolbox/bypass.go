@@ -9,32 +9,46 @@ import (
 	"sync/atomic"
 
 	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/tier/shim"
 )
 
 // interpreters run a program that their first argument names.
 var interpreters = []string{"node", "python", "ruby", "perl", "sh", "bash"}
 
 // WatchForBypass returns a function that takes each process of the run's own box that uses the network.
-// It warns of one that is a listed command, which a start by its path has taken round the shim.
+// It warns of one that is a listed command, which a start by its path has taken round the shim,
+// and of an install that no tool lists.
 func (t *Toolbox) WatchForBypass() func(event.Process) {
 	var last atomic.Int64
+	var unlisted shim.Commands
+	if t.run.Inputs.Policy.IsolatesInstalls() {
+		unlisted = unlistedInstalls()
+	}
 	return func(process event.Process) {
 		if process.PID == 0 || last.Swap(int64(process.PID)) == int64(process.PID) {
 			return
 		}
-		words := t.commandOf(process.PID)
-		program, name := t.listedAs(words)
-		if name == "" {
-			return
-		}
-		text := fmt.Sprintf("%.200s ran outside the tool %s, with all that the task has, because it was not started by its name alone or PATH had changed",
-			program, name)
-		if t.ledger.warn(text) {
+		text := warningFor(t.commandOf(process.PID), t.commands, unlisted)
+		if text != "" && t.ledger.warn(text) {
 			// A failure to write reaches the session through the record.
 			_ = t.run.Session.Record.Update(func(run *record.Run) { run.OutsideTools = append(run.OutsideTools, text) })
 		}
 	}
+}
+
+// warningFor returns "" for a command that belongs in the task's box.
+func warningFor(words []string, listed, unlisted shim.Commands) string {
+	if program, tool := listedAs(listed, words); tool != "" {
+		return fmt.Sprintf("%.200s ran outside the tool %s, with all that the task has, because it was not started by its name alone or PATH had changed",
+			program, tool)
+	}
+	if _, command := listedAs(unlisted, words); command != "" {
+		return fmt.Sprintf("`%s` used the network outside the tool %s, which does not list it, so whatever it installed had all that the task has",
+			command, policy.InstallTool)
+	}
+	return ""
 }
 
 // commandOf returns the first arguments of a process, as it has them now. npm, for one, joins them with spaces.
@@ -54,10 +68,10 @@ func (t *Toolbox) commandOf(pid int) []string {
 }
 
 // listedAs returns the program and the tool of a command, which may be a script behind its interpreter.
-func (t *Toolbox) listedAs(words []string) (program, name string) {
+func listedAs(commands shim.Commands, words []string) (program, name string) {
 	for i := range min(len(words), 2) {
 		base := filepath.Base(words[i])
-		if name := t.commands.Match(base, words[i+1:]); name != "" {
+		if name := commands.Match(base, words[i+1:]); name != "" {
 			return words[i], name
 		}
 		if !slices.Contains(interpreters, strings.TrimRight(base, "0123456789.")) {

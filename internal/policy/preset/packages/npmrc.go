@@ -151,7 +151,7 @@ func (n npmrc) relayOwnTLS(r *registries) {
 	r.hasClientCertificate = n["cert"] != "" && n["key"] != ""
 	for key, value := range n {
 		if isRegistryKey(key) && (n["strict-ssl"] == "false" || n.hasCertificateFor(hostOf(value))) {
-			r.relay(value)
+			r.ownTLS = append(r.ownTLS, hostOf(value))
 		}
 	}
 }
@@ -172,7 +172,7 @@ func (r *registries) downloadRules(target ruleset.Target) []ruleset.Rule {
 	downloads.FollowRedirects = true
 	audits := r.ruleFor(target)
 	audits.Methods = []string{"POST"}
-	audits.Paths = []string{"/**/-/npm/v1/security/**"}
+	audits.Paths = []string{auditPaths}
 	return []ruleset.Rule{downloads, audits}
 }
 

@@ -60,6 +60,9 @@ func Complete(name string, u usertools.User, p *policy.Policy) error {
 			return err
 		}
 	}
+	if CanBeIsolated(tool) {
+		found.policy.Packages = []policy.Packages{found.forInstalls(tool)}
+	}
 	p.Merge(found.policy)
 	return nil
 }

@@ -52,7 +52,7 @@ func readPython(u usertools.User, r *registries) (pythonSetup, error) {
 		p.uv.adopt(p.pip)
 	}
 	r.relay(p.defaults.Index)
-	r.relayed = slices.Concat(r.relayed, strings.Fields(p.pip["trusted-host"]), p.uv.InsecureHost)
+	r.ownTLS = slices.Concat(r.ownTLS, strings.Fields(p.pip["trusted-host"]), p.uv.InsecureHost)
 	r.hasClientCertificate = p.pip["client-cert"] != "" || os.Getenv("SSL_CLIENT_CERT") != ""
 	return p, r.readNetrc(u)
 }

@@ -22,9 +22,11 @@ type registries struct {
 	netrc map[string]account
 	// hasClientCertificate says that the tool shows one to every registry, which Postern cannot do.
 	hasClientCertificate bool
-	// relayed are the hosts that only a login gets inspected, each with or without its port. They are
-	// defaults that redirect no download, or have a set-up for TLS that Postern cannot repeat.
-	relayed []string
+	// relayed and ownTLS are the hosts that only a login gets inspected, each with or without its port. The
+	// former are defaults that redirect no download. The latter have a set-up for TLS that Postern cannot repeat.
+	relayed, ownTLS []string
+	// servers are those that have been allowed, apart from the user's localhost.
+	servers []policy.Registry
 }
 
 func (r *registries) fill(find finder, u usertools.User) error {
@@ -60,9 +62,16 @@ func (r *registries) relay(address string) {
 }
 
 func (r *registries) isRelayed(address string) bool {
+	return isAmong(r.relayed, address) || r.hasOwnTLS(address)
+}
+
+func (r *registries) hasOwnTLS(address string) bool {
+	return isAmong(r.ownTLS, address) || r.hasClientCertificate
+}
+
+func isAmong(hosts []string, address string) bool {
 	u, err := url.Parse(address)
-	isListed := err == nil && (slices.Contains(r.relayed, u.Host) || slices.Contains(r.relayed, u.Hostname()))
-	return isListed || r.hasClientCertificate
+	return err == nil && (slices.Contains(hosts, u.Host) || slices.Contains(hosts, u.Hostname()))
 }
 
 func (r *registries) allowServer(address string, mayRedirect bool) string {
@@ -85,6 +94,7 @@ func (r *registries) allowServer(address string, mayRedirect bool) string {
 		rule := r.ruleFor(target)
 		rule.FollowRedirects = mayRedirect && strings.HasPrefix(scheme, "http")
 		r.policy.Network.Allow = append(r.policy.Network.Allow, rule)
+		r.listForInstalls(address, rule.Pattern)
 	}
 	u.RawQuery = ""
 	u.Fragment = ""

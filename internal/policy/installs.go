@@ -1,0 +1,110 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/postern/postern/event"
+	"github.com/postern/postern/ruleset"
+)
+
+// InstallsPreset brings the tool InstallTool. Beside what it lists, that tool gets
+// what the run's package presets have found, for downloading only.
+const (
+	InstallsPreset = "isolated-installs"
+	InstallTool    = "install"
+)
+
+// Packages is what an install needs of one package preset.
+type Packages struct {
+	Registries []Registry
+	// HostPorts are those of the mirrors on the user's localhost.
+	HostPorts []uint16
+	// Logins, Variables and HomeFiles name the preset's entries in the policy. A later source may have changed their values.
+	Logins, Variables, HomeFiles []string
+}
+
+// Registry is a server that a package preset allows.
+type Registry struct {
+	Pattern ruleset.Pattern
+	// Requests are those that an install sends. Only their methods and paths count.
+	Requests []ruleset.Rule
+	// Obstacle says why Postern cannot read the requests, if it cannot.
+	Obstacle string
+}
+
+// IsolatesInstalls reports whether the policy has InstallsPreset.
+func (p Policy) IsolatesInstalls() bool { return slices.Contains(p.Presets, InstallsPreset) }
+
+// forInstalls returns what InstallTool gets of the run's. Its notes say where that is more than downloads.
+func (p Policy) forInstalls() Policy {
+	own := Policy{Environment: Environment{Set: make(Variables)}, HomeFiles: make(map[string][]byte)}
+	if len(p.Packages) == 0 {
+		own.Notes = []string{InstallsPreset + " lets installs reach only the registries of the presets npm, pnpm, yarn, pip, uv, cargo and go, and the run has none of those"}
+	}
+	rules := p.AllowRules()
+	for _, packages := range p.Packages {
+		for _, registry := range packages.Registries {
+			own.allowDownloads(rules, registry)
+		}
+		for _, port := range packages.HostPorts {
+			own.Network.HostPorts = append(own.Network.HostPorts, port)
+			own.noteUnlimited(fmt.Sprint("localhost:", port), "Postern does not read requests to your localhost")
+		}
+		for _, c := range p.Credentials {
+			if slices.Contains(packages.Logins, c.Env) {
+				own.Credentials = mergeCredentials(own.Credentials, []Credential{c})
+			}
+		}
+		for _, name := range packages.Variables {
+			if value, isSet := p.Environment.Set[name]; isSet {
+				own.Environment.Set[name] = value
+			}
+		}
+		for _, name := range packages.HomeFiles {
+			own.HomeFiles[name] = p.HomeFiles[name]
+		}
+	}
+	return own
+}
+
+// allowDownloads allows as many of a registry's requests as the run's rules do.
+func (p *Policy) allowDownloads(run []ruleset.Rule, registry Registry) {
+	terms, _ := ruleWithin(run, ruleset.Rule{Pattern: registry.Pattern}) // a host that the run lacks has no terms
+	obstacle := registry.Obstacle
+	if slices.ContainsFunc(terms, func(term ruleset.Rule) bool { return term.Protocol == event.TCP }) {
+		obstacle = "a rule has it relayed unread"
+	}
+	if obstacle != "" && !slices.ContainsFunc(terms, narrows) {
+		p.Network.Allow = append(p.Network.Allow, terms...)
+		p.noteUnlimited(registry.Pattern.String(), obstacle)
+		return
+	}
+	for _, term := range terms {
+		for _, request := range registry.Requests {
+			p.Network.Allow = append(p.Network.Allow, rulesWithin(run, limitedTo(term, request))...)
+		}
+	}
+}
+
+// limitedTo returns a rule for those of term's requests that are like request, or none. The
+// result goes beyond term if both have paths, so the caller must check it against the run.
+func limitedTo(term, request ruleset.Rule) []ruleset.Rule {
+	rule := ruleset.Rule{Pattern: term.Pattern, Addresses: term.Addresses, FollowRedirects: term.FollowRedirects}
+	rule.Methods = request.Methods
+	if len(term.Methods) > 0 {
+		rule.Methods = shared(request.Methods, term.Methods, func(a, b string) bool { return a == b })
+	}
+	rule.Paths = request.Paths
+	if len(request.Paths) == 0 {
+		rule.Paths = term.Paths
+	}
+	if len(rule.Methods) == 0 {
+		return nil
+	}
+	return []ruleset.Rule{rule}
+}
+
+func (p *Policy) noteUnlimited(registry, reason string) {
+	p.Notes = unite(p.Notes, []string{fmt.Sprintf("an install can also upload to %s, because %s", registry, reason)})
+}
