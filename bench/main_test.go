@@ -41,6 +41,8 @@ var rows = []row{
 	{"decision", (*lab).decision},
 	{"tunnels", (*lab).tunnels},
 	{"records", (*lab).records},
+	{"vmstart", (*lab).vmStart},
+	{"vmwork", (*lab).vmWork},
 }
 
 // TestMain makes the test network for benchmarks only; the tests here need none.

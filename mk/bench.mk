@@ -14,7 +14,9 @@ WITH_PEERS := $(filter yes,$(PEERS))
 bench: $(if $(WITH_PEERS),bench-peers)
 	$(if $(filter yes no,$(PEERS)),,$(error PEERS is yes or no, not "$(PEERS)"))
 	@scripts/install-needs bwrap=bubblewrap /etc/ssl/certs/ca-certificates.crt=ca-certificates \
-		/usr/bin/git=git /usr/bin/node=nodejs /usr/bin/npm=npm setpriv=util-linux
+		/usr/bin/git=git /usr/bin/node=nodejs /usr/bin/npm=npm setpriv=util-linux \
+		qemu-system-x86_64=qemu-system-x86 busybox=busybox-static
+	@scripts/needs/vm.sh
 	@$(GO) test $(AS_ROOT) ./bench -run '^$$' -bench Table -benchtime 1x -timeout 30m \
 		-args -rows='$(ROWS)' -rounds=$(ROUNDS) -slice=$(SLICE) $(if $(WITH_PEERS),-peers=$(CURDIR)/$(PEERS_DIR))
 
