@@ -12,7 +12,7 @@ import (
 // These layers are no protections. They say whether what ran was recorded.
 const (
 	ProgramsLayer = "programs"
-	FilesLayer    = "file attempts"
+	FilesLayer    = "files tried"
 )
 
 // NotRecorded starts the detail of such a layer if its recorder was off or unavailable.

@@ -90,6 +90,9 @@ func TestOnlyASureFailureGoesUnrecorded(t *testing.T) {
 	if err := os.Symlink("/proc/self/fd/999", filepath.Join(dir, "link")); err != nil {
 		t.Fatal(err)
 	}
+	if !cannotRun(procDir{proc}, os.Getpid(), "cwd", "") || cannotRun(procDir{proc}, os.Getpid(), "fd/0", "") {
+		t.Error("an empty name can run only with a descriptor")
+	}
 	for name, want := range map[string]bool{"program": false, "link": false, "text": true, "absent": true, "absent/program": true, "text/program": true} {
 		if got := cannotRun(procDir{proc}, os.Getpid(), "cwd", filepath.Join(dir, name)); got != want {
 			t.Errorf("%s: got %t", name, got)

@@ -60,11 +60,12 @@ func (r *Recorder) observe(host procDir, listener seccomp.Listener, call seccomp
 	if exec.Dir != unix.AT_FDCWD {
 		base = "fd/" + strconv.Itoa(exec.Dir)
 	}
-	if cannotRun(host, call.Thread, base, name) {
+	isReadable := memory.from(exec.Path) != nil
+	if isReadable && cannotRun(host, call.Thread, base, name) {
 		return
 	}
 	exe := name
-	if !path.IsAbs(name) {
+	if isReadable && !path.IsAbs(name) {
 		exe = path.Join(host.readLink(call.Thread, base), name)
 	}
 	// More is read than is kept, so that a secret is still known for one where it is cut.
@@ -137,6 +138,9 @@ func (r *Recorder) repeatOf(program record.Activity) *repeat {
 // cannotRun reports whether an exec is sure to fail, as most do that try the folders of PATH.
 // base is the link in /proc to the folder where a relative name starts. In doubt it is false.
 func cannotRun(host procDir, thread int, base, name string) bool {
+	if name == "" { // the descriptor itself is to run
+		return base == "cwd"
+	}
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_MAGICLINKS}
 	if path.IsAbs(name) {
 		base = "root"
@@ -149,7 +153,7 @@ func cannotRun(host procDir, thread int, base, name string) bool {
 	defer unix.Close(dir)
 	file, err := unix.Openat2(dir, name, &how)
 	if errors.Is(err, unix.ENOENT) {
-		return name != "" && isAbsent(dir, name, how)
+		return isAbsent(dir, name, how)
 	}
 	if err != nil {
 		return errors.Is(err, unix.ENOTDIR)

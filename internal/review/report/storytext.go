@@ -129,7 +129,7 @@ func (t *teller) describe(s *step) line {
 
 func (t *teller) describeProgram(p, parent *storyProgram) (text line) {
 	switch {
-	case p.commands != nil:
+	case p.commands != nil && p.commands[0] != "":
 		text = join(words("ran "), quoted(p.commands[0]))
 	case p.exe != "":
 		text = quoted(p.exe)
