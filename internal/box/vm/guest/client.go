@@ -81,7 +81,7 @@ func connect(port io.ReadWriteCloser, config Config) (*Client, error) {
 	const maxRelease = 64
 	c.release = safetext.Escape(safetext.Clip(reply.Release, maxRelease))
 	for _, port := range config.LocalhostPorts {
-		if err := c.AddLocalhostPort(port); err != nil {
+		if err := c.addLocalhostPort(port); err != nil {
 			return nil, err
 		}
 	}

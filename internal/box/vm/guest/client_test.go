@@ -197,7 +197,7 @@ func TestADiskFitsItsCapAndTheHost(t *testing.T) {
 	}
 	var host unix.Statfs_t
 	size, err = fitDisk(dir, 1<<62)
-	if errors.Join(err, unix.Statfs(dir, &host)) != nil || size > int64(host.Blocks)*int64(host.Bsize) {
+	if errors.Join(err, unix.Statfs(dir, &host)) != nil || size > int64(host.Blocks)*host.Bsize {
 		t.Errorf("a huge cap gave %d (%v)", size, err)
 	}
 }
@@ -241,7 +241,7 @@ func FuzzReplies(f *testing.F) {
 		if detail := client.Layers()[0].Detail; !isPlain(detail) || len(detail) > 400 {
 			t.Fatalf("the layer is %q", detail)
 		}
-		if err := client.AddLocalhostPort(80); err != nil && !isPlain(err.Error()) {
+		if err := client.addLocalhostPort(80); err != nil && !isPlain(err.Error()) {
 			t.Fatalf("the error is %q", err)
 		}
 		if claim := client.Find(event.Flow{}); claim.PID < 0 || len(claim.Exe) > maxExe {
@@ -254,7 +254,9 @@ func FuzzReplies(f *testing.F) {
 func followToItsEnd(t *testing.T, p *process) {
 	defer p.Close()
 	master, err := p.Start(onTerminal(), nil)
-	defer master.Close()
+	if err == nil {
+		defer master.Close()
+	}
 	var report boxinit.Report
 	for err == nil && report.Kind != boxinit.Exited {
 		report, err = p.Next()

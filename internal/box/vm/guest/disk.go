@@ -52,7 +52,7 @@ func fitDisk(dir string, size int64) (int64, error) {
 		return 0, &os.PathError{Op: "statfs", Path: dir, Err: err}
 	}
 	// The run's record is on the same disk, and must not be crowded out.
-	room := int64(host.Bavail) * int64(host.Bsize) / 10 * 9
+	room := int64(host.Bavail) * host.Bsize / 10 * 9
 	if room < leastSize {
 		return 0, cure.With(fmt.Errorf("%s has no room for the system of --vm-root", dir), "Make room there, or set XDG_STATE_HOME to another disk")
 	}

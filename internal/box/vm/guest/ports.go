@@ -35,8 +35,8 @@ func (c *Client) Dial(target netip.AddrPort, timeout time.Duration) (*net.TCPCon
 	return conn, nil
 }
 
-// AddLocalhostPort makes a port of the guest's localhost lead to the same port of the box's.
-func (c *Client) AddLocalhostPort(port uint16) error {
+// addLocalhostPort makes a port of the guest's localhost lead to the same port of the box's.
+func (c *Client) addLocalhostPort(port uint16) error {
 	_, err := c.ask(Call{LocalhostPort: port})
 	return err
 }
