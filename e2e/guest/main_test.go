@@ -10,7 +10,9 @@ import (
 	"github.com/postern/postern/e2e/testnet"
 )
 
-func TestMain(m *testing.M) { os.Exit(testnet.Main(m.Run)) }
+func TestMain(m *testing.M) {
+	os.Exit(testnet.Main(m.Run, "github.com/postern/postern/e2e/guest/fetch"))
+}
 
 // aptSource is the line for the repository that serveRepository makes.
 const aptSource = "deb [trusted=yes] https://apt.test/ ./"
