@@ -63,7 +63,7 @@ var cases = map[string]struct {
 			postern exec true; echo "$cap: status $?"
 			postern stop >/dev/null; wait
 		done`,
-		[]string{`(?s)--processes cap of 1,.*\n1: status 125`, `--processes cap of 2,.*\n2: status 137`},
+		[]string{`(?s)--processes cap of 1,.*\n1: status 125`, `(?s)--processes cap of 2,.*\n2: status 137`},
 	},
 	"login-killed": {
 		`postern run --memory 64M -- sh -c 'touch doomed; exec sleep 1000' &

@@ -75,13 +75,24 @@ func isWritable(dir string) bool {
 	return unix.Access(dir, unix.W_OK) == nil && unix.Access(filepath.Join(dir, "cgroup.procs"), unix.W_OK) == nil
 }
 
-// noteOnLeaving says if the task will be free of a limit that the user had put on Postern.
-func noteOnLeaving(own, base string) string {
-	for dir := own; !hostpath.Within(base, dir); dir = filepath.Dir(dir) {
+// limitsOn returns the files that limit a cgroup's memory or processors, the nearest first.
+func limitsOn(own string) []string {
+	var files []string
+	for dir := own; hostpath.Within(dir, Root); dir = filepath.Dir(dir) {
 		for _, name := range []string{"memory.max", "memory.high", "cpu.max"} {
 			if limit := read(dir, name); limit != "" && !strings.HasPrefix(limit, "max") {
-				return fmt.Sprintf("the task has a cgroup of its own for its caps, so %s does not apply to it", filepath.Join(dir, name))
+				files = append(files, filepath.Join(dir, name))
 			}
+		}
+	}
+	return files
+}
+
+// noteOnLeaving says if a task below base will be free of one of the limits that the user had put on Postern.
+func noteOnLeaving(limits []string, base string) string {
+	for _, file := range limits {
+		if !hostpath.Within(base, filepath.Dir(file)) {
+			return fmt.Sprintf("the task has a cgroup of its own for its caps, so %s does not apply to it", file)
 		}
 	}
 	return ""

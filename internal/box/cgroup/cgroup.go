@@ -69,11 +69,12 @@ func Make(caps Caps) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
+	limits := limitsOn(own) // now, since systemd removes a cgroup that this process leaves empty
 	base, err := findBase(own, caps.controllers())
 	if err != nil {
 		return nil, err
 	}
-	g := &Group{dir: filepath.Join(base, groupPrefix+strings.ToLower(rand.Text()[:8])), Note: noteOnLeaving(own, base)}
+	g := &Group{dir: filepath.Join(base, groupPrefix+strings.ToLower(rand.Text()[:8])), Note: noteOnLeaving(limits, base)}
 	if err := g.create(base, caps); err != nil {
 		g.Remove()
 		return nil, err

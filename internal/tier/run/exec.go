@@ -57,6 +57,7 @@ func (s *site) exec(ctx context.Context, caller *attend.Caller) (int, error) {
 	if s.session.Stopping().Err() != nil {
 		return session.StatusFailed, errors.New("the run is ending")
 	}
+	hitsBefore := s.caps.hits() // NewProcess already forks
 	process, err := s.starter().NewProcess()
 	if err != nil {
 		return session.StatusFailed, errors.New("the run's task has ended, and its box with it")
@@ -67,7 +68,6 @@ func (s *site) exec(ctx context.Context, caller *attend.Caller) (int, error) {
 	if err != nil {
 		return session.StatusFailed, err
 	}
-	hitsBefore := s.caps.hits()
 	status, err := runForCaller(caller, process, task)
 	recordEnd(status)
 	if status != 0 {
