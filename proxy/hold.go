@@ -59,7 +59,8 @@ func (in *inspected) holdExchange(x *Exchange, refusal event.Event) event.Event 
 		return refusal
 	}
 	detail, stayed := in.ask(x.Request.Context(), refusal)
-	if !stayed || in.mayAsk() {
+	// Nothing watches an HTTP/1 client while the body of its request is unread.
+	if !stayed || in.peerHasLeft() || in.mayAsk() {
 		refusal.Detail = detail
 		return refusal
 	}

@@ -112,6 +112,33 @@ func TestAnAbandonedRequestIsNotSentLate(t *testing.T) {
 	}
 }
 
+func TestAnAbandonedUploadToAnInspectedHostIsNotSentLate(t *testing.T) {
+	exception := apiRule()
+	exception.Fallback = true
+	var rules atomic.Pointer[ruleset.Set]
+	rules.Store(must(ruleset.New(allowing(exception))))
+	asked, left, answered := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	r := newInspectRig(t, "HTTP/1.1", func(config *Config) {
+		config.Rules = rules.Load
+		config.Ask = func(context.Context, event.Event) string {
+			defer close(answered)
+			close(asked)
+			<-left
+			rules.Store(must(ruleset.New(allowing(rule(site)))))
+			return "late"
+		}
+	})
+	client := r.dialTLS("http/1.1")
+	must(io.WriteString(client, strings.Replace(heldRequest, "new.test", site, 1)))
+	<-asked
+	socket := client.NetConn().(*net.TCPConn)
+	_ = socket.CloseWrite()
+	close(left)
+	<-answered
+	_, _ = io.ReadAll(client)
+	r.wantEnd(0, "deny not_allowed: late")
+}
+
 func TestAnotherProtocolMayHalfCloseWhileHeld(t *testing.T) {
 	r := newAskingRig(t)
 	client := r.connect("new.test:7", "echo\n")
