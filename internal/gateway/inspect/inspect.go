@@ -180,7 +180,8 @@ func (in *Inspection) reword(x *proxy.Exchange, status int, text string) (int, [
 	if endpoint := in.modelAt(x.Target); endpoint != nil {
 		return endpoint.Reword(x, status, text)
 	}
-	return forge.RulesOf(in.policy.Network.Allow).Reword(x, status, text)
+	own := forge.RulesOf(in.policy.Network.Allow)
+	return forge.Rules{GraphQL: slices.Concat(own.GraphQL, in.outer.GraphQL)}.Reword(x, status, text)
 }
 
 func (in *Inspection) modelAt(target ruleset.Target) *model.Filter {
