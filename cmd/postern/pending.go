@@ -107,9 +107,7 @@ func printQuestion(out io.Writer, q pendingQuestion) error {
 		allow = append(allow, "--tool", q.Tool)
 	}
 	text += "  yes:     " + safetext.Command(allow) + "\n"
-	if q.Tool != "" {
-		text += "           " + ask.ToolScope + "\n"
-	}
+	text += "           That allows " + q.Scope() + ".\n"
 	text += "  no:      " + safetext.Command([]string{"postern", "deny", q.Destination(), q.ref}) + "\n"
 	_, err := io.WriteString(out, text)
 	return err

@@ -31,6 +31,7 @@ func TestClaudeCodesToolCallWaitsForAKeyInWatch(t *testing.T) {
 	}
 	watch.Await("1 question", "curl")
 	watch.Choose("new.test:443")
+	watch.Await("Press a to allow new.test on ports 80 and 443.")
 	watch.Press("a")
 	agent.Await(standin.Reply)
 	if got := site.Requests(); !slices.Equal(got, []string{"GET new.test/page"}) || !strings.Contains(claude.Heard(), hello) {

@@ -33,7 +33,7 @@ func TestAYesWidensOneToolOnTheRunsTerms(t *testing.T) {
 		curl -sSf -o /dev/null https://new.test/ && echo the run has it
 		outer 'curl -sS http://new.test/'`)
 	n := desktop.next()
-	if !strings.Contains(n.body, "of the tool inner") || !strings.Contains(n.body, "for the run too") {
+	if !strings.Contains(n.body, "of the tool inner") || !strings.HasPrefix(n.body, "A yes allows limited.test on ports 80 and 443, for the tool inner and for the run too.") {
 		t.Errorf("the notification is %+v", n)
 	}
 	desktop.press(n, "For this run")
@@ -42,7 +42,7 @@ func TestAYesWidensOneToolOnTheRunsTerms(t *testing.T) {
 	u.await("new.test:80", 1)
 	u.Postern("pending").Want(0, "of the tool outer", " --tool outer")
 	u.Postern("deny", "new.test").Want(0)
-	task.Wait().Want(0, "[deny_rule]", "hello from limited.test", "[method]", "[graphql]", hello, "the run has it", "denied: new.test:80 for the tool outer")
+	task.Wait().Want(0, "[deny_rule]", "hello from limited.test", "[method]", "[graphql]", `{"errors":`, hello, "the run has it", "denied: new.test:80 for the tool outer")
 	u.wantAnswers("limited.test:443 run", "new.test:443 always", "forge.test:443 run", "new.test:80 no")
 	u.Postern("allow", "--list").Want(0, "new.test --tool inner")
 }

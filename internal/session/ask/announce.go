@@ -78,12 +78,9 @@ func (a *Announcer) Announce(ctx context.Context, q Question) {
 
 func (a *Announcer) notification(q Question) desktop.Notification {
 	// Postern's own facts come first, since a desktop may cut the text short.
-	body := fmt.Sprintf("%s, in %s\nProgram: %s", q.Destination(), safetext.Escape(a.place.Name), q.Who())
+	body := fmt.Sprintf("A yes allows %s.\nIn: %s\nProgram: %s", q.Scope(), safetext.Escape(a.place.Name), q.Who())
 	if request := q.Request(); request != "" {
 		body += "\nRequest: " + request
-	}
-	if q.Tool != "" {
-		body += "\n" + ToolScope
 	}
 	body += "\nWith no answer, it is refused at " + q.Deadline.Local().Format(time.TimeOnly) + "."
 	buttons := []desktop.Button{{Key: string(record.AnswerRun), Label: "For this run"}}

@@ -25,8 +25,22 @@ type Question struct {
 	Waiting int `json:"waiting"`
 }
 
-// ToolScope says how far a yes goes where a Question has a tool, since a tool never has more than the run.
-const ToolScope = "A yes is for that tool, and for the run too."
+// Scope says all that a yes allows, which can be more than the question's one destination.
+func (q Question) Scope() string {
+	scope := q.Rule
+	if q.Rule == q.Host {
+		scope += " on ports 80 and 443"
+	}
+	return scope + ToolScope(q.Tool)
+}
+
+// ToolScope ends a phrase about a grant. One for a tool widens the run as well, since a tool never has more than the run.
+func ToolScope(tool string) string {
+	if tool == "" {
+		return ""
+	}
+	return ", for the tool " + safetext.Escape(tool) + " and for the run too"
+}
 
 // Who names the program, and its tool if it has one. The text is escaped.
 func (q Question) Who() string {

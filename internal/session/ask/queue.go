@@ -188,12 +188,15 @@ func (q *Queue) ask(about subject, attempt event.Event) *entry {
 	return e
 }
 
-// ruleFor returns a rule for the host if both web ports lack one, since HTTP often redirects to HTTPS. Otherwise it names the port.
+// ruleFor returns a rule for the host if both web ports lack one, since HTTP often redirects to HTTPS. Otherwise it
+// names the port. It also does if the run has only one of the two, which a tool's yes to that one must not change.
 func (q *Queue) ruleFor(about subject) string {
 	target := about.target
-	onPort := func(port uint16) subject { return subject{about.tool, ruleset.Target{Host: target.Host, Port: port}} }
+	lacks := func(tool string, port uint16) bool {
+		return q.lacksRule(subject{tool, ruleset.Target{Host: target.Host, Port: port}})
+	}
 	isWeb := target.Port == 80 || target.Port == 443
-	if isWeb && q.lacksRule(onPort(80)) && q.lacksRule(onPort(443)) {
+	if isWeb && lacks(about.tool, 80) && lacks(about.tool, 443) && lacks("", 80) == lacks("", 443) {
 		return target.Host.String()
 	}
 	return target.String()

@@ -162,9 +162,13 @@ func TestAYesNamesThePortIfTheOtherHasARule(t *testing.T) {
 		_ = r.allow(t.Context(), control.Change{Allow: []string{"a.test:443"}})
 		r.wantDetail(r.connect(t.Context(), "", "a.test", 443), "")
 		r.connect(t.Context(), "", "a.test", 80)
-		if open := r.List(); len(open) != 1 || open[0].Rule != "a.test:80" {
-			t.Errorf("open: %+v", open)
+		r.connect(t.Context(), "install", "a.test", 443)
+		r.connect(t.Context(), "", "b.test", 80)
+		var scopes []string
+		for _, q := range r.List() {
+			scopes = append(scopes, q.Scope())
 		}
+		r.want(&scopes, "a.test:80", "a.test:443, for the tool install and for the run too", "b.test on ports 80 and 443")
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/session/ask"
 	"github.com/postern/postern/internal/sys/cure"
 )
 
@@ -60,7 +61,7 @@ func (b *board) problems(width, height int) []line {
 // explain puts Postern's own words first, so that the task's text cannot push them out of view.
 func (r row) explain() string {
 	if q := r.question; q != nil {
-		text := "Press a to allow " + q.Rule + ". "
+		text := "Press a to allow " + q.Scope() + ". "
 		if q.Waiting == 0 {
 			text += "The program has given up, so that serves its next try. "
 		}
@@ -74,7 +75,7 @@ func (r row) explain() string {
 	case !r.run.isLive():
 		text = "The run has ended. "
 	case r.grant() != grant{}:
-		text = "Press a to allow " + r.grant().String() + ". "
+		text = "Press a to allow " + r.grant().String() + ask.ToolScope(r.refusal.tool) + ". "
 	}
 	if fix := notice.Fix(e); fix != "" && r.grant() == (grant{}) {
 		text += "To allow it in a new run: " + fix + ". "
