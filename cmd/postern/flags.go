@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/postern/postern/internal/gateway"
 	"github.com/postern/postern/internal/gateway/publish"
@@ -165,8 +166,30 @@ func (s *sessionFlags) load(cmd *cobra.Command) (session.Options, error) {
 	for _, warning := range warnings {
 		session.NewConsole(options).Warn("%s", warning)
 	}
-	if err == nil && cmd.Flags().Changed("ask-timeout") && !options.Policy.Asks() {
+	if err != nil {
+		return options, err
+	}
+	if cause := s.whyNotAskByDefault(); cause != "" && options.Policy.Asks() && !s.ask {
+		options.Policy.Ask = new(false)
+		session.NewConsole(options).Say("this run does not ask, despite the policy's `ask: true`, because %s", cause)
+	}
+	if cmd.Flags().Changed("ask-timeout") && !options.Policy.Asks() {
 		session.NewConsole(options).Warn("--ask-timeout has no effect without --ask")
 	}
-	return options, err
+	return options, nil
+}
+
+// whyNotAskByDefault returns "" unless a run is to ask only if --ask is given. A policy is
+// shared with scripts and CI, where each question would only hold the task up until its time ran out.
+func (s *sessionFlags) whyNotAskByDefault() string {
+	hasDesktop := os.Getenv("WAYLAND_DISPLAY") != "" || os.Getenv("DISPLAY") != ""
+	switch {
+	case s.audit:
+		return "--audit lets unlisted hosts through"
+	case s.failOnDeny:
+		return "--fail-on-deny tests the policy as it stands; --ask overrules that"
+	case !hasDesktop && !term.IsTerminal(syscall.Stderr):
+		return "it has no terminal and no desktop; --ask overrules that"
+	}
+	return ""
 }

@@ -95,6 +95,7 @@ func TestAlwaysLastsForTheProject(t *testing.T) {
 	u := newUser(t)
 	u.Web("new.test", nil)
 	u.Policy("ask: true")
+	u.Env = append(u.Env, "WAYLAND_DISPLAY=wayland-0")
 	task := u.Host.Start(u.BoxedCommand("curl -sS https://new.test/"))
 	u.await("new.test:443", 1)
 	u.Postern("allow", "--save", "new.test").Want(0)
@@ -102,6 +103,19 @@ func TestAlwaysLastsForTheProject(t *testing.T) {
 	u.wantAnswers("new.test:443 always")
 	u.Boxed("curl -sS https://new.test/ https://other.test/", "--ask=false").Want(6, hello)
 	u.wantAnswers()
+}
+
+func TestAPolicysAskHoldsUpNoScript(t *testing.T) {
+	u := newUser(t)
+	u.Web("new.test", nil)
+	u.Policy("ask: true")
+	const fetch = "curl -sS https://new.test/"
+	u.Boxed(fetch).Want(6, "does not ask", "no terminal and no desktop")
+	window := u.Tmux("postern run --ask-timeout=1ms -- "+fetch+"; echo left with $?", 200, 30)
+	window.Await("not answered in time", "left with 35")
+	u.Env = append(u.Env, "DISPLAY=:0")
+	u.Boxed(fetch, "--fail-on-deny").Want(123, "does not ask", "--fail-on-deny").Without("waits for your answer")
+	u.Boxed(fetch, "--audit").Want(0, "does not ask", hello)
 }
 
 func TestSilenceRefuses(t *testing.T) {

@@ -83,9 +83,9 @@ func runWorld(out io.Writer, flags []string) error {
 	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
 		return err
 	}
-	postern := func(shown []string, hidden ...string) error {
+	postern := func(shown, args []string) error {
 		fmt.Fprintf(out, "\n$ postern %s\n", strings.Join(shown, " "))
-		cmd := reexec.Command(context.Background(), slices.Concat(shown, hidden)...)
+		cmd := reexec.Command(context.Background(), args...)
 		cmd.Dir = "."
 		cmd.Env = os.Environ()
 		cmd.Stdout = out
@@ -93,11 +93,15 @@ func runWorld(out io.Writer, flags []string) error {
 		return cmd.Run()
 	}
 	fmt.Fprintf(out, "In a private network, one server at %s answers to %s and %s.\n", serverIP, allowedName, unlistedName)
-	run := slices.Concat([]string{"run"}, flags, []string{"--allow", allowedName, "--", clientFile})
-	if err := postern(run, StageRole.Arg(), stageClient); err != nil {
+	run := slices.Concat([]string{"run"}, flags, []string{"--allow", allowedName})
+	shown := slices.Concat(run, []string{"--", clientFile})
+	// The machine's policy may ask by default, and the trial must be refused at once.
+	args := slices.Concat(run, []string{"--ask=false", "--", clientFile, StageRole.Arg(), stageClient})
+	if err := postern(shown, args); err != nil {
 		return fmt.Errorf("the trial run failed: %w", err)
 	}
-	if err := errors.Join(postern([]string{"log"}), checkRecord()); err != nil {
+	log := []string{"log"}
+	if err := errors.Join(postern(log, log), checkRecord()); err != nil {
 		return err
 	}
 	if n := requests.Load(); n != 1 {
