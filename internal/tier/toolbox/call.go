@@ -91,7 +91,7 @@ func (c *call) build(ctx context.Context) (err error) {
 	spawned := make(chan error)
 	go func() {
 		var err error
-		c.own.box, err = box.Spawn()
+		c.own.box, err = c.spare.take()
 		spawned <- err
 	}()
 	config, err := c.configure()
@@ -106,6 +106,7 @@ func (c *call) build(ctx context.Context) (err error) {
 		return err
 	}
 	go discardLapses(built)
+	c.spare.refill()
 	observation, err := built.Observe()
 	if err != nil {
 		return err

@@ -64,6 +64,7 @@ type Toolbox struct {
 	slots   chan struct{}
 	started atomic.Uint64
 	running running
+	spare   spare
 	stop    context.CancelFunc
 	ledger  ledger
 }
@@ -158,6 +159,7 @@ func (t *Toolbox) Close() (record.Leftovers, error) {
 	}
 	t.stop()
 	t.first.close()
+	t.spare.close()
 	t.ledger.print(t.run.Session.Console)
 	return t.ledger.left, t.ledger.failure
 }
