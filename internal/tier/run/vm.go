@@ -69,6 +69,7 @@ func checkForGuest(p policy.Policy, task Task) error {
 		isAsked      bool
 		name, reason string
 	}{
+		{p.IsolatesInstalls(), "the preset " + policy.InstallsPreset, "an install's box would run on the host's kernel"},
 		{len(p.Tools) > 0, "`tools`", "a tool's box would run on the host's kernel"},
 		{task.Trace != nil && *task.Trace, "--trace", "the host cannot see a guest's programs"},
 		{p.Limits.Processes > 0, "--processes (limits.processes)", "the host cannot count a guest's processes"},
