@@ -161,7 +161,7 @@ func (c *call) makeHome() (box.Throwaway, error) {
 func (c *call) handBack() error {
 	home, err := tree.Open(filepath.Join(c.own.disk.Dir(), string(throwaway.Home)))
 	if err != nil {
-		return nil //nolint:nilerr // the box has no home
+		return nil // the box has no home
 	}
 	defer home.Close()
 	var lacking []string
