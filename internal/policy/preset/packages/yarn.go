@@ -32,6 +32,9 @@ func findYarn(u usertools.User, r *registries) error {
 	if err != nil {
 		return err
 	}
+	if berry == builtIn { // Berry reads the file in the home whatever it is told, so its answer was the user's mirror
+		r.allowServer(berry, !r.hasOwnTLS(berry))
+	}
 	r.pointCorepack(u, cmp.Or(berry, classic, builtIn), settings.accounts())
 	return nil
 }
