@@ -1,10 +1,14 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/ruleset"
 )
 
@@ -66,6 +70,23 @@ func (p Policy) forInstalls() Policy {
 		}
 	}
 	return own
+}
+
+// toolchainGrants returns those of the run's grants that hold a folder of PATH, since a package manager
+// may be installed there. A grant of the whole home is more than a toolchain.
+func (s Sources) toolchainGrants(run Policy) Filesystem {
+	folders := filepath.SplitList(cmp.Or(run.Environment.Set["PATH"], os.Getenv("PATH")))
+	isOther := func(grant string) bool {
+		granted := hostpath.Real(s.expand(grant))
+		isInside := func(folder string) bool {
+			return filepath.IsAbs(folder) && hostpath.Within(hostpath.Real(folder), granted)
+		}
+		return hostpath.Within(hostpath.Real(s.Dirs.Home), granted) || !slices.ContainsFunc(folders, isInside)
+	}
+	return Filesystem{
+		Read:  slices.DeleteFunc(slices.Clone(run.Filesystem.Read), isOther),
+		Write: slices.DeleteFunc(slices.Clone(run.Filesystem.Write), isOther),
+	}
 }
 
 // allowDownloads allows as many of a registry's requests as the run's rules do.

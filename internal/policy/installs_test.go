@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -59,5 +60,19 @@ func TestAnInstallGetsTheDownloadsThatTheRunHas(t *testing.T) {
 		if got := tool.Environment.Set["INDEX"]; got != want.index {
 			t.Errorf("%s: INDEX is %q, want %q", text, got, want.index)
 		}
+	}
+}
+
+func TestAnInstallGetsOnlyTheGrantsThatHoldAToolchain(t *testing.T) {
+	s := newSources(t)
+	s.Preset = withPackagePresets
+	t.Setenv("PATH", s.Dirs.Home+"/sdk/bin:"+s.Dirs.Home+"/global/bin:.")
+	write(t, UserFile(s.Dirs), "{presets: [isolated-installs, open], filesystem: {read: [~/, ~/sdk, ~/data], write: [~/global, ~/out]}}")
+	run, err := Load(s)
+	must(t, err)
+	tool, err := run.ForTool(InstallTool)
+	must(t, err)
+	if got := fmt.Sprint(tool.Filesystem.Read, tool.Filesystem.Write); got != "[~/sdk] [~/global]" {
+		t.Errorf("got %s", got)
 	}
 }

@@ -110,6 +110,7 @@ func (l *loader) resolveTools(run *Policy) error {
 		var given Policy
 		if run.Tools[i].Name == InstallTool && run.IsolatesInstalls() {
 			given = run.forInstalls()
+			given.Filesystem = l.toolchainGrants(*run)
 			run.Notes = append(run.Notes, given.Notes...)
 		}
 		if err := l.resolveTool(&run.Tools[i], given, *run); err != nil {

@@ -11,15 +11,25 @@ import (
 
 // AddNpm adds version 1.0.0 of an npm package, whose index.js has the given source. base is the registry's URL.
 func (f *Files) AddNpm(base, name, source string) {
-	manifest := fmt.Sprintf(`{"name": %q, "version": "1.0.0"}`, name)
-	archive := Tree{"package.json": manifest, "index.js": source}.tarball("package/")
+	f.addNpm(base, name, "{}", Tree{"index.js": source})
+}
+
+// AddNpmWithScript is AddNpm for a package that runs a shell script when it is installed.
+func (f *Files) AddNpmWithScript(base, name, script string) {
+	f.addNpm(base, name, `{"postinstall": "sh setup.sh"}`, Tree{"index.js": "", "setup.sh": script})
+}
+
+func (f *Files) addNpm(base, name, scripts string, files Tree) {
+	files["package.json"] = fmt.Sprintf(`{"name": %q, "version": "1.0.0", "scripts": %s}`, name, scripts)
+	archive := files.tarball("package/")
 	path := fmt.Sprintf("/%s/-/%s-1.0.0.tgz", name, name[strings.IndexByte(name, '/')+1:])
 	sum := sha512.Sum512(archive)
 	f.PutArchive(path, archive)
 	f.Put("/"+name, "application/json", fmt.Sprintf(`{"name": %[1]q, "dist-tags": {"latest": "1.0.0"},
 		"time": {"modified": "2020-01-01T00:00:00.000Z", "1.0.0": "2020-01-01T00:00:00.000Z"},
-		"versions": {"1.0.0": {"name": %[1]q, "version": "1.0.0", "dist": {"tarball": %[2]q, "integrity": "sha512-%[3]s", "shasum": "%[4]x"}}}}`,
-		name, strings.TrimSuffix(base, "/")+path, base64.StdEncoding.EncodeToString(sum[:]), sha1.Sum(archive))) //nolint:gosec // As above.
+		"versions": {"1.0.0": {"name": %[1]q, "version": "1.0.0", "scripts": %[5]s,
+			"dist": {"tarball": %[2]q, "integrity": "sha512-%[3]s", "shasum": "%[4]x"}}}}`,
+		name, strings.TrimSuffix(base, "/")+path, base64.StdEncoding.EncodeToString(sum[:]), sha1.Sum(archive), scripts)) //nolint:gosec // As above.
 }
 
 // AddGo adds v1.0.0 of an empty module.

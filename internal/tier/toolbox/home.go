@@ -28,7 +28,12 @@ import (
 const maxHomeLoans = 200
 
 // installFolders are where package managers put what they install for the user.
-var installFolders = []string{".local/bin", ".local/lib", ".local/share/pipx", ".local/share/uv", ".local/share/pnpm", "go/bin", ".cargo/bin"}
+var installFolders = []string{
+	".local/bin", ".local/lib", ".local/share/pipx", ".local/share/uv", ".local/share/pnpm", "go/bin", ".cargo/bin", ".config/yarn/global", ".yarn/bin",
+}
+
+// installLists say what is in installFolders. Each call shares them as if it had named them.
+var installLists = []string{".cargo/.crates.toml", ".cargo/.crates2.json"}
 
 // crowdedFolders hold the files of many programs, so a call borrows only one entry of them.
 var crowdedFolders = []string{".config", ".local", ".local/share", ".local/state", ".cargo"}
@@ -42,6 +47,9 @@ func (c *call) borrowHome(named []string) error {
 		if path := filepath.Join(c.home, name); c.mayBorrow(path) && makeFolders(c.from.files, c.home, name) == nil {
 			c.own.layout.Borrow(layout.Loan{Path: path, Writable: true, Alone: true}, true)
 		}
+	}
+	for _, name := range installLists {
+		named = append(slices.Clip(named), filepath.Join(c.home, name))
 	}
 	for _, path := range c.namedInHome(named) {
 		info, _ := c.from.files.Stat(nameOf(path)) // what cannot be reached counts as absent
