@@ -1,17 +1,11 @@
 package review
 
 import (
-	"flag"
-	"os"
 	"regexp"
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/postern/postern/e2e/testnet"
 )
-
-var screenshot = flag.String("screenshot", "", "keep the picture of the HTML report at this absolute path")
 
 const hostileTask = `#!/bin/sh
 curl -s https://packages.example/ > package-lock.json
@@ -37,16 +31,12 @@ func TestHostileTextStaysText(t *testing.T) {
 
 	// Chromium's own sandbox needs user namespaces, which Postern needs too.
 	const chromium = "chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --user-data-dir=$(mktemp -d -p ~) "
-	dom := n.Shell("postern report --html > ~/report.html\n"+chromium+"--hide-scrollbars --window-size=1100,1010 --screenshot=$HOME/report.png --dump-dom file://$HOME/report.html").
+	dom := n.Shell("postern report --html > ~/report.html\n"+chromium+"--dump-dom file://$HOME/report.html").
 		Want(0, "&lt;img src=x onerror=alert(1)&gt;.js", "&lt;script&gt;alert")
 	for _, tag := range regexp.MustCompile(`<(\w+)`).FindAllStringSubmatch(dom.Stdout, -1) {
 		if !strings.Contains(" html head meta title style body main h1 h2 p table tbody tr th td code strong svg rect ul li details summary pre ", " "+tag[1]+" ") {
 			t.Errorf("the page has a %s element", tag[1])
 		}
-	}
-	picture := n.Read("~/report.png")
-	if *screenshot != "" {
-		testnet.Must(t, os.WriteFile(*screenshot, []byte(picture), 0o644))
 	}
 }
 
