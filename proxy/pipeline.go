@@ -164,6 +164,7 @@ func (c *client) openRelay(attempt event.Event) bool {
 	case conn != nil:
 		c.relay = c.newRelay(conn)
 		c.relay.opened = c.record(outcome)
+		c.proxy.config.Meter.add(c.relay)
 	case outcome.Proto == event.TCP && outcome.Verdict == event.Deny:
 		c.refuseUnread(outcome)
 	default:

@@ -56,6 +56,8 @@ type Config struct {
 	Inspection Inspection
 	// Limits are shared with the process's other proxies. Nil gives this one its own.
 	Limits *Limits
+	// Meter, if set, follows the bytes of the connections that are open.
+	Meter *Meter
 	// Stderr takes the stack of a panic that was recovered. Nil means os.Stderr.
 	Stderr io.Writer
 }
@@ -83,6 +85,9 @@ func New(config Config) *Proxy {
 	limits := config.Limits
 	if limits == nil {
 		limits = NewLimits()
+	}
+	if config.Meter == nil {
+		config.Meter = new(Meter)
 	}
 	p := &Proxy{
 		config:    config,

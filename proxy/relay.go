@@ -116,13 +116,19 @@ func (c *client) finishRelay() {
 	r.server.close()
 	r.unwatch()
 
-	closed := r.opened
-	closed.Method = ""
-	closed.Path = ""
-	closed.Amounts = event.Amounts{BytesSent: r.server.bytesWritten(), BytesReceived: c.bytesWritten() - r.receivedBefore}
+	c.proxy.config.Meter.remove(r)
+	closed := r.carried()
 	if closed.Amounts != (event.Amounts{}) {
 		c.record(closed)
 	}
+}
+
+func (r *relay) carried() event.Event {
+	e := r.opened
+	e.Method = ""
+	e.Path = ""
+	e.Amounts = event.Amounts{BytesSent: r.server.bytesWritten(), BytesReceived: r.client.bytesWritten() - r.receivedBefore}
+	return e
 }
 
 // awaitDownload cuts the download off once the task is gone, since nobody is left to take it.

@@ -51,6 +51,7 @@ type serverSide struct {
 func newServerSide(in *inspected) *serverSide {
 	s := &serverSide{client: in}
 	s.ctx, s.cancel = context.WithCancel(in.proxy.ctx)
+	in.proxy.config.Meter.add(s)
 	return s
 }
 
@@ -222,14 +223,19 @@ func (s *serverSide) account(e event.Event) event.Event {
 // close ends the connections and records their bytes.
 func (s *serverSide) close() {
 	s.cancel()
-	s.mu.Lock()
-	closed := s.opened
-	s.mu.Unlock()
-	closed.Amounts = event.Amounts{BytesSent: s.sent.Load(), BytesReceived: s.received.Load()}
-	closed = s.account(closed)
+	s.client.proxy.config.Meter.remove(s)
+	closed := s.account(s.carried())
 	if closed.Amounts != (event.Amounts{}) {
 		s.client.record(closed)
 	}
+}
+
+func (s *serverSide) carried() event.Event {
+	s.mu.Lock()
+	e := s.opened
+	s.mu.Unlock()
+	e.Amounts = event.Amounts{BytesSent: s.sent.Load(), BytesReceived: s.received.Load()}
+	return e
 }
 
 // serverLink is a connection to the server that carries HTTP, in TLS or not.

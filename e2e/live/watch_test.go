@@ -1,6 +1,7 @@
 package live
 
 import (
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
@@ -74,4 +75,25 @@ func TestWatchFitsItsWindowAndKeepsTextAsText(t *testing.T) {
 	testnet.Must(t, task.Cmd.Process.Signal(syscall.SIGCONT))
 	n.Write("done", "")
 	task.Wait().Want(0)
+}
+
+func TestWatchShowsADownloadThatGoesOn(t *testing.T) {
+	t.Parallel()
+	n := testnet.New(t)
+	endless := func(size int) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			_, _ = w.Write(make([]byte, size))
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		}
+	}
+	n.Web("relayed.test", endless(3_000_000))
+	n.Web("inspected.test", endless(5_000_000))
+	n.Write("~/policy.yaml", "network:\n  allow: [relayed.test, {host: inspected.test, inspect: true}]\n")
+	task := start(n, "for h in relayed inspected; do curl -so /dev/null https://$h.test & done\n"+await("done"), "--policy", n.Path("~/policy.yaml"))
+	w := n.Tmux("postern watch", 120, 30)
+	w.Await(" 3 MB", " 5 MB", " 8 MB")
+	n.Write("done", "")
+	task.Wait().Want(0)
+	w.Await("exit 0", " 3 MB", " 5 MB", " 8 MB")
 }

@@ -59,6 +59,7 @@ type Config struct {
 	Asking Asking
 
 	Events event.Sink
+	Meter  *proxy.Meter
 	// Capture takes the refused packets.
 	Capture io.Writer
 	// Denials returns the text that a task can fetch about its own refusals.
@@ -128,6 +129,7 @@ func Start(config Config, network Network) (*Gateway, error) {
 		Siblings:         network.Siblings,
 		Inspection:       config.Inspection,
 		Limits:           config.Limits.Proxy,
+		Meter:            config.Meter,
 		Stderr:           config.Stderr,
 	})
 	g.startResolver(sockets, &dnsguard.Guard{

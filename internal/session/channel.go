@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 
+	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/session/control"
 )
 
@@ -32,6 +33,9 @@ func (s *Session) handleChanges(server *control.Server) {
 			budgets = append(budgets, control.Budget(spending))
 		}
 		return budgets, nil
+	})
+	control.OpenTraffic.Handle(server, func(context.Context, struct{}) (map[string]event.Amounts, error) {
+		return s.meter.Read(), nil
 	})
 }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
 	"github.com/postern/postern/internal/sys/xdg"
+	"github.com/postern/postern/proxy"
 )
 
 // Exit statuses of Postern's own.
@@ -63,6 +64,7 @@ type Session struct {
 	failOnDeny bool
 	live       *livePolicy
 	limits     gateway.Limits
+	meter      proxy.Meter
 	proxies    upstream.Proxies
 	notices    *notice.Board
 	control    *control.Server

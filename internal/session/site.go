@@ -111,6 +111,7 @@ func (s *Session) gatewayConfig(chain []string, rules func() *ruleset.Set, inspe
 		Inspection:     inspection.ForProxy(rules),
 		Limits:         s.limits,
 		Events:         events,
+		Meter:          &s.meter,
 		Capture:        &captureBlocks{file: s.Record.Capture()},
 		Denials:        s.denialsFor(box),
 		Asking:         s.askingFor(box),

@@ -109,6 +109,8 @@ type follower struct {
 	answered time.Time
 	tally    tally
 	budgets  []control.Budget
+	// isBehind says that the record has more events than were read.
+	isBehind bool
 	// damage is the first line of the record that could not be read.
 	damage error
 }
@@ -121,7 +123,7 @@ func (f *follower) read() (s snapshot, isBehind bool) {
 		return snapshot{Record: unread, problem: err}, false
 	}
 	s.Record = rec
-	isBehind, err = f.readEvents()
+	f.isBehind, err = f.readEvents()
 	s.problem = cmp.Or(err, f.damage)
 	if s.isLive() {
 		s.questions, err = f.askRun(rec.ID)
@@ -132,21 +134,33 @@ func (f *follower) read() (s snapshot, isBehind bool) {
 	s.answered = f.answered
 	s.budgets = f.budgets
 	s.activity = f.tally.report(rec.Run, time.Now())
-	return s, isBehind
+	return s, f.isBehind
 }
 
-// askRun returns the open questions, and notes the budgets. An older run has neither to tell.
+// askRun returns the open questions, and notes the budgets and the traffic. An older run has none of them to tell.
 func (f *follower) askRun(id string) (questions []ask.Question, err error) {
 	budgets, err := control.Budgets.Call(id, struct{}{})
 	if err == nil {
 		f.budgets = budgets
 		questions, err = ask.List.Call(id, struct{}{})
 	}
+	if err == nil || errors.Is(err, control.ErrUnsupported) {
+		err = f.readOpenTraffic(id)
+	}
 	if err != nil && !errors.Is(err, control.ErrOldRun) && !errors.Is(err, control.ErrUnsupported) {
 		return nil, err
 	}
 	f.answered = time.Now()
 	return questions, nil
+}
+
+// readOpenTraffic comes after readEvents, so that no byte is in both.
+func (f *follower) readOpenTraffic(id string) error {
+	open, err := control.OpenTraffic.Call(id, struct{}{})
+	if err == nil && !f.isBehind {
+		f.tally.addOpen(open, time.Now())
+	}
+	return err
 }
 
 func (f *follower) readEvents() (isBehind bool, err error) {

@@ -66,9 +66,12 @@ type tally struct {
 	hosts map[string]event.Amounts
 	// spans holds the traffic of the latest spans, by their start.
 	spans map[time.Time]event.Amounts
+	// ahead has, for each host, the bytes that were counted while a connection was open, and that no event has had yet.
+	ahead map[string]event.Amounts
 }
 
 func (t *tally) add(e event.Event) {
+	e.Amounts = t.notCountedAhead(e)
 	t.totals.Add(e)
 	t.tokens += e.Tokens.Input + e.Tokens.Output + e.Tokens.CacheRead + e.Tokens.CacheWrite
 	// Under --audit the connection follows its lookup, and says more.
@@ -77,7 +80,7 @@ func (t *tally) add(e event.Event) {
 		t.addRefusal(e)
 	}
 	if e.Verdict != event.Deny && e.Proto != event.DNS && e.Destination() != "" {
-		t.addTraffic(e)
+		t.addTraffic(e.Destination(), e.Amounts, e.Time)
 	}
 }
 
@@ -98,18 +101,59 @@ func (t *tally) addRefusal(e event.Event) {
 	t.refusals = append(t.refusals, refusal{subject: about, first: e.Time, latest: e})
 }
 
-func (t *tally) addTraffic(e event.Event) {
+// addOpen takes all that the open connections have carried, and counts what is new.
+func (t *tally) addOpen(open map[string]event.Amounts, now time.Time) {
+	if t.ahead == nil {
+		t.ahead = make(map[string]event.Amounts)
+	}
+	for host, carried := range open {
+		news := lessBytes(carried, t.ahead[host])
+		if _, known := t.ahead[host]; !known && len(t.ahead) >= maxHosts {
+			continue // its event will count
+		}
+		addTo(t.ahead, host, news)
+		t.totals.Add(event.Event{Amounts: news})
+		t.addTraffic(host, news, now)
+	}
+}
+
+// notCountedAhead returns an event's amounts without the bytes that addOpen has counted.
+func (t *tally) notCountedAhead(e event.Event) event.Amounts {
+	if e.Overflow { // it names no host, so it may be any one's
+		for host := range t.ahead {
+			e.Amounts = t.settle(host, e.Amounts)
+		}
+	}
+	return t.settle(e.Destination(), e.Amounts)
+}
+
+func (t *tally) settle(host string, recorded event.Amounts) event.Amounts {
+	ahead := t.ahead[host]
+	delete(t.ahead, host)
+	if rest := lessBytes(ahead, recorded); bytesOf(rest) > 0 {
+		t.ahead[host] = rest
+	}
+	return lessBytes(recorded, ahead)
+}
+
+// lessBytes takes b's bytes from a, as far as it has them.
+func lessBytes(a, b event.Amounts) event.Amounts {
+	a.BytesSent -= min(a.BytesSent, b.BytesSent)
+	a.BytesReceived -= min(a.BytesReceived, b.BytesReceived)
+	return a
+}
+
+func (t *tally) addTraffic(host string, amounts event.Amounts, when time.Time) {
 	if t.hosts == nil {
 		t.hosts = make(map[string]event.Amounts)
 		t.spans = make(map[time.Time]event.Amounts)
 	}
-	host := e.Destination()
 	if _, known := t.hosts[host]; !known && len(t.hosts) >= maxHosts {
 		host = "(other hosts)"
 	}
-	addTo(t.hosts, host, e.Amounts)
-	span := e.Time.UTC().Truncate(barSpan)
-	addTo(t.spans, span, e.Amounts)
+	addTo(t.hosts, host, amounts)
+	span := when.UTC().Truncate(barSpan)
+	addTo(t.spans, span, amounts)
 	maps.DeleteFunc(t.spans, func(start time.Time, _ event.Amounts) bool { return span.Sub(start) > graphBars*barSpan })
 }
 

@@ -236,3 +236,33 @@ func TestKeys(t *testing.T) {
 		}
 	}
 }
+
+func TestBytesOfOpenConnectionsCountOnce(t *testing.T) {
+	var events tally
+	open := func(received uint64) {
+		events.addOpen(map[string]event.Amounts{"a.test:443": {BytesReceived: received}}, noon)
+	}
+	closed := func(received uint64) event.Event {
+		return event.Event{Time: noon, Verdict: event.Allow, Proto: event.TLS, Host: "a.test", Port: 443, Amounts: event.Amounts{BytesReceived: received}}
+	}
+	want := func(received uint64) {
+		t.Helper()
+		report := events.report(record.Run{}, noon)
+		got := []uint64{report.totals.BytesReceived, report.busiest[0].BytesReceived, report.graph[graphBars-1].BytesReceived}
+		if !slices.Equal(got, []uint64{received, received, received}) {
+			t.Errorf("the total, the host and the graph have %v, want %d", got, received)
+		}
+	}
+	open(100)
+	open(130)
+	want(130)
+	open(30) // one of two has closed, and its event is on the way
+	want(130)
+	events.add(closed(105))
+	open(30)
+	want(135)
+	events.add(event.Event{Verdict: event.Allow, Overflow: true, Amounts: event.Amounts{BytesReceived: 30}})
+	want(135)
+	events.add(closed(7))
+	want(142)
+}
