@@ -72,7 +72,7 @@ func apply(cmd *cobra.Command, rec record.Record, flags applyFlags) error {
 	if later := workspace.Successor(rec.Dir); later != "" && workspace.IsPending(later) {
 		target.Say("run " + workspace.Ref(later) + " went on with this one, and its later changes are not taken")
 		if flags.branch == "" && !flags.checkOnly {
-			target.Say("to apply that run later, first take this one back with `" + diffCommand(rec, flags) + " | git apply -R`")
+			target.Say("to apply that run later, first take this one back with " + takeBackCommand(rec, flags, changes))
 		}
 	}
 	// The first signal has the apply undo itself. A second one kills it, and the next command does that.
@@ -147,6 +147,15 @@ func diffCommand(rec record.Record, flags applyFlags) string {
 		command += " --ignored"
 	}
 	return command
+}
+
+// takeBackCommand undoes an apply. Git would refuse the whole patch for a file that was not applied.
+func takeBackCommand(rec record.Record, flags applyFlags, changes *workspace.Changes) string {
+	command := diffCommand(rec, flags) + " | git apply -R"
+	if len(flags.only) > 0 {
+		return "`" + command + " --include=" + safetext.ShellWord(string(changes.Prefix)+"PATH") + "` for each file"
+	}
+	return "`" + command + "`"
 }
 
 // explainFailure says how to go on after a conflict, and gives that and an interruption their exit statuses.

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/postern/postern/e2e/testnet"
@@ -74,6 +75,37 @@ git init -q inner; git -C inner commit -q --allow-empty -m inner`, "--disposable
 	resumeLast(n, "git status -s -uno; git log -1 --format=%s; cat a.bat; echo b > b; git add b; git commit -qm more").
 		Want(0, "you have merged", "mine\nmine\n", "1 file changed").Without(" a.bat")
 	n.Shell("postern apply --branch more; git merge --ff-only more").Want(0, "1 new commit")
+}
+
+func TestResumeAfterASquashCarriesWhatWasNotCommitted(t *testing.T) {
+	t.Parallel()
+	n := newNet(t)
+	n.Shell(repository).Want(0)
+	n.Boxed(`for f in a b c; do seq 5 > $f; git add $f; git commit -qm $f; done; echo 6 | tee -a b c
+git init -q inner; touch inner/file; git -C inner add file; git -C inner commit -qm inner; git add inner; git commit -qm inner`, "--disposable").Want(0)
+	first := n.LastRun().ID
+	n.Postern("apply", "--branch=work").Want(0, "uncommitted changes to 2 files: b, c\n", "1 file in submodules")
+	n.Shell("git merge -q --squash work; git commit -qm squashed; git branch -D work; echo mine > a; sed -i s/1/one/ b; git commit -qam mine").Want(0)
+	resumeLast(n, "git log -1 --format=%s; cat a b c | xargs; echo 7 >> c").Want(0, "you have merged", "mine\nmine one 2 3 4 5 6 1 2 3 4 5 6\n")
+	n.Shell("echo mine >> c").Want(0)
+	n.Boxed("true", "--resume="+first).Want(125, "c: changed since the task's last commit")
+}
+
+func TestAnEarlierRunCanBeTakenBack(t *testing.T) {
+	t.Parallel()
+	n := newNet(t)
+	n.Shell(repository).Want(0)
+	n.Workspace += "/sub"
+	n.Boxed("echo 1 > a; echo 1 > b", "--disposable").Want(0)
+	first := n.LastRun().ID
+	resumeLast(n, "echo 2 > a").Want(0)
+	for _, part := range []string{"--only=a", "--only=.", "--check=false"} {
+		_, advice, _ := strings.Cut(n.Postern("apply", part, first).Want(0).Stderr, "take this one back with `")
+		command, _, _ := strings.Cut(advice, "`")
+		file := map[string]string{"--only=a": "a", "--only=.": "[ab]"}[part]
+		n.Shell(strings.Replace(command, "PATH", file, 1) + "; test ! -e a; test ! -e b").Want(0)
+	}
+	n.Shell("postern apply "+n.LastRun().ID+"; cat a b").Want(0, "2\n1\n")
 }
 
 func TestABranchTakesNoUnsoundObject(t *testing.T) {

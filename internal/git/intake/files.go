@@ -2,6 +2,7 @@ package intake
 
 import (
 	"context"
+	"path"
 	"strings"
 )
 
@@ -10,6 +11,16 @@ type File struct{ Mode, ID string }
 
 // Files are those of a commit, by their paths from the top of the repository.
 type Files map[string]File
+
+// IsInSubmodule reports whether a path lies in a folder for which the commit names another repository's commit.
+func (f Files) IsInSubmodule(file string) bool {
+	for dir := path.Dir(file); dir != "."; dir = path.Dir(dir) {
+		if f[dir].Mode == "160000" {
+			return true
+		}
+	}
+	return false
+}
 
 // listFiles is bounded, since a few small trees can stand for any number of files.
 func (r repository) listFiles(ctx context.Context, commit string) (Files, error) {
@@ -22,23 +33,10 @@ func (r repository) listFiles(ctx context.Context, commit string) (Files, error)
 	}
 	files := make(Files)
 	for line := range strings.SplitSeq(listing, "\x00") {
-		facts, path, _ := strings.Cut(line, "\t")
+		facts, name, _ := strings.Cut(line, "\t")
 		if fields := strings.Fields(facts); len(fields) == 3 && fields[1] != "tree" {
-			files[path] = File{Mode: fields[0], ID: fields[2]}
+			files[name] = File{Mode: fields[0], ID: fields[2]}
 		}
 	}
 	return files, nil
-}
-
-// Merged returns the files of a commit if HEAD leads to it, in the repository that holds a folder.
-func Merged(ctx context.Context, dir, commit string) (files Files, isMerged bool) {
-	user, err := openUsers(dir)
-	if err != nil || !isID(commit) {
-		return nil, false
-	}
-	if _, err := user.text(ctx, "", "merge-base", "--is-ancestor", commit, "HEAD"); err != nil {
-		return nil, false
-	}
-	files, err = user.listFiles(ctx, commit)
-	return files, err == nil
 }

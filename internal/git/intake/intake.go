@@ -162,6 +162,9 @@ func (in *Intake) Check(ctx context.Context, commit string) (commits Commits, er
 	if err := in.checkObjects(ctx, commit); err != nil {
 		return commits, err
 	}
+	if err := in.checkFileCounts(ctx, commit); err != nil {
+		return commits, err
+	}
 	commits.After, err = in.checked.listFiles(ctx, commit)
 	if err != nil {
 		return commits, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -68,17 +67,12 @@ func (c *Changes) MakeBranch(ctx context.Context, target Target, name string) (m
 			return made, err
 		}
 	}
-	var uncommitted List
-	for _, file := range slices.Sorted(maps.Keys(isCommitted)) {
-		if !isCommitted[file] {
-			uncommitted.add(file)
-		}
-	}
 	if beyond := c.beyondPatch(commits, isCommitted); beyond.Count > 0 {
 		target.Say("warning: the branch also changes or removes what `postern diff` does not show: " + beyond.brief())
 	}
-	c.sayWhatStays(v, uncommitted, target.Say)
-	if target.CheckOnly || uncommitted.Count > 0 {
+	lacking := c.sortUnbranched(isCommitted, commits.After)
+	c.sayWhatStays(v, lacking, target.Say)
+	if target.CheckOnly || lacking.uncommitted.Count+lacking.inSubmodules.Count > 0 {
 		return made, nil
 	}
 	// No checkout has this name, so the patch can still be applied to one.
@@ -96,7 +90,8 @@ func (c *Changes) viewForBranch() (*view, error) {
 	case err != nil:
 		return nil, err
 	case st.CommonDir == "":
-		return nil, cure.With(fmt.Errorf("the workspace of run %s was in no git repository", c.rec.ID), "Leave out --branch")
+		return nil, cure.With(fmt.Errorf("the workspace of run %s was in no git repository that its task could use", c.rec.ID),
+			"Leave out --branch")
 	}
 	return s.viewOf(st)
 }
@@ -174,10 +169,14 @@ func (c *Changes) chooseTip(ctx context.Context, v *view, in *intake.Intake, say
 	return tip, cure.With(errors.New("it made none on a branch of this repository"), "Take its files with `postern apply %s`", Ref(c.rec.Dir))
 }
 
-func (c *Changes) sayWhatStays(v *view, uncommitted List, say func(string)) {
-	if uncommitted.Count > 0 {
+func (c *Changes) sayWhatStays(v *view, lacking unbranched, say func(string)) {
+	if uncommitted := lacking.uncommitted; uncommitted.Count > 0 {
 		say(fmt.Sprintf("the branch lacks the task's uncommitted changes to %s: %s", notice.Count(uncommitted.Count, "file"), uncommitted.brief()))
 		say(fmt.Sprintf("they stay in the record; `postern run --resume %s` can commit them, and `postern apply --only PATH` takes a file", Ref(c.rec.Dir)))
+	}
+	if files := lacking.inSubmodules; files.Count > 0 {
+		say(fmt.Sprintf("no branch holds the task's changes to %s in submodules, but `postern apply --only PATH` takes them: %s",
+			notice.Count(files.Count, "file"), files.brief()))
 	}
 	if refs := v.tagsAndNotes(); refs.Count > 0 {
 		say("the task's tags and notes are not taken, and stay in the record: " + refs.brief())

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/git/intake"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/review/checkout"
 	"github.com/postern/postern/internal/sys/cure"
@@ -50,8 +51,9 @@ type resumer struct {
 	handled map[string]bool
 	// vacated are the folders from which something was removed.
 	vacated map[string]bool
-	// isMerged says that the user's HEAD leads to the commits of the earlier task.
+	// isMerged says that the user's HEAD has the work of the earlier task's commits. The last of those has the files in committed.
 	isMerged  bool
+	committed intake.Files
 	conflicts checkout.Conflicts
 	disputed  []wire.Text
 	notes     []string
@@ -124,7 +126,7 @@ func (r *resumer) carryAll(ctx context.Context, mounted []string) error {
 		return err
 	}
 	if len(r.conflicts) > 0 {
-		return cure.With(describeConflicts(r.conflicts), "Set your own edits to those files aside, as with `git stash`, and try again")
+		return r.cureConflicts(describeConflicts(r.conflicts))
 	}
 	err = r.carryOddFolders(found.oddFolders)
 	for _, d := range r.drafts {

@@ -115,6 +115,12 @@ func (r *resumer) merge(changes []patch.File) (*patch.Blob, error) {
 	if err != nil || changes[0].Fits(result) || changes[len(changes)-1].Gives(result) {
 		return nil, err
 	}
+	if r.isMerged {
+		merged, err := r.mergeUncommitted(changes[len(changes)-1], result)
+		if !errors.Is(err, errNoCommittedBase) {
+			return merged, err
+		}
+	}
 	for _, change := range changes {
 		left := func() []byte { return r.changes.findLeft(change, objects.Store(r.fresh.roots[0].path)) }
 		if result, err = change.Onto(result, left); err != nil {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/postern/postern/internal/git/intake"
 	"github.com/postern/postern/internal/git/patch"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/safetext"
@@ -24,22 +23,6 @@ type gitCarrier struct {
 	skipped string
 	// keepsObjects is false only if the task removed the whole folder. The user's later commits may need any object.
 	keepsObjects bool
-}
-
-// settleMerged treats committed files as applied if the user has taken the task's commits and merged them.
-func (r *resumer) settleMerged(ctx context.Context) error {
-	checkout := r.earlier.taskCheckout()
-	if !r.changes.Commits || !checkout.hasMoved || !r.earlier.userMovedHead() {
-		return nil
-	}
-	var files intake.Files
-	files, r.isMerged = intake.Merged(ctx, r.fresh.roots[0].path, checkout.commit)
-	if !r.isMerged {
-		return nil
-	}
-	isCommitted, err := r.changes.isCommitted(ctx, files)
-	maps.Copy(r.handled, isCommitted)
-	return err
 }
 
 // carryGit carries the repository's git folder, and those that the walk has met in the workspace.

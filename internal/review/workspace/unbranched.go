@@ -38,9 +38,33 @@ func (c *Changes) isStoredAs(change patch.File, stored intake.File) bool {
 		return true
 	}
 	left, err := c.readLeft(change.Path)
-	change.AfterID = stored.ID
-	isStored := func(form []byte) bool { return change.Gives(patch.Blob{Mode: change.After, Content: form}) }
-	return err == nil && slices.ContainsFunc(intake.StoredForms(left), isStored)
+	return err == nil && holds(stored, patch.Blob{Mode: change.After, Content: left})
+}
+
+// holds reports whether a commit's file is a work tree's, as it is or as git converts it.
+func holds(stored intake.File, file patch.Blob) bool {
+	if file.Mode == patch.Absent || stored.Mode != strconv.FormatUint(uint64(file.Mode), 8) {
+		return file.Mode == patch.Absent && stored == intake.File{}
+	}
+	change := patch.File{After: file.Mode, AfterID: stored.ID}
+	isStored := func(form []byte) bool { return change.Gives(patch.Blob{Mode: file.Mode, Content: form}) }
+	return isStored(file.Content) || slices.ContainsFunc(intake.StoredForms(file.Content), isStored)
+}
+
+// unbranched are the patch's files that a commit does not have as the task left them.
+type unbranched struct{ uncommitted, inSubmodules List }
+
+func (c *Changes) sortUnbranched(isCommitted map[string]bool, commit intake.Files) (u unbranched) {
+	for _, file := range slices.Sorted(maps.Keys(isCommitted)) {
+		switch {
+		case isCommitted[file]:
+		case commit.IsInSubmodule(string(c.Prefix) + file):
+			u.inSubmodules.add(file)
+		default:
+			u.uncommitted.add(file)
+		}
+	}
+	return u
 }
 
 // beyondPatch lists the files that the commits change and the patch does not. With
