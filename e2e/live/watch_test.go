@@ -87,13 +87,14 @@ func TestWatchShowsADownloadThatGoesOn(t *testing.T) {
 			<-r.Context().Done()
 		}
 	}
-	n.Web("relayed.test", endless(3_000_000))
-	n.Web("inspected.test", endless(5_000_000))
+	n.Web("relayed.test", endless(3_110_000))
+	n.Web("inspected.test", endless(5_110_000))
 	n.Write("~/policy.yaml", "network:\n  allow: [relayed.test, {host: inspected.test, inspect: true}]\n")
 	task := start(n, "for h in relayed inspected; do curl -so /dev/null https://$h.test & done\n"+await("done"), "--policy", n.Path("~/policy.yaml"))
 	w := n.Tmux("postern watch", 120, 30)
-	w.Await(" 3 MB", " 5 MB", " 8 MB")
+	megabytes := []string{" 3.1", " 5.1", " 8.2"} // TLS adds to the next digit
+	w.Await(megabytes...)
 	n.Write("done", "")
 	task.Wait().Want(0)
-	w.Await("exit 0", " 3 MB", " 5 MB", " 8 MB")
+	w.Await(append(megabytes, "exit 0")...)
 }
