@@ -190,5 +190,5 @@ func (d *Disk) remove() error {
 		}
 	}
 	d.lock.Close() // NFS cannot remove a folder that holds an open file
-	return os.RemoveAll(d.dir)
+	return removeAll(d.dir) // a box that was killed as it started can leave a closed folder of its overlay
 }
