@@ -45,6 +45,8 @@ type step struct {
 	weight weight
 	// turn is how many steps of this weight its parent had before it.
 	turn int
+	// isEventful is set for an attempt, a tool, and each program that led to one.
+	isEventful bool
 
 	// One of these is set.
 	program *storyProgram
@@ -187,11 +189,13 @@ func (s *story) addProgram(a record.Activity) {
 	parent := s.programs[a.Parent]
 	if parent != nil && parent.program.goesOnAs(a) {
 		parent.program.become(a, command)
+		parent.markIfEventful()
 		s.programs[a.ID] = parent
 		return
 	}
 	program := &storyProgram{
-		id: a.ID, lastID: a.ID, pid: a.Process.PID, tool: a.Tool, dir: a.Dir, commands: []string{command}, isOrphan: a.Orphan,
+		id: a.ID, lastID: a.ID, pid: a.Process.PID, tool: a.Tool, dir: a.Dir,
+		commands: []string{command}, exe: a.Process.Exe, isOrphan: a.Orphan,
 	}
 	if parent == nil {
 		parent = s.root
@@ -266,5 +270,15 @@ func (s *story) add(parent, child *step) *step {
 	parent.program.stepsOfWeight[child.weight]++
 	parent.program.steps = append(parent.program.steps, child)
 	s.all = append(s.all, child)
+	child.markIfEventful()
 	return child
+}
+
+func (s *step) markIfEventful() {
+	if s.attempt == nil && s.program.tool == s.parent.program.tool {
+		return
+	}
+	for on := s; on != nil; on = on.parent {
+		on.isEventful = true
+	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func started(id, parent uint64, args ...string) record.Activity {
-	return record.Activity{Kind: record.ExecActivity, ID: id, Parent: parent, Args: args, Process: event.Process{PID: int(id)}}
+	return record.Activity{Kind: record.ExecActivity, ID: id, Parent: parent, Args: args, Process: event.Process{PID: int(id), Exe: "/bin/" + args[0]}}
 }
 
 func lookedFor(parent uint64, path string) record.Activity {
@@ -54,6 +54,21 @@ func TestAProcessThatGoesOnAsAnotherProgramIsOneRow(t *testing.T) {
 		w.Note(lookedFor(3, "~/.netrc"))
 	}))
 	wantAll(t, text, "ran `npm ci`, which became `other`\n  * ")
+}
+
+func TestIdleProgramsAreFoldedOnlyBesideSomethingUnwanted(t *testing.T) {
+	startUp := func(w *record.Writer) {
+		w.Note(started(1, 0, "agent"))
+		for i, name := range []string{"git", "id", "git", "sh"} {
+			w.Note(started(uint64(i+2), 1, name))
+		}
+	}
+	wantAll(t, markdownOf(t, recordWith(t, record.Run{}, startUp)), "ran `id`")
+	wantAll(t, markdownOf(t, recordWith(t, record.Run{}, func(w *record.Writer) {
+		startUp(w)
+		w.Note(started(6, 5, "cat"))
+		w.Note(lookedFor(6, "~/.netrc"))
+	})), "ran 3 programs with no recorded attempt: `git` `id`\n", "ran `sh`", "ran `cat`", "postern log --activity")
 }
 
 func TestTheCourseOfARunIsShown(t *testing.T) {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -43,7 +44,7 @@ func (t *tally) storySection(rec record.Record) section {
 	teller := teller{tally: t, workspace: rec.Workspace, shown: story.choose()}
 	teller.tell(story.root)
 	s.outline = teller.items
-	if len(teller.shown) < len(story.all) || story.overflowed > 0 {
+	if len(teller.shown) < len(story.all) || teller.hasFolded || story.overflowed > 0 {
 		s.addBullet(words("This is a selection from %s and %s on files. For all of them, see ",
 			notice.Count(story.programCount, "program"), notice.Count(story.fileCount, "attempt")),
 			quoted("postern log --activity"), words("."))
@@ -87,11 +88,20 @@ type teller struct {
 	workspace string
 	shown     map[*step]bool
 	items     []item
+	hasFolded bool
 }
 
 func (t *teller) tell(parent *step) {
 	var omitted uint64
-	for _, child := range parent.program.steps {
+	for rest := parent.program.steps; len(rest) > 0; {
+		if idle := t.idleRun(rest); idle != nil {
+			t.items = append(t.items, item{depth: parent.depth, text: t.describeIdle(idle)})
+			t.hasFolded = true
+			rest = rest[len(idle):]
+			continue
+		}
+		child := rest[0]
+		rest = rest[1:]
 		if !t.shown[child] {
 			omitted++
 			continue
@@ -111,6 +121,44 @@ func (t *teller) tell(parent *step) {
 		last := &t.items[len(t.items)-1]
 		last.text = join(last.text, words(" "), detail("(its steps are not shown)"))
 	}
+}
+
+// idleRun returns the uneventful programs with which steps begin, if they are to be one row.
+// That is so only where they would keep a reviewer from something unwanted.
+func (t *teller) idleRun(steps []*step) []*step {
+	const shortest = 3
+	if !t.shown[steps[0]] || t.story.kept[suspect]+t.story.kept[unwanted] == 0 {
+		return nil
+	}
+	length := slices.IndexFunc(steps, func(s *step) bool { return s.isEventful })
+	if length < 0 {
+		length = len(steps)
+	}
+	if length < shortest {
+		return nil
+	}
+	return steps[:length]
+}
+
+func (t *teller) describeIdle(steps []*step) line {
+	const maxNames = 8
+	var names []string
+	var count uint64
+	for _, s := range steps {
+		count += s.count
+		name := path.Base(s.program.exe)
+		if len(names) <= maxNames && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	text := join(detail(t.since(steps[0].first)), words(" ran %s with no recorded attempt:", notice.Count(count, "program")))
+	for _, name := range names[:min(len(names), maxNames)] {
+		text = join(text, words(" "), quoted(name))
+	}
+	if len(names) > maxNames {
+		text = join(text, words(" and others"))
+	}
+	return text
 }
 
 func (p *storyProgram) hasShown(shown map[*step]bool) bool {
@@ -162,11 +210,11 @@ func (t *teller) describeFile(s *step) line {
 	case record.CredentialFolder:
 		what = "the folder of credentials"
 	}
-	path := quoted(t.place(s.attempt.path))
+	file := quoted(t.place(s.attempt.path))
 	if s.weight == ordinary {
-		return join(words("looked for "), path, words(" "), detail("(as this program usually does)"))
+		return join(words("looked for "), file, words(" "), detail("(as this program usually does)"))
 	}
-	return join(warning("looked for "+what), words(" "), path)
+	return join(warning("looked for "+what), words(" "), file)
 }
 
 func describeNetwork(e event.Event) line {
@@ -193,11 +241,11 @@ func describeNetwork(e event.Event) line {
 }
 
 // place shortens a path in the workspace.
-func (t *teller) place(path string) string {
-	if t.workspace != "" {
-		path = strings.TrimPrefix(path, t.workspace+"/")
+func (t *teller) place(whole string) string {
+	if t.workspace == "" {
+		return shorten(whole)
 	}
-	return shorten(path)
+	return shorten(strings.TrimPrefix(whole, t.workspace+"/"))
 }
 
 // limits returns what the story cannot tell because lines are lacking.
