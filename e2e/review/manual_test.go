@@ -50,7 +50,7 @@ func TestManual(t *testing.T) {
 		}
 	}
 	wantInOrder(t, n.Read("~/report.html"), "What ran", "claude -p", "npm install left-pad", "setup.sh", ">env<",
-		"looked for the credential file", "api.anthropic.com", "collect.example")
+		"looked for the credential file", "api.anthropic.com", "collect.example", "for the model", "Refusals")
 	n.Boxed("test ! -e node_modules; env").Want(0, "ANTHROPIC_API_KEY=sk-ant-", "EXAMPLE_TOKEN=").Without("REALSECRET")
 	if *screenshot != "" {
 		photograph(t, n)

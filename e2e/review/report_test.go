@@ -34,7 +34,7 @@ func TestHostileTextStaysText(t *testing.T) {
 	dom := n.Shell("postern report --html > ~/report.html\n"+chromium+"--dump-dom file://$HOME/report.html").
 		Want(0, "&lt;img src=x onerror=alert(1)&gt;.js", "&lt;script&gt;alert")
 	for _, tag := range regexp.MustCompile(`<(\w+)`).FindAllStringSubmatch(dom.Stdout, -1) {
-		if !strings.Contains(" html head meta title style body main h1 h2 p table tbody tr th td code strong svg rect ul li details summary pre ", " "+tag[1]+" ") {
+		if !strings.Contains(" html head meta title style body main h1 h2 p table tbody tr th td code strong small svg rect ul li details summary pre ", " "+tag[1]+" ") {
 			t.Errorf("the page has a %s element", tag[1])
 		}
 	}
