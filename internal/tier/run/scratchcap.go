@@ -45,7 +45,7 @@ func (s *site) watchScratch(ctx context.Context) error {
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}
-	s.signalAll(unix.SIGKILL)
+	s.killAll()
 	if err != nil {
 		return fmt.Errorf("the task was killed, because its folders could not be measured for --scratch: %w", err)
 	}
@@ -54,17 +54,32 @@ func (s *site) watchScratch(ctx context.Context) error {
 	return nil
 }
 
-// whileSuspended keeps the box's other processes from writing while nobody measures.
+// whileSuspended keeps the task's other processes from writing while nobody measures.
 func (s *site) whileSuspended(suspend func()) {
-	if s.meter != nil {
-		s.signalAll(unix.SIGSTOP)
-		defer s.signalAll(unix.SIGCONT)
+	machine := s.vm.guest()
+	switch {
+	case s.meter == nil:
+	case machine != nil:
+		machine.Freeze()
+		defer machine.Thaw()
+	default:
+		s.signalBoxes(unix.SIGSTOP)
+		defer s.signalBoxes(unix.SIGCONT)
 	}
 	suspend()
 }
 
-// signalAll reaches every process of the task and of its tools.
-func (s *site) signalAll(sig unix.Signal) {
-	s.starter().Signal(sig)
+// killAll gives a guest no time in which it could go on writing.
+func (s *site) killAll() {
+	if machine := s.vm.guest(); machine != nil {
+		machine.Kill()
+		return
+	}
+	s.signalBoxes(unix.SIGKILL)
+}
+
+// signalBoxes reaches every process of the task and of its tools.
+func (s *site) signalBoxes(sig unix.Signal) {
+	s.box.Signal(sig)
 	s.tools.Signal(sig)
 }

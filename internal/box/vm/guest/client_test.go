@@ -94,19 +94,51 @@ func TestOnlyASilentGuestIsGivenUp(t *testing.T) {
 	})
 }
 
+// startWithoutStreams needs no descriptor, so a test's clock can be a fake one.
+func startWithoutStreams(t *testing.T, client *Client) *process {
+	t.Helper()
+	p := client.newProcess(true)
+	t.Cleanup(p.Close)
+	group, err := client.call(Call{Start: &Start{}}, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.control = group[0]
+	return p
+}
+
+// The caps and guards begin when Start returns.
+func TestAGuestCannotHoldUpTheStart(t *testing.T) {
+	p := connectTo(t, beating(silent)).newProcess(true)
+	defer p.Close()
+	master, err := p.Start(onTerminal(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	master.Close()
+}
+
+func TestTheStopsOfAnAbandonedGuestAreDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := connectTo(t, beating(func(_ Call, group []*mux.Stream) {
+			for range 100 {
+				_ = Send(group[0], Reply{Kind: boxinit.Stopped})
+			}
+		}))
+		p := startWithoutStreams(t, client)
+		synctest.Wait()
+		client.Abandon()
+		report, err := p.Next()
+		if err != nil || report.Status != 137 {
+			t.Fatal(report, err)
+		}
+	})
+}
+
 func TestAGuestCannotOutlastSIGKILL(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := connectTo(t, beating(func(_ Call, group []*mux.Stream) { _ = Send(group[0], Reply{Kind: boxinit.Started}) }))
-		p := client.newProcess(true)
-		defer p.Close()
-		group, err := client.call(Call{Start: &Start{}}, 1)
-		if err != nil {
-			t.Fatal(err)
-		}
-		p.control = group[0]
-		if err := p.awaitStart(); err != nil {
-			t.Fatal(err)
-		}
+		client := connectTo(t, beating(silent))
+		p := startWithoutStreams(t, client)
 		for range 10 * maxOrders { // nothing reads these, and none may wait
 			p.Signal(unix.SIGTERM)
 		}
@@ -136,7 +168,6 @@ func TestASlowGuestIsAskedOneQuestionAndWaitedForOnce(t *testing.T) {
 
 func TestOutputThatCannotBeWrittenFailsTheProcess(t *testing.T) {
 	client := connectTo(t, beating(func(_ Call, group []*mux.Stream) {
-		_ = Send(group[ControlStream], Reply{Kind: boxinit.Started})
 		_, _ = io.WriteString(group[StdoutStream], "the result")
 		_ = group[StdoutStream].Flush()
 		_ = Send(group[ControlStream], Reply{Kind: boxinit.Exited})
@@ -222,10 +253,10 @@ func isPlain(text string) bool {
 
 // Whatever a guest replies, each call returns, and what comes of it is possible, small and plain text.
 func FuzzReplies(f *testing.F) {
-	f.Add([]byte(`{"Kind":"started"}`), []byte(`{"Kind":"exited","Status":3,"Error":"\u001b[2J"}`), []byte{})
-	f.Add([]byte(`{"Kind":"started"}`), []byte(`{"Kind":"exited","Status":256}`), []byte{})
-	f.Add([]byte(`{"Kind":"exited","Error":"\u0007"}`), []byte(`{"Kind":"hello"}`), []byte{})
-	f.Add([]byte(`{"Kind":"started","Process":{"pid":-1,"exe":"x"}}`), []byte(`{"Kind":"mode"}`), []byte{0xff, 0xff, 0xff, 0xff})
+	f.Add([]byte(`{"Kind":"stopped"}`), []byte(`{"Kind":"exited","Status":3,"Error":"\u001b[2J"}`), []byte{})
+	f.Add([]byte(`{"Kind":"stopped"}`), []byte(`{"Kind":"exited","Status":256}`), []byte{})
+	f.Add([]byte(`{"Kind":"exited","Error":"\u0007"}`), []byte(`{"Kind":"started"}`), []byte{})
+	f.Add([]byte(`{"Kind":"stopped","Process":{"pid":-1,"exe":"x"}}`), []byte(`{"Kind":"mode"}`), []byte{0xff, 0xff, 0xff, 0xff})
 	f.Fuzz(func(t *testing.T, first, second, rest []byte) {
 		var replies bytes.Buffer
 		for _, body := range [][]byte{first, second} {

@@ -38,9 +38,12 @@ func (c *Client) NewProcess() (boxinit.Process, error) { return c.newProcess(fal
 func (c *Client) Signal(sig syscall.Signal) {
 	go c.ask(Call{Signal: sig}) //nolint:errcheck // Wait tells of a guest that is lost
 	if sig == unix.SIGKILL {
-		time.AfterFunc(killPatience, func() { c.session.Fail(errNotKilled) })
+		time.AfterFunc(killPatience, c.Abandon)
 	}
 }
+
+// Abandon gives the guest up, and has each of its processes end as by SIGKILL. The caller must see that QEMU ends.
+func (c *Client) Abandon() { c.session.Fail(errNotKilled) }
 
 // process is a boxinit.Process in the guest.
 type process struct {
@@ -62,7 +65,8 @@ func (c *Client) newProcess(isMain bool) *process {
 	return p
 }
 
-// Start returns one end of a socket pair as the terminal's master.
+// Start returns one end of a socket pair as the terminal's master. It waits for no answer, or a guest that gave
+// none would run a task whose caps and guards had not begun. So it is Next that tells of a command that cannot be run.
 func (p *process) Start(task boxinit.Task, descriptors []int) (*os.File, error) {
 	if len(task.Extra) > 0 {
 		return nil, &boxinit.NotStartedError{Status: statusFailed, Reason: "a guest can be given no descriptors but the standard streams"}
@@ -73,16 +77,12 @@ func (p *process) Start(task boxinit.Task, descriptors []int) (*os.File, error) 
 	}
 	start := &Start{Task: task, Main: p.isMain, OneOutput: files.haveOneOutput()}
 	group, err := p.client.call(Call{Start: start}, ProcessStreams)
-	if err == nil {
-		p.control = group[ControlStream]
-		go p.sendOrders()
-		err = p.awaitStart()
-	}
 	if err != nil {
 		files.close()
-		closeAll(group)
 		return nil, err
 	}
+	p.control = group[ControlStream]
+	go p.sendOrders()
 	p.relayStreams(files, group[StdinStream:])
 	if task.Terminal == nil {
 		return nil, group[TerminalStream].Close()
@@ -90,24 +90,12 @@ func (p *process) Start(task boxinit.Task, descriptors []int) (*os.File, error) 
 	return relayTerminal(group[TerminalStream])
 }
 
-func (p *process) awaitStart() error {
-	report, err := p.receive()
-	switch {
-	case err != nil:
-		return err
-	case report.Kind == boxinit.Exited:
-		return &boxinit.NotStartedError{Status: report.Status, Reason: report.Error}
-	case report.Kind != boxinit.Started:
-		return p.client.fail(fmt.Errorf("%w: a report on a process that has not started", mux.ErrMalformed))
-	}
-	return nil
-}
-
 // Next gives Exited only after the guest has seen all of the process's output written.
 func (p *process) Next() (boxinit.Report, error) {
 	report, err := p.receive()
-	if err == nil && report.Kind == boxinit.Started {
-		return boxinit.Report{}, p.client.fail(fmt.Errorf("%w: a process that starts twice", mux.ErrMalformed))
+	// A guest that is given up may have left many stops unread, and each would suspend Postern.
+	for err == nil && report.Kind != boxinit.Exited && p.client.session.Err() != nil {
+		report, err = p.receive()
 	}
 	if lost := p.lostOutput.Load(); lost != nil && report.Kind == boxinit.Exited {
 		return boxinit.Report{Kind: boxinit.Exited, Status: statusFailed, Error: "the task's output is incomplete: " + (*lost).Error()}, nil
@@ -136,7 +124,7 @@ func (p *process) receive() (boxinit.Report, error) {
 // report returns a Reply as the Report of a process, if it can be one.
 func (r Reply) report() (boxinit.Report, error) {
 	switch r.Kind {
-	case boxinit.Started, boxinit.Stopped, boxinit.ModeChanged:
+	case boxinit.Stopped, boxinit.ModeChanged:
 		return boxinit.Report{Kind: r.Kind, LocalModes: r.LocalModes}, nil
 	case boxinit.Exited:
 		if r.Status >= 0 && r.Status <= maxStatus && r.Signal >= 0 && r.Signal <= maxSignal {
@@ -156,7 +144,7 @@ func (p *process) Signal(sig syscall.Signal) {
 		select {
 		case <-p.over:
 		case <-time.After(killPatience):
-			p.client.session.Fail(errNotKilled)
+			p.client.Abandon()
 		}
 	}()
 }

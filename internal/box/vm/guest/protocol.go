@@ -48,7 +48,7 @@ type Call struct {
 	Setup *Setup `json:",omitempty"`
 	// Beat asks whether the guest is alive, and gives it the time.
 	Beat time.Time `json:",omitzero"`
-	// Start is followed by boxinit's Orders, and its Replies are boxinit's Reports. See ProcessStreams.
+	// Start is followed by boxinit's Orders, and its Replies are boxinit's Reports, but for Started. See ProcessStreams.
 	Start *Start `json:",omitempty"`
 	// Signal goes to every process of the guest.
 	Signal syscall.Signal `json:",omitempty"`

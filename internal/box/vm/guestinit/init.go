@@ -40,7 +40,8 @@ func Main() error {
 	if _, err := io.WriteString(port, guest.Greeting); err != nil {
 		return err
 	}
-	session := mux.Guest(port, new(server).answer)
+	s := &server{taskStarted: make(chan struct{})}
+	session := mux.Guest(port, s.answer)
 	<-session.Done()
 	return session.Err()
 }
@@ -55,6 +56,8 @@ type server struct {
 	disk *diskWatch
 	// boxinit leads to the goroutine that starts and reaps the processes.
 	boxinit *wire.Conn[boxinit.Request, boxinit.Report]
+	// taskStarted is closed once the main process has been tried. The host does not wait for that, so its later calls do.
+	taskStarted chan struct{}
 	// relayed maps the source of each connection that init has made for a program to that program's own event.Flow.
 	relayed sync.Map
 }
@@ -80,6 +83,7 @@ func (s *server) answer(group []*mux.Stream) {
 	case call.LocalhostPort != 0:
 		err = s.relayLocalhost(call.LocalhostPort)
 	case call.Signal != 0:
+		<-s.taskStarted
 		err = s.boxinit.Send(boxinit.Request{Signal: call.Signal})
 	default:
 		s.clock.advance(call.Beat)

@@ -41,7 +41,6 @@ func (s *server) runProcess(start guest.Start, group []*mux.Stream) {
 		return
 	}
 	defer p.conversation.Close()
-	send(control, guest.Reply{Kind: boxinit.Started})
 	go p.passOrders()
 	endRelay := p.relayTerminal(master)
 
@@ -64,6 +63,11 @@ func (s *server) runProcess(start guest.Start, group []*mux.Stream) {
 }
 
 func (s *server) startProcess(p *process, start guest.Start) (master *os.File, err error) {
+	if start.Main {
+		defer close(s.taskStarted)
+	} else {
+		<-s.taskStarted
+	}
 	if s.setup.Root {
 		if err := prepareForRoot(&start); err != nil {
 			return nil, err
