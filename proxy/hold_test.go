@@ -172,6 +172,7 @@ func TestWhatARuleWouldNotAllowIsNotAsked(t *testing.T) {
 		"another Host":             {"other.test:80", heldRequest},
 		"a denied name by address": {"203.0.113.7:443", helloTo("denied.test")},
 		"CONNECT to a deny rule":   {explicit, "CONNECT denied.test:443 HTTP/1.1\r\n\r\n"},
+		"a name like a flag":       {explicit, "CONNECT --save:443 HTTP/1.1\r\n\r\n" + helloTo("--save")},
 		"an https URL":             {explicit, "GET https://new.test/ HTTP/1.1\r\nHost: new.test\r\n\r\n"},
 		"a URL with another Host":  {explicit, "GET http://new.test/ HTTP/1.1\r\nHost: other.test\r\n\r\n"},
 	} {

@@ -175,12 +175,13 @@ func ruleFix(host, key string) string {
 }
 
 // RuleFor returns the narrowest plain rule that covers the event's destination, or "".
+// The task chooses the name, so one that a command would read as a flag gets none.
 func RuleFor(e event.Event) string {
 	host := ruleset.AddrHost(e.IP)
 	if e.Host != "" {
 		host, _ = ruleset.ParseHost(e.Host)
 	}
-	if host == (ruleset.Host{}) || host.IsLocalhost() {
+	if host == (ruleset.Host{}) || host.IsLocalhost() || strings.HasPrefix(host.Name(), "-") {
 		return ""
 	}
 	if e.Port == 0 || e.Port == 80 || e.Port == 443 {

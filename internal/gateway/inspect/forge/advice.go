@@ -27,8 +27,8 @@ func branchAdvice(command receivepack.Command, limits ruleset.Git) string {
 		other := strings.Replace(pattern, "**", name, 1)
 		other = strings.Replace(other, "*", strings.ReplaceAll(name, "/", "-"), 1)
 		other = strings.TrimPrefix(other, "refs/heads/")
-		// A branch that is listed by its whole name has a purpose of its own.
-		if strings.Contains(pattern, "*") && limits.AllowsRef("refs/heads/"+other) {
+		// A branch that is listed by its whole name has a purpose of its own, and git takes "-x" for a flag.
+		if strings.Contains(pattern, "*") && !strings.HasPrefix(other, "-") && limits.AllowsRef("refs/heads/"+other) {
 			const format = "postern: To push to origin under a name that is allowed:\n" +
 				"postern:   git switch -c %[1]s %.12[2]s && git push -u origin %[1]s\n"
 			return fmt.Sprintf(format, safetext.ShellWord(other), command.To)

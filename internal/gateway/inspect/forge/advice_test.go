@@ -14,6 +14,7 @@ func TestBranchAdvice(t *testing.T) {
 		{"agent/*", "refs/heads/fix/a", "agent/fix-a"},
 		{"main refs/tags/* refs/heads/bot-*", "refs/heads/a", "bot-a"},
 		{"agent/*", "refs/heads/$(a)", "'agent/$(a)'"},
+		{"*/wip", "refs/heads/-f", ""},
 		{"main", "refs/heads/a", ""},
 		{"agent/**", "refs/tags/v1", ""},
 	} {
