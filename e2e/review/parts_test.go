@@ -91,6 +91,17 @@ git init -q inner; touch inner/file; git -C inner add file; git -C inner commit 
 	n.Boxed("true", "--resume="+first).Want(125, "c: changed since the task's last commit")
 }
 
+func TestMergedCommitsAreNoNewsInALaterRun(t *testing.T) {
+	eachMethod(t, func(t *testing.T, n *testnet.Net, disposable string) {
+		n.Shell(repository).Want(0)
+		n.Boxed("for f in a b; do echo $f > $f; git add $f; git commit -qm $f; done", disposable).Want(0)
+		n.Shell("postern apply --branch work; git merge -q work").Want(0)
+		resumeLast(n, "true").Want(0, "0 files changed;").Without("--branch")
+		resumeLast(n, "true").Want(0, "0 files changed;").Without("--branch")
+		resumeLast(n, "git commit -q --allow-empty -m more").Want(0, "the task made commits")
+	})
+}
+
 func TestAnEarlierRunCanBeTakenBack(t *testing.T) {
 	t.Parallel()
 	n := newNet(t)

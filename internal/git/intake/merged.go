@@ -21,6 +21,20 @@ func Merged(ctx context.Context, dir, commit string) (files Files, isMerged bool
 	return files, err == nil
 }
 
+// History returns the ids of a commit and its latest ancestors, in the repository that holds a folder, or none if git fails.
+func History(ctx context.Context, dir, commit string) []string {
+	user, err := openUsers(dir)
+	if err != nil || !isID(commit) {
+		return nil
+	}
+	// Git packs its objects before one task has left that many commits in loose files.
+	ids, err := user.text(ctx, "", "rev-list", "--max-count=10000", commit, "--")
+	if err != nil {
+		return nil
+	}
+	return strings.Fields(ids)
+}
+
 // hasRewritten reports whether HEAD's commits since base make the changes that lead to a commit, in one or one by one.
 func (r repository) hasRewritten(ctx context.Context, base, commit string) bool {
 	users := r.patchIDs(ctx, r.commitsBetween(ctx, base, "HEAD"))

@@ -46,7 +46,8 @@ func (s scratch) foldersWithCommitsIn(st state, root int) map[string]bool {
 		// Git touches an object that it would write again, and an overlay then copies it.
 		info, _ := left.Stat(name)
 		isNew := info.HasContent() && info.Changed > st.Started && !hostpath.Exists(filepath.Join(checkout, name))
-		if isNew && mayHoldCommit(left, name) {
+		id := path.Base(path.Dir(name)) + path.Base(name)
+		if isNew && !slices.Contains(st.Merged, id) && mayHoldCommit(left, name) {
 			found[gitDir] = true
 		}
 		return nil

@@ -94,6 +94,7 @@ func (s scratch) resume(ctx context.Context, st *state, spec Spec) (notes []stri
 	st.FirstStarted = r.earlier.firstStarted()
 	st.Disputed = r.disputed
 	slices.Sort(st.Disputed)
+	st.Merged = r.mergedCommits(ctx)
 	return r.notes, r.earlier.scratch.noteSuccessor(spec.Record)
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/postern/postern/internal/git/intake"
@@ -30,6 +31,27 @@ func (r *resumer) settleMerged(ctx context.Context) error {
 	isCommitted, err := r.changes.isCommitted(ctx, r.committed)
 	maps.Copy(r.handled, isCommitted)
 	return err
+}
+
+// mergedCommits returns the earlier tasks' commits that are no longer news. Their
+// files are carried all the same, since the user's git may drop what it has squashed.
+func (r *resumer) mergedCommits(ctx context.Context) []string {
+	ids := slices.Clone(r.earlier.Merged)
+	if r.isMerged {
+		ids = append(ids, intake.History(ctx, r.fresh.roots[0].path, r.earlier.taskCheckout().commit)...)
+	}
+	slices.Sort(ids)
+	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return !r.fresh.hasLooseObject(id) })
+}
+
+// hasLooseObject reports whether the scratch folder has an object in a file of its own.
+func (v *view) hasLooseObject(id string) bool {
+	root, name, found := v.locate(string(v.CommonDir) + "/objects/" + id[:2] + "/" + id[2:])
+	if !found {
+		return false
+	}
+	info, _ := root.left.Stat(name)
+	return info.HasContent() && info.Changed > v.Started
 }
 
 // mergeUncommitted is merge for what the task did to a file after its last commit, which the user has merged.

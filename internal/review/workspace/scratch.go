@@ -96,6 +96,8 @@ type state struct {
 	FirstStarted int64     `json:"first_started,omitempty"`
 	// Disputed are the files, sorted, that begin as an earlier task left them although the user has changed them too.
 	Disputed []wire.Text `json:"disputed,omitempty"`
+	// Merged are the ids of the earlier tasks' commits that the user had merged when this run began.
+	Merged []string `json:"merged,omitempty"`
 }
 
 func (s state) firstStarted() int64 { return cmp.Or(s.FirstStarted, s.Started) }
