@@ -92,8 +92,12 @@ func (r row) takes(answer record.Answer) bool {
 // update takes in the snapshots that came since the last drawing, and reports whether they have a new question.
 func (b *board) update(now time.Time, snapshots ...snapshot) (hasNewQuestion bool) {
 	slices.SortStableFunc(snapshots, func(a, b snapshot) int { return a.Started.Compare(b.Started) })
+	numbered := b.numbered
 	for _, s := range snapshots {
 		hasNewQuestion = b.take(s) || hasNewQuestion
+	}
+	if hasNewQuestion || b.numbered > numbered {
+		b.forgetGoodNews()
 	}
 	b.dropEnded()
 	rows := rowsOf(b.runs)
@@ -110,6 +114,13 @@ func (b *board) update(now time.Time, snapshots ...snapshot) (hasNewQuestion boo
 		b.message = message{text: "The row that you had chosen is gone."}
 	}
 	return hasNewQuestion
+}
+
+// forgetGoodNews keeps "allowed for this run" from being read as the answer about a later question or run.
+func (b *board) forgetGoodNews() {
+	if !b.message.isProblem {
+		b.message = message{}
+	}
 }
 
 func (b *board) take(s snapshot) (hasNewQuestion bool) {

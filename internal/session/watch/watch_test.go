@@ -266,3 +266,24 @@ func TestBytesOfOpenConnectionsCountOnce(t *testing.T) {
 	events.add(closed(7))
 	want(142)
 }
+
+func TestGoodNewsEndsWithANewQuestionOrRun(t *testing.T) {
+	var b board
+	for _, step := range []struct {
+		run       string
+		questions []ask.Question
+		shown     message
+		stays     bool
+	}{
+		{"a", nil, message{text: "allowed"}, false},
+		{"a", nil, message{text: "allowed"}, true},
+		{"a", []ask.Question{question(1, noon)}, message{text: "allowed"}, false},
+		{"b", nil, problem("not saved"), true},
+	} {
+		b.message = step.shown
+		b.update(noon, liveRun(step.run, new(tally), step.questions))
+		if stays := b.message == step.shown; stays != step.stays {
+			t.Errorf("after %+v the message is %+v", step, b.message)
+		}
+	}
+}
