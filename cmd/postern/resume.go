@@ -4,10 +4,13 @@ package main
 
 import (
 	"cmp"
+	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/review/workspace"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/tier/run"
 )
 
@@ -15,6 +18,9 @@ import (
 func findResumed(cmd *cobra.Command, task *run.Task) error {
 	if err := rejectEmpty(cmd, "resume"); err != nil || task.Resume == "" {
 		return err
+	}
+	if strings.HasPrefix(task.Resume, "-") { // the next flag, or the "--" before the command
+		return cure.With(errors.New("--resume names no run"), "Give one that `postern runs` lists, as in `postern run --resume RUN -- COMMAND`")
 	}
 	rec, err := findRecord([]string{task.Resume})
 	if err != nil {

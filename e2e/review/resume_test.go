@@ -72,6 +72,7 @@ func TestResumeAfterEachDecision(t *testing.T) {
 
 	resumeLast(n, "git add a; echo 2 >> a").Want(0, "2 files changed")
 	one := n.LastRun().ID
+	n.Postern("run", "--resume", "--", "true").Want(125, "--resume names no run")
 	n.Postern("run", "--resume", first, "no-such-command").Want(127)
 	n.Postern("apply").Want(2, "2 runs could be meant").Without(first)
 	n.Postern("discard", n.LastRun().ID).Want(0).Without("still holds")
