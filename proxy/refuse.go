@@ -44,10 +44,11 @@ func (c *client) refuseUnread(e event.Event) {
 
 // openingPatience is how long a client that is not allowed has for its first message.
 func (c *client) openingPatience() time.Duration {
+	patience := 200 * time.Millisecond
 	if c.onWebPort() {
-		return time.Second
+		patience = time.Second
 	}
-	return 200 * time.Millisecond
+	return max(patience, c.proxy.config.LeastPatience)
 }
 
 // describeOpening adds to e what the client's first message shows: its

@@ -123,6 +123,7 @@ func Start(config Config, network Network) (*Gateway, error) {
 		AllowedProcesses: allowedProcesses,
 		Explain:          notice.Reply,
 		Ask:              config.Asking.Hold,
+		LeastPatience:    network.LeastPatience,
 		Denials:          config.Denials,
 		Upstreams:        config.Upstreams,
 		Roots:            config.Roots,

@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"time"
 
 	"github.com/postern/postern/dnsguard"
 	"github.com/postern/postern/event"
@@ -24,6 +25,8 @@ type Network struct {
 	NamesAllowed bool
 	// Processes names the process behind a flow, in place of Proc. It is for a guest.
 	Processes event.ProcessFinder
+	// LeastPatience is as in proxy.Config. It is for an emulated guest.
+	LeastPatience time.Duration
 	// Localhost is the address of the listeners for Config.LocalhostPorts, if that is not loopback.
 	Localhost netip.Addr
 	// Hostname is the task's own host name, which resolves to its loopback.

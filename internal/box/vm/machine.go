@@ -141,6 +141,15 @@ func (m *Machine) Dial(addr netip.AddrPort, timeout time.Duration) (*net.TCPConn
 // Find returns the process that the guest names for a flow.
 func (m *Machine) Find(flow event.Flow) event.Process { return m.client.Find(flow) }
 
+// LeastPatience is how long a program in the guest may take from connecting to its first message.
+// Under emulation, a TLS client needs longer than the proxy would wait, and would be refused without the reason.
+func (m *Machine) LeastPatience() time.Duration {
+	if m.host.options.Emulate {
+		return 8 * time.Second
+	}
+	return 0
+}
+
 // awaitLastPackets returns when what the task sent has met the rules. The guest's
 // answer to a connection leaves by the same queue, and so arrives after all that.
 func (m *Machine) awaitLastPackets() {
