@@ -44,6 +44,7 @@ func (p *policyFlags) register(cmd *cobra.Command) {
 	f.StringArrayVar(&p.flags.Devices, "device", nil, "let the task open the device at `PATH`")
 	f.BoolVar(&p.flags.GPU, "gpu", false, "let the task use your graphics cards")
 	f.BoolVar(&p.flags.NoCredentials, "no-credentials", false, "give the run no credential, from any source")
+	f.BoolVar(&p.flags.NoIsolatedInstalls, "no-isolated-installs", false, "leave out the preset "+policy.InstallsPreset+", so that installs have all that the task has")
 	f.StringArrayVar(&p.flags.Env, "env", nil, "pass a variable by `NAME`, or set one with NAME=VALUE")
 	f.StringArrayVar(&p.files, "policy", nil, "read this `FILE` instead of the project's "+policy.ProjectFile+", whose hide entries still apply")
 	f.BoolVar(&p.audit, "audit", false, "let unlisted hosts through, and record what would have been refused")

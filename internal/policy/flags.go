@@ -12,6 +12,7 @@ type Flags struct {
 	Read, Write, Hide, Env                   []string
 	LocalhostPorts, Devices                  []string
 	SSHAgent, GPU, NoCredentials             bool
+	NoIsolatedInstalls                       bool
 	Limits                                   LimitFlags
 	// Of these, the last value holds.
 	Tier, VMKernel    []string

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/ruleset"
 )
@@ -39,6 +40,19 @@ type Registry struct {
 
 // IsolatesInstalls reports whether the policy has InstallsPreset.
 func (p Policy) IsolatesInstalls() bool { return slices.Contains(p.Presets, InstallsPreset) }
+
+func withoutInstallsPreset(presets []string) []string {
+	return slices.DeleteFunc(slices.Clone(presets), func(name string) bool { return name == InstallsPreset })
+}
+
+// checkInstallsLeftOut fails if --no-isolated-installs has not had its effect.
+func (s Sources) checkInstallsLeftOut(merged Policy) error {
+	if !s.Flags.NoIsolatedInstalls || !merged.IsolatesInstalls() {
+		return nil
+	}
+	return cure.With(fmt.Errorf("--no-isolated-installs cannot leave %s out, since --preset, another preset or %s names it", InstallsPreset, SystemFile),
+		"Remove it there")
+}
 
 // forInstalls returns what InstallTool gets of the run's. Its notes say where that is more than downloads.
 func (p Policy) forInstalls() Policy {

@@ -76,3 +76,28 @@ func TestAnInstallGetsOnlyTheGrantsThatHoldAToolchain(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAFlagLeavesOutIsolatedInstalls(t *testing.T) {
+	const isolated = "presets: [isolated-installs, open]"
+	s := newSources(t)
+	s.Preset = withPackagePresets
+	s.Flags.NoIsolatedInstalls = true
+	write(t, UserFile(s.Dirs), isolated)
+	run, err := Load(s)
+	must(t, err)
+	if len(run.Tools) > 0 || fmt.Sprint(run.Presets) != "[open]" {
+		t.Errorf("the run has the presets %q and %d tools", run.Presets, len(run.Tools))
+	}
+
+	write(t, UserPresetDir(s.Dirs)+"/mine.yaml", isolated)
+	byFlag, byPreset, bySystem := s, s, s
+	byFlag.Flags.Presets = []string{InstallsPreset}
+	byPreset.Flags.Presets = []string{"mine"}
+	bySystem.System = t.TempDir() + "/policy.yaml"
+	write(t, bySystem.System, isolated)
+	for name, sources := range map[string]Sources{"--preset": byFlag, "a preset": byPreset, "the system": bySystem} {
+		if _, err := Load(sources); err == nil || !strings.Contains(err.Error(), "cannot leave isolated-installs out") {
+			t.Errorf("when %s names it, got %v", name, err)
+		}
+	}
+}

@@ -81,6 +81,9 @@ func (l *loader) load() (Policy, error) {
 	}
 	l.written.Merge(flags)
 	merged, err := l.withPresets()
+	if err == nil {
+		err = l.checkInstallsLeftOut(merged)
+	}
 	if err == nil && flags.NoCredentials {
 		merged.NoCredentials = true
 		err = merged.dropCredentials(l.Dirs.Home)
@@ -149,7 +152,11 @@ func (l *loader) addIfThere(path string) error {
 
 func (l *loader) add(file File) {
 	l.files = append(l.files, file)
-	l.written.Merge(l.policyOf(file))
+	p := l.policyOf(file)
+	if l.Flags.NoIsolatedInstalls && file.Path != l.System {
+		p.Presets = withoutInstallsPreset(p.Presets)
+	}
+	l.written.Merge(p)
 }
 
 // withPresets puts the presets under what is written. Only then are all the write

@@ -27,6 +27,10 @@ func CheckForContainer(p policy.Policy) error {
 		return cure.With(errors.New("`tier: vm` works only with `postern run`, since a container's kernel is up to its engine"),
 			"Give the container a policy without that key")
 	}
+	if p.IsolatesInstalls() {
+		return cure.With(fmt.Errorf("the preset %s works only with `postern run`, since a container has no box for an install", policy.InstallsPreset),
+			"Add --no-isolated-installs, and installs run in the container with all that the task has")
+	}
 	if len(p.Tools) > 0 {
 		return cure.With(fmt.Errorf("`tools` work only with `postern run`: in a container, the tool %s would have all that the task has", p.Tools[0].Name),
 			"Give the container a policy without `tools`, and without a preset that brings them, as with --policy FILE")

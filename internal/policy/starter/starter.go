@@ -115,7 +115,7 @@ presets:
 `
 
 const installs = `  # Installs get a box of their own, with your registries and none of the task's keys.
-  # Remove this preset to use --tier vm, "postern attach" or "postern sidecar".
+  # With --tier vm, "postern attach" or "postern sidecar", add --no-isolated-installs.
   - %s
 `
 

@@ -65,11 +65,14 @@ func (s *site) checkResumedTier() error {
 
 // checkForGuest has one row for each in the table of docs/vm.md, but for those of checkGrantsForGuest.
 func checkForGuest(p policy.Policy, task Task) error {
+	if p.IsolatesInstalls() {
+		return cure.With(fmt.Errorf("the preset %s cannot work with --tier vm, since an install's box would run on the host's kernel", policy.InstallsPreset),
+			"Add --no-isolated-installs, and installs run in the guest with all that the task has")
+	}
 	unfit := []struct {
 		isAsked      bool
 		name, reason string
 	}{
-		{p.IsolatesInstalls(), "the preset " + policy.InstallsPreset, "an install's box would run on the host's kernel"},
 		{len(p.Tools) > 0, "`tools`", "a tool's box would run on the host's kernel"},
 		{task.Trace != nil && *task.Trace, "--trace", "the host cannot see a guest's programs"},
 		{p.Limits.Processes > 0, "--processes (limits.processes)", "the host cannot count a guest's processes"},
@@ -161,6 +164,7 @@ func reachGuest(network *gateway.Network, machine *vm.Machine) {
 	network.Processes = machine.Find
 	network.Localhost = netns.GuestLocalhost()
 	network.Sockets.Dial = machine.Dial
+	network.LeastPatience = machine.LeastPatience()
 }
 
 // close returns when no process of the guest's is left. For a box, it does nothing.
