@@ -35,6 +35,9 @@ func (s *site) offerExec() {
 		if err != nil {
 			return err
 		}
+		if err := s.awaitTask(ctx, socket); err != nil {
+			return err
+		}
 		caller, err := attend.Accept(socket)
 		if err != nil {
 			return err
@@ -44,15 +47,20 @@ func (s *site) offerExec() {
 	})
 }
 
+// awaitTask tells the caller when the task has started. Until then the caller catches no signal, so Ctrl-C ends it.
+func (s *site) awaitTask(ctx context.Context, socket wire.Socket) error {
+	select {
+	case <-s.taskStarted:
+		return wire.New[struct{}, struct{}](socket).Send(struct{}{})
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // exec runs a caller's command to its end, and returns what the caller is told.
 func (s *site) exec(ctx context.Context, caller *attend.Caller) (int, error) {
 	if err := checkDescriptors(caller.Inherited); err != nil {
 		return session.StatusFailed, err
-	}
-	select {
-	case <-s.taskStarted:
-	case <-ctx.Done():
-		return session.StatusFailed, errors.New("the run ended before its task had started")
 	}
 	if s.session.Stopping().Err() != nil {
 		return session.StatusFailed, errors.New("the run is ending")

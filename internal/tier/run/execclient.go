@@ -32,6 +32,9 @@ func Exec(rec record.Record, command []string, folder string) (attend.Outcome, e
 		return boxinit.Report{}, fmt.Errorf("run %s has gone, and every process of its box with it", rec.ID)
 	})
 	defer process.Close()
+	if _, _, err := wire.New[struct{}, struct{}](socket).Receive(); err != nil { // see awaitTask
+		return attend.Outcome{}, fmt.Errorf("run %s ended before its task had started", rec.ID)
+	}
 	task := boxinit.Task{Command: wire.Convert[wire.Text](command), Dir: wire.Text(folder)}
 	for _, name := range terminalVariables {
 		task.Env = withVariable(task.Env, name, wire.Text(os.Getenv(name)))
