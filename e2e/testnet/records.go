@@ -39,8 +39,8 @@ func ReadEvents(tb testing.TB, dir string) Events {
 	return events
 }
 
-// Like returns the events that agree with each field that is set in want:
-// Verdict, Proto, Host, IP, Port, Reason, Method, Path, Model and Process.Exe.
+// Like returns the events that agree with each field that is set in want,
+// apart from V, Seq, Time, the amounts and the IDs of the process.
 func (events Events) Like(want event.Event) Events {
 	return slices.DeleteFunc(slices.Clone(events), func(e event.Event) bool {
 		return differs(want.Verdict, e.Verdict) ||
@@ -53,6 +53,12 @@ func (events Events) Like(want event.Event) Events {
 			differs(want.Path, e.Path) ||
 			differs(want.Model, e.Model) ||
 			differs(want.Tool, e.Tool) ||
+			differs(want.Rule, e.Rule) ||
+			differs(want.Detail, e.Detail) ||
+			differs(want.Credential, e.Credential) ||
+			differs(want.Operation, e.Operation) ||
+			differs(want.DNSType, e.DNSType) ||
+			differs(want.Overflow, e.Overflow) ||
 			differs(want.Process.Exe, e.Process.Exe)
 	})
 }
