@@ -33,6 +33,7 @@ child.on("close", status => console.log("node saw", status))`)
 		flock . inner 'echo locked'
 		mkdir -p sub; (cd sub; inner 'basename $PWD')
 		(ulimit -Sn 77; ulimit -s 4000; ulimit -t 100; nice -n 5 inner 'ulimit -Sn; ulimit -Hs; ulimit -t; nice')
+		nohup inner 'kill -HUP $$; echo no hangup'
 		./shebang 'a b'
 		node spawn.js
 		python3 signals.py`)
@@ -105,4 +106,11 @@ func TestAListedCommandOutsideItsToolIsReported(t *testing.T) {
 	n := newNet(t, "  - {name: fetch, commands: [curl]}")
 	n.Boxed(`/usr/bin/curl -sS https://outer.test`, "--quiet").Want(0, "/usr/bin/curl ran outside the tool fetch")
 	n.Postern("status").Want(0, "/usr/bin/curl ran outside the tool fetch")
+}
+
+func TestWhatAToolLeavesRunningGetsTimeAndIsNamed(t *testing.T) {
+	n := newNet(t, "")
+	n.Write("server", `trap 'sleep 0.2; echo saved; exit' TERM; touch up; while :; do sleep 0.02; done`)
+	n.Boxed(`inner 'setsid bash server 2>/dev/null & until test -e up; do sleep 0.02; done; exit 3' || echo status $?`).
+		Want(0, "saved\nstatus 3\n", "the tool inner left bash", "which ended with the call")
 }

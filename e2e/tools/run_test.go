@@ -10,7 +10,8 @@ import (
 
 func TestAToolIsCalledFromExecAndStoppedWithTheRun(t *testing.T) {
 	n := newNet(t, "")
-	run := n.Host.Start(n.BoxedCommand(`exec inner 'trap "echo cleaned up; exit 0" TERM; echo ready; while :; do sleep 0.02; done'`))
+	n.Write("server", `trap "echo cleaned up; exit 0" TERM; echo ready; while :; do sleep 0.02; done`)
+	run := n.Host.Start(n.BoxedCommand(`exec inner 'sh server; echo unreachable'`))
 	run.Await("ready")
 	n.Postern("exec", "--", "outer", "where; curl -s https://model.test").Want(6, "outer")
 	n.Shell(`echo piped | postern exec -- sh -c 'pm install; inner cat'`).Want(0, "pm install in outer\npiped\n")

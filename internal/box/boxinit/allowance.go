@@ -2,17 +2,20 @@ package boxinit
 
 import (
 	"os"
+	"os/signal"
 	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// Allowance is what `ulimit` and `nice` have set for a process, and what its children would inherit.
+// Allowance is what `ulimit`, `nice` and `nohup` have set for a process, and what its children would inherit.
 type Allowance struct {
 	// Limits are by resource.
 	Limits map[int]unix.Rlimit
 	Nice   int
+	// Ignored are signals. Go can tell only of SIGHUP and SIGINT that they were ignored at its start.
+	Ignored []syscall.Signal
 }
 
 // inheritedLimits leaves out the limit on processes, which imposeLimits sets for each box.
@@ -31,6 +34,11 @@ func OwnAllowance() (*Allowance, error) {
 			return nil, os.NewSyscallError("getrlimit", err)
 		}
 		own.Limits[resource] = limit
+	}
+	for _, sig := range []syscall.Signal{unix.SIGHUP, unix.SIGINT} {
+		if signal.Ignored(sig) {
+			own.Ignored = append(own.Ignored, sig)
+		}
 	}
 	const priorityAtNiceZero = 20
 	priority, err := unix.Getpriority(unix.PRIO_PROCESS, 0)
@@ -53,6 +61,9 @@ func (a *Allowance) adopt(fork func() error) error {
 		if err := unix.Setrlimit(resource, &limit); err != nil {
 			return os.NewSyscallError("setrlimit", err)
 		}
+	}
+	for _, sig := range a.Ignored {
+		signal.Ignore(sig)
 	}
 	runtime.LockOSThread() // each thread has its own priority
 	defer runtime.UnlockOSThread()

@@ -127,7 +127,9 @@ func (c *children) note(pid int, status unix.WaitStatus) {
 		c.main.reportStop()
 	default:
 		c.last = new(exited(status))
-		if !c.terminated {
+		if c.main.windsDown {
+			go c.windDown()
+		} else if !c.terminated {
 			_ = unix.Kill(everyProcess, unix.SIGKILL) // fails if there is no other process
 		}
 	}

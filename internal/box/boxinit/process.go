@@ -14,6 +14,8 @@ type process struct {
 	pid          int
 	// terminal keeps the pseudo-terminal open while the process lives; it may be nil.
 	terminal *os.File
+	// windsDown is the Task's.
+	windsDown bool
 }
 
 func newProcess(socket *os.File) *process {

@@ -69,6 +69,8 @@ type Task struct {
 	Umask *int `json:",omitempty"`
 	// Allowance is init's own if it is nil. Init keeps it, so it is only for a box with one process to start.
 	Allowance *Allowance `json:",omitempty"`
+	// WindsDown is for a main process. What it leaves running gets time to end, and is named in its last Report.
+	WindsDown bool `json:",omitempty"`
 	// Extra are the numbers of the descriptors that it gets besides the standard streams.
 	Extra []int `json:",omitempty"`
 }
@@ -132,4 +134,6 @@ type Report struct {
 	Signal     syscall.Signal `json:",omitempty"`
 	LocalModes uint32         `json:",omitempty"`
 	Error      string         `json:",omitempty"`
+	// Left names some of the programs that were ended after a process that WindsDown.
+	Left []string `json:",omitempty"`
 }

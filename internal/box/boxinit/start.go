@@ -82,6 +82,7 @@ func (p *process) launch(task Task, inherited []*os.File, limited forker) error 
 		attributes.Sys.Ctty = int(terminal.Fd())
 	}
 	attributes.Files = p.descriptors(task, inherited)
+	p.windsDown = task.WindsDown
 	if task.Umask != nil {
 		defer unix.Umask(unix.Umask(*task.Umask))
 	}

@@ -83,6 +83,9 @@ func (c *Caller) Wait(whenLost syscall.Signal) (int, error) {
 	}
 }
 
+// Left is the Left of the process's last report.
+func (c *Caller) Left() []string { return c.last.Left }
+
 func (c *Caller) passOrders(whenLost syscall.Signal) {
 	for {
 		order, files, err := c.conn.Receive()

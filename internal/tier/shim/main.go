@@ -98,7 +98,7 @@ func execute(command []string) error {
 func callTool(tool string, command []string) (attend.Outcome, error) {
 	dir, err := unix.Getwd()
 	if err != nil {
-		return attend.Outcome{}, fmt.Errorf("find the current folder: %w", err)
+		return attend.Outcome{}, cure.With(fmt.Errorf("the current folder has been removed: %w", err), "Change to a folder that exists")
 	}
 	if err := openJobserver(); err != nil {
 		return attend.Outcome{}, err

@@ -170,7 +170,16 @@ func (c *call) attend(ctx context.Context) {
 		remote.Finish(session.StatusFailed, err)
 		return
 	}
-	remote.Finish(status, c.handBack())
+	remote.Finish(status, errors.Join(c.explainLeft(remote.Left()), c.handBack()))
+}
+
+// explainLeft returns nil if the tool has left no program running.
+func (c *call) explainLeft(programs []string) error {
+	if len(programs) == 0 {
+		return nil
+	}
+	return cure.With(fmt.Errorf("the tool %s left %s running, which ended with the call", c.tool.Name, listSome(programs)),
+		"To keep a server, run it in the foreground, and put the whole call in the background")
 }
 
 func (c *call) runProgram(remote *attend.Caller, task boxinit.Task) (int, error) {
@@ -201,7 +210,7 @@ func (c *call) task() (boxinit.Task, error) {
 		return boxinit.Task{}, cure.With(fmt.Errorf("its box does not have the current folder, %s", c.asked.Dir),
 			"Start it in the workspace or in /tmp, or grant the folder in the tool's `filesystem`")
 	}
-	task := boxinit.Task{Command: c.asked.Command, Dir: c.asked.Dir, Env: envOf(c.variables())}
+	task := boxinit.Task{Command: c.asked.Command, Dir: c.asked.Dir, Env: envOf(c.variables()), WindsDown: true}
 	files := c.own.layout.HomeFiles
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		task.Files = append(task.Files, boxinit.File{Path: wire.Text(path), Content: files[path]})
