@@ -106,3 +106,12 @@ func TestAHiddenFileThatIsSavedOrRemovedDuringTheRun(t *testing.T) {
 	n.Shell("echo second >new; mv new .env; rm old; echo mine >private; touch go").Want(0)
 	run.Wait().Want(0, "ran").Without("second", "mine")
 }
+
+func TestALinkThatAToolHasMadeLendsNothing(t *testing.T) {
+	n := newNet(t, "")
+	n.Boxed(`mkdir /tmp/claude-1 ~/notes; echo state >/tmp/claude-1/a; echo jotted >~/notes/a
+		inner 'ln -s /tmp/claude-1 install; ln -s ~/notes ci'
+		inner '! cat $1/a && ! cat $2/a && ln -s ~/notes $3' sh install ./ci /tmp/out
+		inner '! cat $1/a' sh /tmp/out
+		inner 'wc -c <ci/a' sh ~/notes`).Want(0, "7\n", "notes through the link").Without("state\n", "jotted")
+}

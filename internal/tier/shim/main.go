@@ -116,7 +116,7 @@ func callTool(tool string, command []string) (attend.Outcome, error) {
 		Command: wire.Convert[wire.Text](command),
 		Env:     wire.Convert[wire.Text](os.Environ()),
 		Dir:     wire.Text(dir),
-		Places:  wire.Convert[wire.Text](placesOf(command, dir)),
+		Places:  placesOf(command, dir),
 	})
 	if err != nil {
 		return attend.Outcome{}, err

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/wire"
 )
 
 // PathsIn returns the absolute paths that an argument or a variable may name, as in
@@ -27,21 +28,27 @@ func PathsIn(text string) []string {
 	return slices.Compact(paths)
 }
 
-// placesOf returns the paths that a command may use, with the links on the way to each.
-func placesOf(command []string, dir string) []string {
-	paths := []string{dir}
-	for _, word := range command {
-		paths = append(paths, PathsIn(word)...)
+// placesOf returns the places that a command may use.
+func placesOf(command []string, dir string) []Place {
+	// The caller has chosen to run whatever the program's path leads to, so each step counts by itself.
+	program := placeAt(command[0])
+	places := []Place{{Real: wire.Text(dir)}, {Real: program.Real}}
+	for _, link := range program.Links {
+		places = append(places, Place{Real: link})
+	}
+	for _, word := range command[1:] {
+		for _, path := range PathsIn(word) {
+			places = append(places, placeAt(path))
+		}
 		relative := word[strings.LastIndexAny(word, "=:")+1:]
-		if strings.Contains(relative, "..") || relative != "" && hostpath.Exists(relative) {
-			paths = append(paths, hostpath.Expand(relative, "/", dir))
+		if !filepath.IsAbs(relative) && (strings.Contains(relative, "..") || relative != "" && hostpath.Exists(relative)) {
+			places = append(places, placeAt(hostpath.Expand(relative, "/", dir)))
 		}
 	}
-	var places []string
-	for _, path := range paths {
-		trace, _ := hostpath.Resolve(path) // a word that only looks like a path is of no use
-		places = append(append(places, trace.Real), trace.Links...)
-	}
-	slices.Sort(places)
-	return slices.Compact(places)
+	return places
+}
+
+func placeAt(path string) Place {
+	trace, _ := hostpath.Resolve(path) // a word that only looks like a path is of no use
+	return Place{Real: wire.Text(trace.Real), Links: wire.Convert[wire.Text](trace.Links)}
 }

@@ -23,8 +23,15 @@ type Call struct {
 	// Command starts with the path of the real program.
 	Command, Env []wire.Text
 	Dir          wire.Text
-	// Places are the real paths that the program, its folder and its arguments stand for.
-	Places []wire.Text
+	// Places are what the program, its folder and its arguments stand for.
+	Places []Place
+}
+
+// Place is where a path leads in the caller's box.
+type Place struct {
+	Real wire.Text
+	// Links are the symlinks on the way, in their order.
+	Links []wire.Text `json:",omitempty"`
 }
 
 // Answer is one of the replies to a Call. After Ready, the socket carries the conversation of a boxinit.Process.

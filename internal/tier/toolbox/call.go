@@ -39,6 +39,12 @@ type call struct {
 	own *caller
 	// borrowing is own's layout as it is built.
 	borrowing *layout.Layout
+	// named are the paths that the call's program, folder and arguments stand for.
+	named map[string]bool
+	// unfollowed has the target of each of those that is a link.
+	unfollowed map[string]string
+	// hidden are the paths that were hidden for this call alone.
+	hidden []string
 	// expected are the paths of the caller's home that the call names, and that do not exist yet.
 	expected []string
 }
@@ -158,6 +164,7 @@ func (c *call) attend(ctx context.Context) {
 		c.refuse(err)
 		return
 	}
+	c.noteUnfollowed()
 	_ = c.shim.Send(shim.Answer{Ready: true}) // Accept notices a lost shim
 	remote, err := attend.Accept(c.socket)
 	if err != nil {

@@ -51,6 +51,7 @@ func (c *call) layOut() error {
 	shim.Table{Commands: c.commands, Inside: c.own.chain}.Install(own)
 	c.carrySettings()
 
+	c.readPlaces()
 	named := c.namedPlaces()
 	c.borrowTemporary(named)
 	if err := c.borrowHome(named); err != nil {
@@ -60,7 +61,8 @@ func (c *call) layOut() error {
 	if err != nil {
 		return err
 	}
-	own.HideToo(slices.Concat(hide, c.privateInLoans(), c.callersSockets()))
+	c.hidden = slices.Concat(hide, c.privateInLoans(), c.callersSockets())
+	own.HideToo(c.hidden)
 	// A guard needs something to stand on, and the task or the user may have removed that.
 	own.Guards = slices.DeleteFunc(own.Guards, func(g layout.Guard) bool {
 		exists, _ := find(c.from.files, g.Path)
@@ -96,7 +98,7 @@ func list(files *tree.Tree, folder string) []string {
 
 // namedPlaces returns the paths that the call names in the caller's own folders, such as its /tmp.
 func (c *call) namedPlaces() []string {
-	places := wire.Convert[string](c.asked.Places)
+	places := slices.Collect(maps.Keys(c.named))
 	for name, value := range variablesOf(c.asked.Env) {
 		if name == "TMPDIR" || name == "OLDPWD" || name == "_" {
 			continue
@@ -108,7 +110,8 @@ func (c *call) namedPlaces() []string {
 			}
 		}
 	}
-	return slices.DeleteFunc(places, func(path string) bool {
+	slices.Sort(places)
+	return slices.DeleteFunc(slices.Compact(places), func(path string) bool {
 		return path != filepath.Clean(path) || c.from.layout.Over(path).Kind != layout.Empty
 	})
 }
@@ -132,9 +135,9 @@ func (c *call) borrowTemporary(named []string) {
 // privateInLoans returns what the tool must not have of the caller's own folders that it gets.
 func (c *call) privateInLoans() []string {
 	own, outer := c.own.layout, c.from.layout
-	var named []string
-	for _, place := range c.asked.Places {
-		named = append(named, c.topOf(string(place)))
+	named := make(map[string]bool)
+	for place := range c.named {
+		named[c.topOf(place)] = true
 	}
 	var private []string
 	folders := []string{filepath.Join(c.home, ".cache")}
@@ -156,7 +159,7 @@ func (c *call) privateInLoans() []string {
 	}
 	for _, folder := range folders {
 		for _, path := range list(c.from.files, folder) {
-			if isPrivate(path) && !slices.Contains(named, path) && c.isShared(path) && own.MountsBelow(path) == nil && own.Over(path).Path != path {
+			if isPrivate(path) && !named[path] && c.isShared(path) && own.MountsBelow(path) == nil && own.Over(path).Path != path {
 				private = append(private, path)
 			}
 		}
@@ -186,7 +189,7 @@ func (c *call) callersSockets() []string {
 	for lines := bufio.NewScanner(io.LimitReader(table, maxSocketTable)); lines.Scan() && len(sockets) < hidden.MaxMatches; {
 		_, name, isAbsolute := strings.Cut(lines.Text(), " /")
 		path := filepath.Clean("/" + name)
-		isWanted := c.tool.Localhost == policy.LocalhostShared && slices.Contains(c.asked.Places, wire.Text(path))
+		isWanted := c.tool.Localhost == policy.LocalhostShared && c.named[path]
 		if !isAbsolute || isWanted || !c.isShared(path) {
 			continue
 		}
