@@ -115,3 +115,13 @@ func TestALinkThatAToolHasMadeLendsNothing(t *testing.T) {
 		inner '! cat $1/a' sh /tmp/out
 		inner 'wc -c <ci/a' sh ~/notes`).Want(0, "7\n", "notes through the link").Without("state\n", "jotted")
 }
+
+func TestTheSocketsOfTheTaskAndOfOtherToolsAreHidden(t *testing.T) {
+	n := newNet(t, "")
+	n.Write("listen", `import socket, sys, time; s = socket.socket(socket.AF_UNIX); s.bind(sys.argv[1]); s.listen(); time.sleep(100)`)
+	n.Boxed(`await() { until test -e "$1"; do sleep 0.02; done; }
+		python3 listen "the task's" & outer 'exec python3 listen $PWD/outers' &
+		await "the task's"; await outers
+		inner 'echo sockets: $(find . -type s); touch up; until test -e late; do sleep 0.02; done' & tool=$!
+		await up; python3 listen late & wait $tool`).Want(0, "sockets:\n", "the tool inner could connect to "+n.Path("late")+", since")
+}

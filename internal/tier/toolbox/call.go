@@ -177,6 +177,7 @@ func (c *call) attend(ctx context.Context) {
 		remote.Finish(session.StatusFailed, err)
 		return
 	}
+	c.warnOfNewSockets()
 	remote.Finish(status, errors.Join(c.explainLeft(remote.Left()), c.handBack()))
 }
 

@@ -1,8 +1,6 @@
 package toolbox
 
 import (
-	"bufio"
-	"io"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -12,19 +10,14 @@ import (
 
 	"github.com/postern/postern/internal/box/hidden"
 	"github.com/postern/postern/internal/box/layout"
-	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/tree"
 	"github.com/postern/postern/internal/sys/wire"
 	"github.com/postern/postern/internal/tier/shim"
 )
 
-const (
-	// maxListed bounds what is read of a folder that a task can fill.
-	maxListed = 10_000
-	// maxSocketTable bounds what is read of the list of a box's sockets.
-	maxSocketTable = 16 << 20
-)
+// maxListed bounds what is read of a folder that a task can fill.
+const maxListed = 10_000
 
 // temporaryFolders are lent as a whole to a call that names anything in them, since the tool may make that.
 var temporaryFolders = []string{"/tmp", "/var/tmp", "/dev/shm"}
@@ -61,7 +54,7 @@ func (c *call) layOut() error {
 	if err != nil {
 		return err
 	}
-	c.hidden = slices.Concat(hide, c.privateInLoans(), c.callersSockets())
+	c.hidden = slices.Concat(hide, c.privateInLoans(), c.foreignSockets())
 	own.HideToo(c.hidden)
 	// A guard needs something to stand on, and the task or the user may have removed that.
 	own.Guards = slices.DeleteFunc(own.Guards, func(g layout.Guard) bool {
@@ -176,28 +169,6 @@ func (c *call) isLent(path string) bool {
 // isShared reports whether both boxes have the same writable file at a path.
 func (c *call) isShared(path string) bool {
 	return c.isLent(path) || c.own.layout.Over(path).Kind == layout.Writable
-}
-
-// callersSockets returns the paths at which the caller's processes listen, and which the tool would see.
-func (c *call) callersSockets() []string {
-	table, err := c.from.box.OpenInProc("1/net/unix")
-	if err != nil {
-		return nil // the caller has gone
-	}
-	defer table.Close()
-	sockets := make(map[string]bool)
-	for lines := bufio.NewScanner(io.LimitReader(table, maxSocketTable)); lines.Scan() && len(sockets) < hidden.MaxMatches; {
-		_, name, isAbsolute := strings.Cut(lines.Text(), " /")
-		path := filepath.Clean("/" + name)
-		isWanted := c.tool.Localhost == policy.LocalhostShared && c.named[path]
-		if !isAbsolute || isWanted || !c.isShared(path) {
-			continue
-		}
-		if info, _ := c.from.files.Stat(nameOf(path)); info.Mode&unix.S_IFMT == unix.S_IFSOCK {
-			sockets[path] = true
-		}
-	}
-	return slices.Collect(maps.Keys(sockets))
 }
 
 // hiddenInScratch returns the matches of the tool's own `hide` in a disposable workspace.
