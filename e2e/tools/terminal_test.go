@@ -78,3 +78,14 @@ func TestLinesThatAToolHasNotReadAreNotLostInSilence(t *testing.T) {
 	w.Press("npm test", "Enter")
 	w.Await("what you typed went to the tool inner")
 }
+
+func TestAToolDoesNotGetTheKeysOfAnAgent(t *testing.T) {
+	n := newNet(t, "")
+	n.Write("reader", `stty raw -echo <&3; echo reading >&3; bash -c 'read -n1 -t1 key; echo "tool got [$key]"' <&3 >got`)
+	n.Write("agent", `stty raw -echo; inner '. ./reader' 3<&0 </dev/null >/dev/null 2>&1
+		cat got; echo "agent got [$(dd bs=1 count=1 2>/dev/null)]"; sleep 100`)
+	w := n.Tmux("postern run -- sh agent", 100, 20)
+	w.Await("reading")
+	w.Press("y")
+	w.Await("tool got []", "agent got [y]")
+}

@@ -8,6 +8,7 @@ package boxinit
 
 import (
 	"net/netip"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -87,6 +88,14 @@ func (t Task) Inherited() []int {
 	return append(numbers, t.Extra...)
 }
 
+// numbers returns those of all its descriptors past the standard streams.
+func (t Task) numbers() []int {
+	if t.Terminal == nil {
+		return t.Extra
+	}
+	return slices.Concat(t.Extra, t.Terminal.Extra)
+}
+
 // File is a small file for the box's own, empty folders.
 type File struct {
 	Path    wire.Text
@@ -97,8 +106,10 @@ type File struct {
 type Terminal struct {
 	// Streams says which of stdin, stdout and stderr are to be on it.
 	Streams [3]bool
-	Mode    unix.Termios
-	Size    unix.Winsize
+	// Extra are the numbers of further descriptors that are to be on it.
+	Extra []int `json:",omitempty"`
+	Mode  unix.Termios
+	Size  unix.Winsize
 }
 
 // Kind says what a Report is.

@@ -53,7 +53,7 @@ func (o Order) CheckStart(descriptors int) error {
 	if o.Start == nil || len(o.Start.Inherited()) != descriptors {
 		return errors.New("the order to start a process is malformed")
 	}
-	for _, number := range o.Start.Extra {
+	for _, number := range o.Start.numbers() {
 		if number < standardStreams || number > MaxDescriptor {
 			return fmt.Errorf("descriptor %d cannot be passed into a box", number)
 		}
@@ -105,11 +105,14 @@ func (p *process) launch(task Task, inherited []*os.File, limited forker) error 
 // descriptors returns the process's table of descriptors.
 func (p *process) descriptors(task Task, inherited []*os.File) []uintptr {
 	const closed = ^uintptr(0)
-	highest := slices.Max(append([]int{unix.Stderr}, task.Extra...))
+	highest := slices.Max(append([]int{unix.Stderr}, task.numbers()...))
 	table := slices.Repeat([]uintptr{closed}, highest+1)
 	if p.terminal != nil {
 		for stream := range standardStreams {
 			table[stream] = p.terminal.Fd()
+		}
+		for _, number := range task.Terminal.Extra {
+			table[number] = p.terminal.Fd()
 		}
 	}
 	for i, number := range task.Inherited() {

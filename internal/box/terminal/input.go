@@ -74,7 +74,8 @@ func (t *Terminal) syncMode() (forward bool) {
 		return false
 	}
 	if t.isShared && mode.Lflag&unix.ICANON == 0 {
-		return raw || t.interactive() // the mode is a neighbour's, and only that one may restore it
+		// The mode is a neighbour's, and only that one may restore it. The keys are its own too, unless it has handed them on.
+		return raw && t.request.Streams[unix.Stdin] || t.interactive()
 	}
 	if raw {
 		t.cooked = mode

@@ -12,7 +12,26 @@ import (
 // it edits and echoes lines and makes signals for the whole job, as it would without a box.
 
 // DetectShared is Detect for a terminal that other programs may be using at the same time.
-func DetectShared(stderr io.Writer) *Terminal { return detect(stderr, true) }
+// It also looks at the extra descriptors, and lists those that are on the terminal in its Request.
+// Through one of those, a tool could read the keys of whatever program is in the foreground.
+func DetectShared(stderr io.Writer, extra []int) *Terminal {
+	var onTerminal []int
+	for _, fd := range extra {
+		if isCallersTerminal(fd) {
+			onTerminal = append(onTerminal, fd)
+		}
+	}
+	return detect(stderr, true, onTerminal)
+}
+
+// isCallersTerminal is false for a terminal that the caller has only opened, such as one that it has made for the tool.
+func isCallersTerminal(fd int) bool {
+	if _, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN); err == nil {
+		return false // a master
+	}
+	_, err := unix.IoctlGetUint32(fd, unix.TIOCGPGRP) // only the controlling terminal answers
+	return err == nil
+}
 
 // withoutRepeats removes from the box's output what the shared terminal has done or will do itself.
 func (t *Terminal) withoutRepeats(output []byte) []byte {

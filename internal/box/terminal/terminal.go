@@ -47,9 +47,9 @@ type Terminal struct {
 }
 
 // Detect returns nil if no standard stream is a terminal. Print writes to stderr.
-func Detect(stderr io.Writer) *Terminal { return detect(stderr, false) }
+func Detect(stderr io.Writer) *Terminal { return detect(stderr, false, nil) }
 
-func detect(stderr io.Writer, isShared bool) *Terminal {
+func detect(stderr io.Writer, isShared bool, extra []int) *Terminal {
 	t := &Terminal{in: -1, stderr: stderr, isShared: isShared, closing: make(chan struct{})}
 	for fd, file := range []*os.File{os.Stdin, os.Stdout, os.Stderr} {
 		mode, err := unix.IoctlGetTermios(fd, unix.TCGETS)
@@ -63,6 +63,14 @@ func detect(stderr io.Writer, isShared bool) *Terminal {
 		}
 		if t.out == nil || t.out == os.Stdin {
 			t.out = file
+		}
+	}
+	t.request.Extra = extra
+	if t.in < 0 && len(extra) > 0 {
+		if mode, err := unix.IoctlGetTermios(extra[0], unix.TCGETS); err == nil {
+			t.in = extra[0]
+			t.out = os.NewFile(uintptr(t.in), "terminal")
+			t.request.Mode = *mode
 		}
 	}
 	if t.in < 0 {

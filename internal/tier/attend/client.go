@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -47,16 +48,13 @@ type Outcome struct {
 }
 
 // Attend starts a task as the process, and returns when that has ended. The task gets this process's
-// descriptors under their own numbers: its Extra ones, and each standard stream that is no terminal.
+// descriptors under their own numbers: each Extra one and each standard stream that is not on the terminal.
 // If the command cannot be run, Attend prints why and returns no error. When ctx ends, the process is killed.
 func (c Client) Attend(ctx context.Context, process boxinit.Process, task boxinit.Task) (Outcome, error) {
-	detect := terminal.Detect
-	if c.SharesTerminal {
-		detect = terminal.DetectShared
-	}
-	tty := detect(c.Stderr)
+	tty := c.detectTerminal(task.Extra)
 	if tty != nil {
 		task.Terminal = tty.Request()
+		task.Extra = slices.DeleteFunc(slices.Clone(task.Extra), func(fd int) bool { return slices.Contains(task.Terminal.Extra, fd) })
 	}
 	master, err := process.Start(task, task.Inherited())
 	if refused, ok := errors.AsType[*boxinit.NotStartedError](err); ok {
@@ -89,6 +87,13 @@ func (c Client) Attend(ctx context.Context, process boxinit.Process, task boxini
 	}
 	c.explain(a.last.Error)
 	return outcome, err
+}
+
+func (c Client) detectTerminal(extra []int) *terminal.Terminal {
+	if c.SharesTerminal {
+		return terminal.DetectShared(c.Stderr, extra)
+	}
+	return terminal.Detect(c.Stderr)
 }
 
 // explain prints a report's message, with its cures on the lines after it.

@@ -36,7 +36,9 @@ func extraDescriptors() ([]int, error) {
 // a pipe sees it when the tool closes its own. The shim still needs stderr and the terminal.
 func letGo(extra []int) {
 	for _, fd := range extra {
-		unix.Close(fd)
+		if !term.IsTerminal(fd) {
+			unix.Close(fd)
+		}
 	}
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
