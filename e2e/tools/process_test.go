@@ -106,6 +106,8 @@ func TestAListedCommandOutsideItsToolIsReported(t *testing.T) {
 	n := newNet(t, "  - {name: fetch, commands: [curl]}")
 	n.Boxed(`/usr/bin/curl -sS https://outer.test`, "--quiet").Want(0, "/usr/bin/curl ran outside the tool fetch")
 	n.Postern("status").Want(0, "/usr/bin/curl ran outside the tool fetch")
+	n.Boxed(`~/bin/pm install; ~/bin/pm test; ln -s $(command -v inner) .; ./inner where; inner 'curl -V'`, "--trace").
+		Want(0, "bin/pm ran outside the tool outer").Without("outside the tool inner", "outside the tool fetch")
 }
 
 func TestWhatAToolLeavesRunningGetsTimeAndIsNamed(t *testing.T) {

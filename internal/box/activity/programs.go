@@ -80,6 +80,9 @@ func (r *Recorder) observe(host procDir, listener seccomp.Listener, call seccomp
 	isFromInit := host.readLink(call.Thread, "exe") == path.Join(layout.OwnDir, boxinit.Name)
 	if listener.IsWaiting(call) { // otherwise the pid may have been another process's
 		r.noteProgram(program, isFromInit)
+		if r.Seen != nil {
+			r.Seen(program)
+		}
 	}
 }
 

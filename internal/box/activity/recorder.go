@@ -29,6 +29,8 @@ type Config struct {
 	Home string
 	// Warn tells the user of something that the recorder costs the task.
 	Warn func(format string, args ...any)
+	// Seen gets each program before it runs. It may be nil.
+	Seen func(program record.Activity)
 }
 
 // Recorder serves one box until that is gone.

@@ -22,6 +22,7 @@ func (s *site) newRecorder() *activity.Recorder {
 		Env:      wire.Convert[string](s.plan.Task.Env),
 		Home:     hostpath.Real(s.grants.Dirs.Home),
 		Warn:     s.session.Console.Warn,
+		Seen:     s.tools.NoteProgram,
 	})
 }
 

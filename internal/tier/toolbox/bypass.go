@@ -8,9 +8,13 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/box/layout"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/tier/shim"
 )
 
@@ -30,11 +34,34 @@ func (t *Toolbox) WatchForBypass() func(event.Process) {
 		if process.PID == 0 || last.Swap(int64(process.PID)) == int64(process.PID) {
 			return
 		}
-		text := warningFor(t.commandOf(process.PID), t.commands, unlisted)
-		if text != "" && t.ledger.warn(text) {
-			// A failure to write reaches the session through the record.
-			_ = t.run.Session.Record.Update(func(run *record.Run) { run.OutsideTools = append(run.OutsideTools, text) })
-		}
+		t.warnOfBypass(warningFor(t.commandOf(process.PID), t.commands, unlisted))
+	}
+}
+
+// NoteProgram takes each program that is recorded, and so finds a listed command even if it uses no network. t may be nil.
+func (t *Toolbox) NoteProgram(program record.Activity) {
+	if t == nil || program.Tool != "" || len(program.Args) == 0 {
+		return
+	}
+	text := warningFor(append([]string{program.Process.Exe}, program.Args[1:]...), t.commands, nil)
+	if text != "" && !t.isShim(program.Process.Exe) {
+		t.warnOfBypass(text)
+	}
+}
+
+// isShim is true for a link to a shim too.
+func (t *Toolbox) isShim(path string) bool {
+	if info, _ := t.first.files.Stat(nameOf(path)); info.IsLink() {
+		target, _ := t.first.files.Read(nameOf(path), unix.PathMax) // a link that has gone leads to no shim
+		path = string(target)
+	}
+	return hostpath.Within(path, layout.OwnDir)
+}
+
+func (t *Toolbox) warnOfBypass(text string) {
+	if text != "" && t.ledger.warn(text) {
+		// A failure to write reaches the session through the record.
+		_ = t.run.Session.Record.Update(func(run *record.Run) { run.OutsideTools = append(run.OutsideTools, text) })
 	}
 }
 
