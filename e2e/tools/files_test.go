@@ -122,6 +122,6 @@ func TestTheSocketsOfTheTaskAndOfOtherToolsAreHidden(t *testing.T) {
 	n.Boxed(`await() { until test -e "$1"; do sleep 0.02; done; }
 		python3 listen "the task's" & outer 'exec python3 listen $PWD/outers' &
 		await "the task's"; await outers
-		inner 'echo sockets: $(find . -type s); touch up; until test -e late; do sleep 0.02; done' & tool=$!
-		await up; python3 listen late & wait $tool`).Want(0, "sockets:\n", "the tool inner could connect to "+n.Path("late")+", since")
+		inner 'for f in *; do test ! -S "$f" || echo sees $f; done; touch up; until test -e late; do sleep 0.02; done' & tool=$!
+		await up; python3 listen late & wait $tool`).Want(0, "the tool inner could connect to "+n.Path("late")+", since").Without("sees")
 }

@@ -37,6 +37,9 @@ func typeAtATerminal(n *testnet.Net, shell string) string {
 	w.Press("C-d")
 	w.Await("LAST LINE\n>")
 
+	enter(`inner 'echo cou""nt? >&3; read word <&3; echo "[$word]" >&3' 3<&0 </dev/null >/dev/null 2>&1`, "count?")
+	enter("three", "[three]\n>")
+
 	enter("inner '. ./key'", "key?")
 	w.Press("C-c")
 	w.Await("got 03\n>")

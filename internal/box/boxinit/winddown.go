@@ -41,5 +41,6 @@ func otherPrograms() []string {
 			names = append(names, name)
 		}
 	}
+	slices.Sort(names)
 	return names
 }

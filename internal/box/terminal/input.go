@@ -84,7 +84,8 @@ func (t *Terminal) syncMode() (forward bool) {
 	}
 	// At a pipeline's end the task may prompt on /dev/tty. A neighbour that wants keys or a password changes the mode.
 	const plain = unix.ICANON | unix.ECHO
-	return t.interactive() || (t.request.Streams[unix.Stdin] || t.request.Streams[unix.Stdout]) && mode.Lflag&plain == plain
+	mayPrompt := t.request.Streams[unix.Stdin] || t.request.Streams[unix.Stdout] || len(t.request.Extra) > 0
+	return t.interactive() || mayPrompt && mode.Lflag&plain == plain
 }
 
 // takeTypeAhead passes on the lines typed so far. Read raw, a Ctrl-D among them would be a NUL.
