@@ -92,12 +92,8 @@ func (r row) takes(answer record.Answer) bool {
 // update takes in the snapshots that came since the last drawing, and reports whether they have a new question.
 func (b *board) update(now time.Time, snapshots ...snapshot) (hasNewQuestion bool) {
 	slices.SortStableFunc(snapshots, func(a, b snapshot) int { return a.Started.Compare(b.Started) })
-	numbered := b.numbered
 	for _, s := range snapshots {
 		hasNewQuestion = b.take(s) || hasNewQuestion
-	}
-	if hasNewQuestion || b.numbered > numbered {
-		b.forgetGoodNews()
 	}
 	b.dropEnded()
 	rows := rowsOf(b.runs)
@@ -116,7 +112,8 @@ func (b *board) update(now time.Time, snapshots ...snapshot) (hasNewQuestion boo
 	return hasNewQuestion
 }
 
-// forgetGoodNews keeps "allowed for this run" from being read as the answer about a later question or run.
+// forgetGoodNews keeps "allowed for this run" from being read as news of a later run.
+// A new question leaves it, or a task could wipe out what the user has just allowed before they read it.
 func (b *board) forgetGoodNews() {
 	if !b.message.isProblem {
 		b.message = message{}
@@ -131,6 +128,7 @@ func (b *board) take(s snapshot) (hasNewQuestion bool) {
 	if i < 0 {
 		i = len(b.runs)
 		b.numbered++
+		b.forgetGoodNews()
 		b.runs = append(b.runs, &run{number: b.numbered})
 	}
 	for _, q := range s.questions {

@@ -267,7 +267,7 @@ func TestBytesOfOpenConnectionsCountOnce(t *testing.T) {
 	want(142)
 }
 
-func TestGoodNewsEndsWithANewQuestionOrRun(t *testing.T) {
+func TestGoodNewsEndsOnlyWithANewRun(t *testing.T) {
 	var b board
 	for _, step := range []struct {
 		run       string
@@ -277,7 +277,7 @@ func TestGoodNewsEndsWithANewQuestionOrRun(t *testing.T) {
 	}{
 		{"a", nil, message{text: "allowed"}, false},
 		{"a", nil, message{text: "allowed"}, true},
-		{"a", []ask.Question{question(1, noon)}, message{text: "allowed"}, false},
+		{"a", []ask.Question{question(1, noon)}, message{text: "allowed"}, true},
 		{"b", nil, problem("not saved"), true},
 	} {
 		b.message = step.shown
