@@ -94,10 +94,10 @@ git init -q inner; touch inner/file; git -C inner add file; git -C inner commit 
 func TestMergedCommitsAreNoNewsInALaterRun(t *testing.T) {
 	eachMethod(t, func(t *testing.T, n *testnet.Net, disposable string) {
 		n.Shell(repository).Want(0)
-		n.Boxed("for f in a b; do echo $f > $f; git add $f; git commit -qm $f; done", disposable).Want(0)
-		n.Shell("postern apply --branch work; git merge -q work").Want(0)
-		resumeLast(n, "true").Want(0, "0 files changed;").Without("--branch")
-		resumeLast(n, "true").Want(0, "0 files changed;").Without("--branch")
+		n.Boxed("git switch -qc own; for f in a b; do echo $f > $f; git add $f; git commit -qm $f; done", disposable).Want(0)
+		n.Shell("postern apply --branch work; git merge -q --no-ff --no-edit work").Want(0)
+		resumeLast(n, "true").Want(0, "0 files changed;").Without("--branch", "leaves out")
+		resumeLast(n, "true").Want(0, "0 files changed;").Without("--branch", "leaves out")
 		resumeLast(n, "git commit -q --allow-empty -m more").Want(0, "the task made commits")
 	})
 }

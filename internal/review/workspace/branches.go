@@ -73,11 +73,13 @@ func (v *view) noteOtherBranches(summary *Summary) {
 
 const stashRef = "refs/stash"
 
-// otherBranches returns the stash and the branches that the task moved, if they are not at the commit that it left checked out.
+// otherBranches returns the stash and the branches that the task moved, unless they are at
+// the commit that it left checked out, or at one that the user had merged.
 func (v *view) otherBranches(after *refStore) []string {
 	head := after.head()
 	return slices.DeleteFunc(v.movedRefs(after), func(ref string) bool {
-		return !strings.HasPrefix(ref, "refs/heads/") && ref != stashRef || after.commit(ref) == head
+		commit := after.commit(ref)
+		return !strings.HasPrefix(ref, "refs/heads/") && ref != stashRef || commit == head || slices.Contains(v.Merged, commit)
 	})
 }
 
