@@ -13,6 +13,9 @@ const (
 	OperationQuery = "query"
 )
 
+// LoginPrefix starts the Credential of an event that carried a registry login which a preset found.
+const LoginPrefix = "POSTERN_LOGIN_"
+
 // WroteWithCredential reports whether a request carried a secret and could have changed
 // something. It leaves out what a rule has found to be a read, and what is recorded as model use.
 func WroteWithCredential(e event.Event) bool {

@@ -3,6 +3,7 @@ package report
 import (
 	"errors"
 	"iter"
+	"path"
 	"strings"
 	"time"
 
@@ -58,8 +59,10 @@ type storyProgram struct {
 	pid        int
 	tool, dir  string
 	// commands has the program's own, and then those that its process went on as. It is nil if only exe is known.
-	commands           []string
-	exe                string
+	commands []string
+	exe      string
+	// name is what the program calls itself, without a folder.
+	name               string
 	isOrphan, isDeeper bool
 	steps              []*step
 	stepsOfWeight      [weights]int
@@ -182,9 +185,10 @@ func (s *story) addProgram(a record.Activity) {
 	if len(s.programs) >= maxStoryPrograms {
 		return
 	}
-	command := safetext.Clip(safetext.Command(a.Args), maxCommand)
-	if len(a.Args) == 0 {
-		command = a.Process.Exe
+	command, name := a.Process.Exe, a.Process.Exe
+	if len(a.Args) > 0 {
+		command = safetext.Clip(safetext.Command(a.Args), maxCommand)
+		name = safetext.Clip(a.Args[0], maxCommand)
 	}
 	parent := s.programs[a.Parent]
 	if parent != nil && parent.program.goesOnAs(a) {
@@ -195,7 +199,7 @@ func (s *story) addProgram(a record.Activity) {
 	}
 	program := &storyProgram{
 		id: a.ID, lastID: a.ID, pid: a.Process.PID, tool: a.Tool, dir: a.Dir,
-		commands: []string{command}, exe: a.Process.Exe, isOrphan: a.Orphan,
+		commands: []string{command}, exe: a.Process.Exe, name: path.Base(name), isOrphan: a.Orphan,
 	}
 	if parent == nil {
 		parent = s.root

@@ -71,6 +71,20 @@ func TestIdleProgramsAreFoldedOnlyBesideSomethingUnwanted(t *testing.T) {
 	})), "ran 3 programs with no recorded attempt: `git` `id`\n", "ran `sh`", "ran `cat`", "postern log --activity")
 }
 
+func TestAShellThatOnlyLeadsOnIsCutShort(t *testing.T) {
+	text := markdownOf(t, recordWith(t, record.Run{}, func(w *record.Writer) {
+		w.Note(started(1, 0, "bash", "-c", strings.Repeat("a", 150)+"leads"))
+		w.Note(started(2, 1, "bash", "-c", strings.Repeat("b", 150)+"acts"))
+		w.Note(lookedFor(2, "~/.netrc"))
+	}))
+	wantAll(t, text, "aaa...`", "bbbacts`")
+}
+
+func TestARegistryLoginIsNamedPlainly(t *testing.T) {
+	text := describeNetwork(event.Event{Verdict: event.Allow, Host: "a.test:443", Credential: record.LoginPrefix + "A_TEST_1B0A5BC2"})
+	wantAll(t, fmt.Sprint(text), "with your registry login")
+}
+
 func TestTheCourseOfARunIsShown(t *testing.T) {
 	question := record.Question{Host: "a.test", Port: 443, Rule: "a.test", Tool: "install", Process: event.Process{Exe: "/bin/curl"}}
 	run := record.Run{

@@ -2,13 +2,13 @@ package report
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/record/notice"
+	"github.com/postern/postern/internal/sys/safetext"
 )
 
 // These keep the story short enough for a pull request. Ordinary steps get only the rows that the others leave.
@@ -146,7 +146,7 @@ func (t *teller) describeIdle(steps []*step) line {
 	var count uint64
 	for _, s := range steps {
 		count += s.count
-		name := path.Base(s.program.exe)
+		name := s.program.name
 		if len(names) <= maxNames && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
@@ -178,7 +178,7 @@ func (t *teller) describe(s *step) line {
 func (t *teller) describeProgram(p, parent *storyProgram) (text line) {
 	switch {
 	case p.commands != nil && p.commands[0] != "":
-		text = join(words("ran "), quoted(p.commands[0]))
+		text = join(words("ran "), quoted(p.shownCommand()))
 	case p.exe != "":
 		text = quoted(p.exe)
 	default:
@@ -200,6 +200,16 @@ func (t *teller) describeProgram(p, parent *storyProgram) (text line) {
 		text = join(text, words(" "), detail("(nested deeper than is shown)"))
 	}
 	return text
+}
+
+// shownCommand keeps to one line a shell that only leads to the program below it, as an agent's does.
+func (p *storyProgram) shownCommand() string {
+	const oneLine = 100
+	isShell := slices.Contains([]string{"sh", "bash", "dash", "zsh"}, p.name)
+	if isShell && len(p.steps) == 1 && p.steps[0].program != nil && p.steps[0].isEventful {
+		return safetext.Clip(p.commands[0], oneLine)
+	}
+	return p.commands[0]
 }
 
 func (t *teller) describeFile(s *step) line {
@@ -234,7 +244,9 @@ func describeNetwork(e event.Event) line {
 	if e.Model != "" {
 		text = join(text, words(" for the model "), quoted(e.Model))
 	}
-	if e.Credential != "" {
+	if strings.HasPrefix(e.Credential, record.LoginPrefix) {
+		text = join(text, words(" with your registry login"))
+	} else if e.Credential != "" {
 		text = join(text, words(" with "), quoted(e.Credential))
 	}
 	return text

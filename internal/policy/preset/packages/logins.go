@@ -10,6 +10,7 @@ import (
 
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/policy/preset/usertools"
+	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/ruleset"
 )
 
@@ -168,7 +169,7 @@ func (r *registries) noteUnusedLogin(registry, reason string) {
 // different hosts can look the same in a variable's name.
 func loginVariable(target ruleset.Target, distinctions ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q", target, distinctions))
-	return fmt.Sprintf("POSTERN_LOGIN_%s_%X", variableName(target.Host.String()), sum[:4])
+	return fmt.Sprintf("%s%s_%X", record.LoginPrefix, variableName(target.Host.String()), sum[:4])
 }
 
 // variableName returns a text in capitals, with an underscore for whatever else is no digit.
