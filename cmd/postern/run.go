@@ -72,7 +72,7 @@ Postern failed; 126 or 127 if the command could not be run or found; 124 for
 	f.Lookup("disposable").NoOptDefVal = "auto"
 	f.StringVar(&task.Resume, "resume", "", "go on with a disposable `RUN`, from its files and its agent's state")
 	_ = cmd.RegisterFlagCompletionFunc("resume", completeRun)
-	f.BoolVar(&trace, "trace", false, "record the programs that run, with their arguments (on by default with --disposable)")
+	f.BoolVar(&trace, "trace", false, "record the programs that run, with their arguments (on by default with --disposable); --trace=false records no attempts on files either")
 	registerCaps(f, &flags.flags.Limits)
 	registerTier(f, &flags.flags)
 	return cmd

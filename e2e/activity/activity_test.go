@@ -112,6 +112,24 @@ func TestAttemptsOnFilesNeedNoTrace(t *testing.T) {
 	n.Postern("log", "--activity").Want(0, "programs: not recorded: --trace records them").Without(" exec ")
 }
 
+func TestEverydayWorkDoesNotEndTheWatch(t *testing.T) {
+	n := newNet(t)
+	n.Policy("tools: [{name: system, commands: [uname]}]")
+	n.Write("~/.ssh/known_hosts", "")
+	n.Mkdir("~/.cargo")
+	n.Write("openat2.py", `import ctypes, os
+ctypes.CDLL(None).syscall(437, -100, os.path.expanduser("~/.netrc").encode(), bytes(24), 24)`)
+	n.Boxed(`ls -A ~; mkdir -p ~/.config/app ~/.ssh ~/.cargo; echo on >~/.config/app/settings; uname; python3 openat2.py
+		! cat ~/.config/gh/hosts.yml ~/.ssh/id_ed25519 ~/.cargo/credentials.toml ~/.npmrc ~/.netrc
+		rm -r ~/.config ~/.cargo; test ! -e ~/.config`, "--disposable").Want(0, "\n.config\n").Without("warning")
+	got := attemptsOf(t, n)
+	for _, path := range []string{".config/gh/hosts.yml", ".ssh/id_ed25519", ".cargo/credentials.toml", ".npmrc", ".netrc"} {
+		if !slices.Contains(got, "cat ~/"+path+" credential") {
+			t.Errorf("no attempt on %s in %q", path, got)
+		}
+	}
+}
+
 func TestProcessesOfExecAreRecorded(t *testing.T) {
 	n := newNet(t)
 	live := n.Host.Start(n.BoxedCommand("echo ready; sleep 600", "--trace"))
@@ -172,19 +190,24 @@ func TestHomeBehavesAsWithoutTheRecorder(t *testing.T) {
 		test -e .cargo/credentials.toml; echo token >.cargo/credentials.toml; rm -r .gnupg .config/gh; sync .npmrc
 		find . -path ./project -prune -o -printf '%p %y %m\n' | sort`
 	recorded := n.Boxed(script).Want(0).Stdout
-	n.WithoutFUSE()
-	if plain := n.Boxed(script).Want(0).Stdout; plain != recorded {
+	if plain := n.Boxed(script, "--trace=false").Want(0).Stdout; plain != recorded {
 		t.Errorf("with the recorder:\n%s\nwithout:\n%s", recorded, plain)
 	}
 }
 
+func TestTraceFalseLeavesAPlainHome(t *testing.T) {
+	n := newNet(t)
+	n.Boxed("postern run --disposable=overlay true; ! cat ~/.netrc", "--trace=false").Want(0)
+	n.Postern("report").Want(0, "Attempts on files were not recorded: `the run has --trace=false`").Without("~/.netrc`")
+}
+
 func TestAnUnavailableRecorderIsNamed(t *testing.T) {
 	n := newNet(t)
-	const nested = `postern run --trace --record inner true; postern status inner; postern report inner`
-	n.Boxed(nested, "--trace").Want(0,
+	const nested = `postern run --trace --disposable true; postern status; postern report`
+	n.Boxed(nested, "--trace").Want(0, "the home of a box is unless its run has --trace=false",
 		"warning: programs are not recorded: Linux gave no seccomp listener", "run it with --trace=false", "Programs were not recorded: `Linux gave no")
 	n.WithoutFUSE()
-	n.Boxed("cat ~/.netrc || true", "--disposable", "--trace=false").Want(0)
+	n.Boxed("cat ~/.netrc || true").Want(0)
 	n.Postern("status").Want(0, "not recorded: /dev/fuse cannot be opened", "not recorded: --trace records them")
 	n.Postern("report").Want(0, "Attempts on files were not recorded: `/dev/fuse cannot be opened", "Programs were not recorded")
 }

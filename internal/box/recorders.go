@@ -115,7 +115,7 @@ func (b *Box) RecorderLayers() []record.Layer {
 	if r.noPrograms != "" {
 		programs = record.NotRecorded + r.noPrograms
 	}
-	files := "recorded for hidden paths and well-known credential files"
+	files := "recorded for hidden paths and well-known credential files; the home is an overlay for that, unless --trace=false"
 	if r.noFiles != "" {
 		files = record.NotRecorded + r.noFiles
 	} else if r.noHome != "" {

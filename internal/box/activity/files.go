@@ -49,6 +49,7 @@ type fileServer struct {
 	helper procDir
 	// furniture holds the paths that Postern puts in the home, relative to it.
 	furniture []string
+	standing  []string // see standingFolders
 	started   time.Time
 	nodes     []node // by id
 	ids       map[node]uint64
@@ -61,6 +62,7 @@ func (r *Recorder) ServeFiles(device, helperProc *os.File, furniture map[string]
 		RawFileSystem: fuse.NewDefaultRawFileSystem(),
 		recorder:      r,
 		helper:        procDir{helperProc},
+		standing:      standingFolders(r.Home),
 		started:       time.Now(),
 		nodes:         []node{fuse.FUSE_ROOT_ID: {kind: top, mode: unix.S_IFDIR | 0o755}},
 		ids:           make(map[node]uint64),
@@ -110,11 +112,7 @@ func (s *fileServer) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, o
 	if !status.Ok() {
 		return status
 	}
-	if s.ids[found] == 0 {
-		s.ids[found] = uint64(len(s.nodes))
-		s.nodes = append(s.nodes, found)
-	}
-	out.NodeId = s.ids[found]
+	out.NodeId = s.idOf(found)
 	out.Attr = s.attributes(out.NodeId)
 	out.SetAttrTimeout(forever)
 	if found.kind != phantom {
@@ -123,10 +121,18 @@ func (s *fileServer) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, o
 	return fuse.OK
 }
 
+func (s *fileServer) idOf(n node) uint64 {
+	if s.ids[n] == 0 {
+		s.ids[n] = uint64(len(s.nodes))
+		s.nodes = append(s.nodes, n)
+	}
+	return s.ids[n]
+}
+
 func (s *fileServer) lookUp(parent node, name string, thread int) (node, fuse.Status) {
 	switch {
 	case parent.kind == top && name == HomeLayer:
-		return node{kind: homeFolder, mode: unix.S_IFDIR | 0o755}, fuse.OK
+		return folderInHome(""), fuse.OK
 	case parent.kind == top && name == coversName:
 		return node{kind: coverPrefix, mode: unix.S_IFDIR | 0o755}, fuse.OK
 	case parent.kind == homeFolder:
@@ -162,11 +168,17 @@ func (s *fileServer) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.Statf
 	return fuse.OK
 }
 
-// ReadDir lists every folder as empty.
+// ReadDir lists every folder as empty, but for the home's standing folders.
 func (s *fileServer) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	if in.Offset == 0 {
-		out.AddDirEntry(fuse.DirEntry{Name: ".", Mode: unix.S_IFDIR, Ino: in.NodeId})
-		out.AddDirEntry(fuse.DirEntry{Name: "..", Mode: unix.S_IFDIR, Ino: in.NodeId})
+	if in.Offset > 0 {
+		return fuse.OK
+	}
+	out.AddDirEntry(fuse.DirEntry{Name: ".", Mode: unix.S_IFDIR, Ino: in.NodeId})
+	out.AddDirEntry(fuse.DirEntry{Name: "..", Mode: unix.S_IFDIR, Ino: in.NodeId})
+	if s.nodes[in.NodeId] == folderInHome("") {
+		for _, name := range s.standing {
+			out.AddDirEntry(fuse.DirEntry{Name: name, Mode: unix.S_IFDIR, Ino: s.idOf(folderInHome(name))})
+		}
 	}
 	return fuse.OK
 }

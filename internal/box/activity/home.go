@@ -1,6 +1,7 @@
 package activity
 
 import (
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -21,6 +22,20 @@ import (
 // phantomQuestion is the attribute that an overlay reads of each file that it finds.
 const phantomQuestion = "user.overlay.metacopy"
 
+// standingFolders returns the folders that this layer has from the start. It is never asked about
+// the inside of a folder that the task has made, and everyday programs would soon make these.
+// Each stands only if the user's own home has it, so mkdir fails in the box only where it fails outside.
+func standingFolders(home string) []string {
+	return slices.DeleteFunc([]string{".cargo", ".config"}, func(name string) bool {
+		info, err := os.Stat(path.Join(home, name))
+		return err != nil || !info.IsDir()
+	})
+}
+
+func folderInHome(name string) node {
+	return node{kind: homeFolder, mode: unix.S_IFDIR | 0o755, path: name}
+}
+
 func (s *fileServer) lookUpInHome(parent node, name string, thread int) (node, fuse.Status) {
 	below := path.Join(parent.path, name)
 	if !leadsToCredential(below) || slices.Contains(s.furniture, below) {
@@ -28,8 +43,8 @@ func (s *fileServer) lookUpInHome(parent node, name string, thread int) (node, f
 	}
 	// A folder that Postern has made is in both layers, so that what it lacks is asked for too.
 	isInside := func(furniture string) bool { return strings.HasPrefix(furniture, below+"/") }
-	if slices.ContainsFunc(s.furniture, isInside) {
-		return node{kind: homeFolder, mode: unix.S_IFDIR | 0o700, path: below}, fuse.OK
+	if slices.ContainsFunc(s.furniture, isInside) || slices.Contains(s.standing, below) {
+		return folderInHome(below), fuse.OK
 	}
 	if thread == 0 { // the supervisor, which is outside the helper's PID namespace, and makes folders here for tools
 		return node{}, fuse.ENOENT

@@ -17,7 +17,11 @@ import (
 // pathCall says where a system call has its path, and the flags of open if it has those.
 type pathCall struct{ path, openFlags int }
 
-const noFlags = -1
+const (
+	noFlags = -1
+	// openat2 has this number everywhere. In the place of its flags is the address of a struct that starts with them.
+	openat2 = 437
+)
 
 // lookingCalls lists, for each GOARCH, the calls that make no file unless their flags say so.
 // None has the number of a call that makes one in the 32-bit convention.
@@ -36,6 +40,7 @@ var lookingCalls = map[string]map[int]pathCall{
 		267: {1, noFlags}, // readlinkat
 		269: {1, noFlags}, // faccessat
 		332: {1, noFlags}, // statx
+		437: {1, 2},       // openat2
 		439: {1, noFlags}, // faccessat2
 	},
 	"arm64": {
@@ -47,6 +52,7 @@ var lookingCalls = map[string]map[int]pathCall{
 		79:  {1, noFlags}, // newfstatat
 		221: {0, noFlags}, // execve
 		291: {1, noFlags}, // statx
+		437: {1, 2},       // openat2
 		439: {1, noFlags}, // faccessat2
 	},
 }
@@ -80,7 +86,12 @@ func purposeOf(proc procDir, thread int, name string) (why purpose, rest string)
 		return unreadable, ""
 	}
 	defer unix.Close(mem)
-	rest = after(name, memoryIn(mem).text(args[call.path], unix.PathMax))
+	memory := memoryIn(mem)
+	rest = after(name, memory.text(args[call.path], unix.PathMax))
+	if number == openat2 {
+		const flagsSize = 8
+		args[call.openFlags] = memory.pointer(args[call.openFlags], flagsSize)
+	}
 	makesFile := call.openFlags != noFlags && args[call.openFlags]&unix.O_CREAT != 0
 	switch {
 	case !makesFile:

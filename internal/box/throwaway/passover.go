@@ -24,7 +24,7 @@ const (
 // make those in their own folders, as in ~/.codex/worktrees/ID/shop.
 func (k *keeper) passOver(name string) {
 	for _, programs := range programFolders {
-		if programs == name || path.Dir(programs) == name {
+		if programs == name || path.Dir(programs) == name && k.isFolder(name) {
 			k.noteDropped(programs)
 		}
 	}
@@ -47,6 +47,12 @@ func (k *keeper) passOver(name string) {
 	if len(k.worktrees) == before {
 		k.unwanted = append(k.unwanted, name)
 	}
+}
+
+// isFolder is false, for one, of the device that the home's overlay leaves in the place of a removed folder.
+func (k *keeper) isFolder(name string) bool {
+	info, err := k.from.Stat(name)
+	return err != nil || info.IsDir()
 }
 
 // isWorktree knows the .git file that `git worktree add` makes. A clone has a

@@ -64,6 +64,10 @@ func (s scratch) suitsOverlay(root string) error {
 	if hostpath.Within(string(s), root) {
 		return fmt.Errorf("the record lies inside %s", root)
 	}
+	var records unix.Statfs_t
+	if unix.Statfs(string(s), &records) == nil && records.Type == unix.OVERLAYFS_SUPER_MAGIC {
+		return errors.New("the record is itself on an overlay, as the home of a box is unless its run has --trace=false")
+	}
 	// The kernel cannot copy up a file whose owner or group the box does not map.
 	var stat unix.Stat_t
 	err := unix.Stat(root, &stat)

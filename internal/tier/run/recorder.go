@@ -7,18 +7,25 @@ import (
 	"github.com/postern/postern/internal/sys/wire"
 )
 
-// newRecorder returns the recorder for the task's box, or nil in the VM tier.
-func (s *site) newRecorder() *activity.Recorder {
-	if s.vm != nil {
-		return nil
+// whyNoRecorder returns "" if the task's box is to have a recorder.
+func (s *site) whyNoRecorder() string {
+	switch {
+	case s.vm != nil:
+		return "programs in a guest are beyond the host's view"
+	case s.task.Trace != nil && !*s.task.Trace:
+		return "the run has --trace=false"
 	}
-	programs := s.task.Disposable != ""
-	if s.task.Trace != nil {
-		programs = *s.task.Trace
+	return ""
+}
+
+// newRecorder returns the recorder for the task's box, or nil.
+func (s *site) newRecorder() *activity.Recorder {
+	if s.whyNoRecorder() != "" {
+		return nil
 	}
 	return activity.New(activity.Config{
 		Record:   s.session.Record,
-		Programs: programs,
+		Programs: s.task.Trace != nil || s.task.Disposable != "",
 		Env:      wire.Convert[string](s.plan.Task.Env),
 		Home:     hostpath.Real(s.grants.Dirs.Home),
 		Warn:     s.session.Console.Warn,
@@ -28,8 +35,8 @@ func (s *site) newRecorder() *activity.Recorder {
 
 // recorderLayers says what the task's box records.
 func (s *site) recorderLayers() []record.Layer {
-	if s.vm != nil {
-		return record.NoRecorders("programs in a guest are beyond the host's view")
+	if reason := s.whyNoRecorder(); reason != "" {
+		return record.NoRecorders(reason)
 	}
 	return s.box.RecorderLayers()
 }

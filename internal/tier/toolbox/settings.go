@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/box/throwaway"
 	"github.com/postern/postern/internal/sys/secrettext"
 	"github.com/postern/postern/internal/sys/tree"
 )
@@ -24,7 +26,7 @@ func (c *call) carrySettings() {
 	own := c.own.layout
 	for _, name := range settingsFiles {
 		path := filepath.Join(c.home, name)
-		content, isThere := readSettings(c.from.files, nameOf(path))
+		content, isThere := c.callersSettings(name)
 		original := c.first.layout.HomeFiles[path]
 		if isThere && !bytes.Equal(content, original) && own.Over(path).Path == c.home && own.IsVacant(path) {
 			own.HomeFiles[path] = c.withoutNewSecrets(name, content, original)
@@ -34,6 +36,20 @@ func (c *call) carrySettings() {
 	for path, content := range own.HomeFiles {
 		own.HomeFiles[path] = withoutLines(content, func(line string) bool { return containsAny(line, foreign) })
 	}
+}
+
+// callersSettings reads the caller's own home on disk. A look through its box would end the recorder's watch on an absent name.
+func (c *call) callersSettings(name string) (content []byte, isThere bool) {
+	path := filepath.Join(c.home, name)
+	if over := c.from.layout.Over(path); over.Path != c.home || over.Kind != layout.Empty {
+		return readSettings(c.from.files, nameOf(path))
+	}
+	home, err := tree.Open(filepath.Join(c.from.disk.Dir(), string(throwaway.Home)))
+	if err != nil {
+		return nil, false
+	}
+	defer home.Close()
+	return readSettings(home, name)
 }
 
 // withoutNewSecrets leaves out each line with a secret that the caller has added.
