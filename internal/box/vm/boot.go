@@ -123,9 +123,12 @@ func (m *Machine) startFileServer() (*os.File, error) {
 // startQEMU returns the port to the guest's init.
 func (m *Machine) startQEMU(diskDir string) (port *os.File, err error) {
 	inherits := make([]*os.File, diskFD+1)
-	defer func() { wire.CloseAll(inherits[initramfsFD:]) }()
-	inherits[kernelFD] = m.host.kernel.Image
+	defer func() { wire.CloseAll(inherits[kernelFD:]) }()
 	inherits[framesFD] = m.box.Frames
+	inherits[kernelFD], err = copyForQEMU(m.host.kernel.Image)
+	if err != nil {
+		return nil, err
+	}
 	inherits[initramfsFD], err = m.host.kernel.Initramfs(m.host.options.Root)
 	if err != nil {
 		return nil, err
