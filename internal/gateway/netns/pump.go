@@ -9,11 +9,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The pump copies frames between a packet socket and the VMM, and reads none of them.
+// The pump copies frames between a packet socket and the VMM, and reads only their type.
 // The VMM does not get the packet socket itself, which it could bind to another link.
 
 const (
 	ethernetHeader = 14
+	typeOffset     = 12
 	maxFrame       = ethernetHeader + GuestMTU
 	// pumpBuffer is asked for on each socket. The kernel grants at most net.core's limits.
 	pumpBuffer = 4 << 20
@@ -63,6 +64,17 @@ func copyFrames(to, from int) {
 		if err != nil {
 			return
 		}
-		_, _ = unix.Write(to, frame[:size])
+		if carriesIP(frame[:size]) {
+			_, _ = unix.Write(to, frame[:size])
+		}
 	}
+}
+
+// carriesIP keeps a guest from the host kernel's other protocols, whose frames would meet none of the rules.
+func carriesIP(frame []byte) bool {
+	if len(frame) < ethernetHeader {
+		return false
+	}
+	kind := binary.BigEndian.Uint16(frame[typeOffset:])
+	return kind == unix.ETH_P_IP || kind == unix.ETH_P_IPV6
 }
