@@ -52,6 +52,7 @@ Postern failed; 126 or 127 if the command could not be run or found; 124 for
 				return err
 			}
 			task.Command = args
+			task.NamesTier = cmd.Flags().Changed("tier")
 			if cmd.Flags().Changed("trace") {
 				task.Trace = &trace
 			}

@@ -39,6 +39,8 @@ type Task struct {
 	Resume string
 	// Trace says whether to record the programs that run. It is nil if the user has not said.
 	Trace *bool
+	// NamesTier is set if --tier was given.
+	NamesTier bool
 }
 
 // ErrInterrupted says that Ctrl-C ended the task. The run is over and recorded.

@@ -47,9 +47,10 @@ func (s *site) findVM(ending <-chan struct{}) error {
 }
 
 // checkResumedTier keeps a forgotten flag from running a guest's files on the host's kernel.
+// A policy's `tier: box` is no answer, since the earlier run's flag overruled it too.
 func (s *site) checkResumedTier() error {
 	earlier, err := s.openResumed()
-	if err != nil || earlier == nil || s.grants.Policy.Tier == policy.TierBox {
+	if err != nil || earlier == nil || s.task.NamesTier {
 		return err
 	}
 	var ran struct{ Tier policy.Tier }
