@@ -45,7 +45,6 @@ func TestWhatStopsTheStart(t *testing.T) {
 		"--processes (limits.processes) cannot work":   {"--processes", "100"},
 		"--device (filesystem.devices) cannot work":    {"--device", "/dev/null"},
 		"--gpu (filesystem.gpu) cannot work":           {"--gpu"},
-		"the preset isolated-installs cannot work":     {"--preset", "npm,isolated-installs"},
 		"`tools` cannot work":                          {"--policy", tools},
 		"the grant of " + n.Path("~/pipe") + " cannot": {"--read", "~/pipe"},
 		"a guest cannot have 1.5 processors":           {"--cpus", "1.5"},

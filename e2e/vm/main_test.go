@@ -1,10 +1,14 @@
 // Package vm tests `postern run --tier vm`, under emulation. A boot takes
-// seconds, so each test does much in one guest, through `postern exec`.
+// seconds, so each test does much in one guest.
 package vm
 
 import (
+	"flag"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,7 +16,11 @@ import (
 	"github.com/postern/postern/e2e/testnet"
 )
 
-func TestMain(m *testing.M) { os.Exit(testnet.Main(m.Run)) }
+func TestMain(m *testing.M) {
+	// Some tests wait for Postern's patience to run out, and others can use the processor meanwhile.
+	_ = flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+2)) // the value is a number
+	os.Exit(testnet.Main(m.Run))
+}
 
 // inVM returns the flags for a small guest, and these after them.
 func inVM(t *testing.T, flags ...string) []string {
@@ -20,21 +28,43 @@ func inVM(t *testing.T, flags ...string) []string {
 	return append([]string{"--tier", "vm", "--vm-emulate", "--vm-kernel", testnet.Kernel(t), "--cpus", "1", "--memory", "512M"}, flags...)
 }
 
-// guest is a run whose task only waits.
+// guest is a run whose task is a shell.
 type guest struct {
 	*testnet.Net
 	t   *testing.T
 	run *testnet.Process
+	// commands is the shell's input.
+	commands io.Writer
 }
 
 func boot(t *testing.T, n *testnet.Net, flags ...string) *guest {
 	t.Helper()
-	run := n.Host.Start(n.BoxedCommand("trap 'echo terminated; exit 7' TERM; echo up; sleep 9999 & wait", inVM(t, flags...)...))
-	run.Await("up\n")
-	return &guest{Net: n, t: t, run: run}
+	cmd := n.BoxedCommand("exec sh", inVM(t, flags...)...)
+	commands, err := cmd.StdinPipe()
+	testnet.Must(t, err)
+	g := &guest{Net: n, t: t, run: n.Host.Start(cmd), commands: commands}
+	g.inTask("true")
+	return g
 }
 
-// sh runs a script in the guest, and stops at its first failure.
+// inTask has the task's shell run a script, and returns what that printed. It is quicker than sh.
+func (g *guest) inTask(script string) string {
+	g.t.Helper()
+	start := len(g.run.Stdout.String())
+	end := fmt.Sprintf("[end of the script at %d]", start)
+	g.enter(fmt.Sprintf("(%s\n) </dev/null 2>&1; printf '%s'", script, end), end)
+	return strings.TrimSuffix(g.run.Stdout.String()[start:], end)
+}
+
+// enter gives the task's shell a line, and waits for a text in its output.
+func (g *guest) enter(line, text string) {
+	g.t.Helper()
+	_, err := fmt.Fprintln(g.commands, line)
+	testnet.Must(g.t, err)
+	g.run.Await(text)
+}
+
+// sh runs a script through `postern exec`, and stops at its first failure.
 func (g *guest) sh(script string) testnet.Result {
 	g.t.Helper()
 	return g.Postern("exec", "--", "sh", "-ec", script)

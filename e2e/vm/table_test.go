@@ -46,7 +46,9 @@ func holdToTable(t *testing.T, flags ...string) *guest {
 		// Postern waits only briefly for a guest to name a process. So an event may lack one, but must not name another.
 		exe := c.Event.Process.Exe
 		c.Event.Process = event.Process{}
-		output, events := g.try(c)
+		earlier := g.Events()
+		output := g.inTask(c.Script)
+		events := g.eventsOf(c, earlier)
 		if exe != "" && slices.ContainsFunc(events.Like(c.Event), func(e event.Event) bool { return e.Process.Exe != "" }) {
 			c.Event.Process.Exe = exe
 			named++
@@ -59,28 +61,11 @@ func holdToTable(t *testing.T, flags ...string) *guest {
 	return g
 }
 
-// try runs a case. Postern waits only briefly for a refused client's first bytes, and
-// then records plain TCP. If the guest was too slow for that, the case runs again.
-func (g *guest) try(c cases.Case) (output string, events testnet.Events) {
-	const tries = 5
-	for range tries {
-		earlier := g.Events()
-		result := g.Postern("exec", "--", "sh", "-c", c.Script)
-		output = result.Stdout + result.Stderr
-		events = g.eventsOf(c, earlier)
-		unread := events.Like(event.Event{Verdict: event.Deny, Proto: event.TCP, Reason: c.Event.Reason})
-		if c.Event.Verdict != event.Deny || c.Event.Proto == event.TCP || len(unread) == 0 {
-			break
-		}
-	}
-	return output, events
-}
-
 // eventsOf waits for a case's event, and returns what has been recorded since the earlier ones.
 // The record gives the count of an event's repeats late, so such a line may be an earlier case's.
 func (g *guest) eventsOf(c cases.Case, earlier testnet.Events) testnet.Events {
 	var events testnet.Events
-	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		events = g.Events()[len(earlier):]
 		if c.Event == (event.Event{}) || len(events.Like(c.Event)) > 0 {
 			break

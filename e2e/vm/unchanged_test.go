@@ -3,6 +3,8 @@ package vm
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,6 +17,7 @@ const secret = "ghp_theRealSecretOfTheUser0123456789abcd"
 
 const everydayPolicy = `
 ask: true
+presets: [isolated-installs]
 network:
   allow: [{host: api.test, methods: [GET]}, models.test]
   publish: ["8080:3000"]
@@ -43,13 +46,15 @@ func TestEverythingElseHolds(t *testing.T) {
 	n.Shell(`git init -q; git config user.name Ada; git config user.email ada@example.com; git commit -q --allow-empty -m first
 		echo SECRET >.env; mkdir keys ~/.ssh; echo SECRET >keys/one
 		ssh-keygen -qt ed25519 -N '' -C users-key -f ~/.ssh/key; ssh-add -q ~/.ssh/key`).Want(0)
-	g := boot(t, n, "--ssh-agent")
+	n.Boxed("echo ran", inVM(t)...).Want(125, "the preset isolated-installs cannot work", "Add --no-isolated-installs").Without("ran\n")
+	g := boot(t, n, "--ssh-agent", "--no-isolated-installs")
 
 	for _, step := range []func(*guest){
-		showsItsLayers, swapsCredentials, judgesRequests, guardsGit, hidesPaths, sharesFiles, asks, opensPorts, sharesTheAgent,
+		showsItsLayers, givesQEMUNoFile, swapsCredentials, judgesRequests, guardsGit, hidesPaths, sharesFiles, asks, opensPorts, sharesTheAgent,
 	} {
 		step(g)
 	}
+	g.enter("trap 'echo terminated; exit 7' TERM; echo waiting; sleep 9999 & wait", "waiting")
 	g.endBy(func() { testnet.Must(t, g.run.Cmd.Process.Signal(syscall.SIGTERM)) }).Want(7, "terminated")
 	g.Postern("verify").Want(0)
 }
@@ -59,6 +64,20 @@ func showsItsLayers(g *guest) {
 	release := strings.TrimSpace(g.sh("uname -r").Want(0).Stdout)
 	g.Postern("status").Want(0, "vm: a guest with 512MiB of memory and 1 processor", "--vm-emulate", release+", sha256:"+digest, "the guest's word")
 	g.sh(`test $(nproc) = 1; test $(awk '/MemTotal/ {print $2}' /proc/meminfo) -lt 524288; id -un`).Want(0, testnet.User)
+}
+
+// givesQEMUNoFile matters since a process can open any of its descriptors again, for writing.
+func givesQEMUNoFile(g *guest) {
+	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", g.process(qemu)))
+	if len(descriptors) == 0 {
+		g.t.Fatal("QEMU has no descriptors")
+	}
+	for _, descriptor := range descriptors {
+		target, _ := os.Readlink(descriptor)
+		if filepath.IsAbs(target) && !strings.HasPrefix(target, "/memfd:") && target != os.DevNull {
+			g.t.Errorf("QEMU holds %s", target)
+		}
+	}
 }
 
 func swapsCredentials(g *guest) {

@@ -24,10 +24,12 @@ func TestADisposableBuildIsKilledAndResumed(t *testing.T) {
 	g.endBy(func() { testnet.Must(t, g.run.Cmd.Process.Kill()) })
 
 	killed := n.LastRun().ID
+	n.Policy("tier: box")
 	n.Boxed("echo ran", "--resume", killed).Want(125, "had a guest kernel", "--tier vm").Without("ran\n")
 	g = boot(t, n, "--resume", killed)
 	g.sh("./hello; git log --format=%s").Want(0, "new\nSay new\nfirst\n")
-	g.endBy(func() { n.Postern("stop").Want(0) }).Want(7, "terminated")
+	g.enter("trap 'echo refusing' TERM; echo waiting; while :; do sleep 9999 & wait; done", "waiting")
+	g.endBy(func() { n.Postern("stop").Want(0) }).Want(137, "refusing")
 
 	n.Postern("diff").Want(0, `+int main(void) { return puts("new") < 0; }`)
 	n.Postern("apply").Want(0)

@@ -154,6 +154,9 @@ func (m *Machine) LeastPatience() time.Duration {
 // answer to a connection leaves by the same queue, and so arrives after all that.
 func (m *Machine) awaitLastPackets() {
 	const unusedPort, patience = 1, 5 * time.Second
+	if isClosed(m.ended) {
+		return
+	}
 	if conn, err := m.box.Network.Dial(netip.AddrPortFrom(netns.GuestAddrs()[0], unusedPort), patience); err == nil {
 		conn.Close()
 	}
