@@ -90,5 +90,9 @@ func TestAToolDoesNotGetTheKeysOfAnAgent(t *testing.T) {
 	w := n.Tmux("postern run -- sh agent", 100, 20)
 	w.Await("reading")
 	w.Press("y")
-	w.Await("tool got []", "agent got [y]")
+	w.Await("tool got [")
+	if screen := w.Screen(); !strings.Contains(screen, "tool got []") {
+		t.Fatalf("the tool has read the key:\n%s", screen)
+	}
+	w.Await("agent got [y]")
 }
