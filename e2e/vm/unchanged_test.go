@@ -16,7 +16,6 @@ import (
 const secret = "ghp_theRealSecretOfTheUser0123456789abcd"
 
 const everydayPolicy = `
-ask: true
 presets: [isolated-installs]
 network:
   allow: [{host: api.test, methods: [GET]}, models.test]
@@ -47,7 +46,7 @@ func TestEverythingElseHolds(t *testing.T) {
 		echo SECRET >.env; mkdir keys ~/.ssh; echo SECRET >keys/one
 		ssh-keygen -qt ed25519 -N '' -C users-key -f ~/.ssh/key; ssh-add -q ~/.ssh/key`).Want(0)
 	n.Boxed("echo ran", inVM(t)...).Want(125, "the preset isolated-installs cannot work", "Add --no-isolated-installs").Without("ran\n")
-	g := boot(t, n, "--ssh-agent", "--no-isolated-installs")
+	g := boot(t, n, "--ask", "--ssh-agent", "--no-isolated-installs")
 
 	for _, step := range []func(*guest){
 		showsItsLayers, givesQEMUNoFile, swapsCredentials, judgesRequests, guardsGit, hidesPaths, sharesFiles, asks, opensPorts, sharesTheAgent,
