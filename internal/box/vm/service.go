@@ -81,4 +81,3 @@ func (s *service) lastWords() string {
 	}
 	return s.ending
 }
-

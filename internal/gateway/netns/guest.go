@@ -144,7 +144,7 @@ func fillInChecksums(name string) error {
 		name  [unix.IFNAMSIZ]byte
 		value *ethtoolValue
 		_     [16]byte // the rest of struct ifreq
-	}{value: &ethtoolValue{command: unix.ETHTOOL_STXCSUM}}
+	}{value: &ethtoolValue{command: unix.ETHTOOL_STXCSUM, data: 0}}
 	copy(request.name[:], name)
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCETHTOOL, uintptr(unsafe.Pointer(&request))); errno != 0 {
 		return fmt.Errorf("turn off checksum offload on %s: %w", name, errno)

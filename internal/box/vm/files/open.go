@@ -55,7 +55,7 @@ func (n *node) Open(ctx context.Context, flags uint32) (fs.FileHandle, uint32, s
 	}
 	if n.share.placeOf(path, info).inode(info.Ino) != n.StableAttr().Ino {
 		// The host has replaced the file. The guest's kernel now looks the name up again, and forgets the old size.
-		file.Release(ctx)
+		_ = file.Release(ctx) // nothing was written
 		return nil, 0, unix.ESTALE
 	}
 	reply := n.opened(file, info)
