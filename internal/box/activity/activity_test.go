@@ -19,6 +19,7 @@ func TestWithoutSecrets(t *testing.T) {
 		"tool|--password|opensesame|file":             "tool|--password|[removed]|file",
 		"sh|-c|curl -u me:hunter2 https://a.test?b=c": "sh|-c|curl -u me:[removed] https://a.test?[removed]",
 		"git|clone|https://me:hunter22@a.test/x":      "git|clone|https://me:[removed]@a.test/x",
+		"curl|-su|me:hunter2|-ume:hunter2|a.test:80":  "curl|-su|me:[removed]|-ume:[removed]|a.test:80",
 		"mysql|-phunter2|shop":                        "mysql|-p[removed]|shop",
 		"docker|login|-p|hunter2":                     "docker|login|-p|[removed]",
 		"vim|/run/key|true||":                         "",

@@ -101,7 +101,7 @@ func secretOffset(program, previous, word string) int {
 		return 0
 	case isMySQL && strings.HasPrefix(word, "-p"):
 		return len("-p")
-	case program == "curl" && (previous == "-u" || previous == "--user" || name == "--user"):
+	case program == "curl" && (isCurlUserFlag(previous) || isCurlUserFlag(name) || strings.HasPrefix(word, "-u")):
 		return after(":")
 	case strings.Contains(word, "http://") || strings.Contains(word, "https://"):
 		return after("?")
@@ -109,4 +109,10 @@ func secretOffset(program, previous, word string) int {
 		return after("=")
 	}
 	return -1
+}
+
+// isCurlUserFlag knows a cluster of short flags too, such as -su.
+func isCurlUserFlag(word string) bool {
+	isShort := strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--")
+	return word == "--user" || word == "--proxy-user" || isShort && strings.HasSuffix(strings.ToLower(word), "u")
 }
