@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,6 +44,30 @@ func (p Policy) IsolatesInstalls() bool { return slices.Contains(p.Presets, Inst
 
 func withoutInstallsPreset(presets []string) []string {
 	return slices.DeleteFunc(slices.Clone(presets), func(name string) bool { return name == InstallsPreset })
+}
+
+// withoutInstallAdditions leaves out an entry that only adds to InstallTool, and so has no commands of its own.
+func withoutInstallAdditions(tools []Tool) []Tool {
+	return slices.DeleteFunc(slices.Clone(tools), func(t Tool) bool { return t.Name == InstallTool && len(t.Commands) == 0 })
+}
+
+// WithoutInstallTool takes out what the built-in InstallsPreset has brought, apart from its name, so that a tier can
+// say what it does not apply. If the user has given InstallTool a command of their own, p stays as it is.
+func (p Policy) WithoutInstallTool(builtIn Policy) Policy {
+	tool, _ := p.Tool(InstallTool) // a tool that is absent has no commands
+	brought, _ := builtIn.Tool(InstallTool)
+	if len(unite(brought.Commands, tool.Commands)) > len(brought.Commands) {
+		return p
+	}
+	notes := p.forInstalls().Notes
+	p.Notes = slices.DeleteFunc(slices.Clone(p.Notes), func(note string) bool { return slices.Contains(notes, note) })
+	p.Tools = slices.DeleteFunc(slices.Clone(p.Tools), func(t Tool) bool { return t.Name == InstallTool })
+	p.Environment.Set = maps.Clone(p.Environment.Set)
+	maps.DeleteFunc(p.Environment.Set, func(name, value string) bool {
+		set, isSet := builtIn.Environment.Set[name]
+		return isSet && set == value
+	})
+	return p
 }
 
 // checkInstallsLeftOut fails if --no-isolated-installs has not had its effect.

@@ -82,7 +82,7 @@ func TestAFlagLeavesOutIsolatedInstalls(t *testing.T) {
 	s := newSources(t)
 	s.Preset = withPackagePresets
 	s.Flags.NoIsolatedInstalls = true
-	write(t, UserFile(s.Dirs), isolated)
+	write(t, UserFile(s.Dirs), isolated+"\ntools: {name: install, network: {allow: open.test}}") // as `suggest` writes it
 	run, err := Load(s)
 	must(t, err)
 	if len(run.Tools) > 0 || fmt.Sprint(run.Presets) != "[open]" {

@@ -80,6 +80,9 @@ func (l *loader) load() (Policy, error) {
 		return Policy{}, err
 	}
 	l.written.Merge(flags)
+	if l.Flags.NoIsolatedInstalls {
+		l.written.Tools = withoutInstallAdditions(l.written.Tools)
+	}
 	merged, err := l.withPresets()
 	if err == nil {
 		err = l.checkInstallsLeftOut(merged)

@@ -5,12 +5,25 @@ import (
 	"fmt"
 
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/policy/preset"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/ruleset"
 )
 
-// CheckForContainer refuses the grants that only a box can honour.
-func CheckForContainer(p policy.Policy) error {
+// ForContainer returns the policy that a container gets. It refuses the grants that only a box can honour. The preset
+// for isolated installs is left to WarnOfUnapplied instead, since `init` writes it into a policy that must serve containers too.
+func ForContainer(p policy.Policy) (policy.Policy, error) {
+	if p.IsolatesInstalls() {
+		builtIn, err := preset.Load(policy.InstallsPreset, nil)
+		if err != nil {
+			return policy.Policy{}, err
+		}
+		p = p.WithoutInstallTool(builtIn)
+	}
+	return p.WithoutRegistryInspection(), checkForContainer(p)
+}
+
+func checkForContainer(p policy.Policy) error {
 	if ports := p.Network.LocalhostPorts; len(ports) > 0 {
 		return cure.With(fmt.Errorf("localhost port %d works only with `postern run`, since a container's localhost is its own", ports[0]),
 			"Use --host-port %d (network.host_ports), and connect to %s", ports[0], ruleset.HostName)
@@ -26,10 +39,6 @@ func CheckForContainer(p policy.Policy) error {
 	if p.Tier == policy.TierVM {
 		return cure.With(errors.New("`tier: vm` works only with `postern run`, since a container's kernel is up to its engine"),
 			"Give the container a policy without that key")
-	}
-	if p.IsolatesInstalls() {
-		return cure.With(fmt.Errorf("the preset %s works only with `postern run`, since a container has no box for an install", policy.InstallsPreset),
-			"Add --no-isolated-installs, and installs run in the container with all that the task has")
 	}
 	if len(p.Tools) > 0 {
 		return cure.With(fmt.Errorf("`tools` work only with `postern run`: in a container, the tool %s would have all that the task has", p.Tools[0].Name),

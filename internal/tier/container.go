@@ -23,19 +23,22 @@ func ContainerLayers(lease *keeper.Lease, links string) []record.Layer {
 	}
 }
 
-// WarnOfUnapplied warns of each section of the policy that only a box can
+// WarnOfUnapplied warns of each part of the policy that only a box can
 // enforce, and returns a layer for each.
 func WarnOfUnapplied(console session.Console, p policy.Policy) []record.Layer {
-	var sections []string
+	const section = "the policy's %s section is not applied: that is up to the engine"
+	var details []string
 	if files := p.Filesystem; len(files.Read)+len(files.Write)+len(files.Hide)+len(files.Keep) > 0 {
-		sections = append(sections, "filesystem")
+		details = append(details, fmt.Sprintf(section, "filesystem"))
 	}
 	if len(p.Environment.Pass)+len(p.Environment.Set) > 0 {
-		sections = append(sections, "environment")
+		details = append(details, fmt.Sprintf(section, "environment"))
+	}
+	if p.IsolatesInstalls() {
+		details = append(details, "the preset "+policy.InstallsPreset+" is not applied: in a container, an install has all that the task has")
 	}
 	var layers []record.Layer
-	for _, section := range sections {
-		detail := "the policy's " + section + " section is not applied: that is up to the engine"
+	for _, detail := range details {
 		console.Warn("%s", detail)
 		layers = append(layers, record.Layer{Name: "policy", Detail: detail})
 	}

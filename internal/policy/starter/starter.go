@@ -115,7 +115,7 @@ presets:
 `
 
 const installs = `  # Installs get a box of their own, with your registries and none of the task's keys.
-  # With --tier vm, "postern attach" or "postern sidecar", add --no-isolated-installs.
+  # A container does without that. With --tier vm, add --no-isolated-installs.
   - %s
 `
 

@@ -35,14 +35,15 @@ type attachment struct {
 // if Postern itself failed, the cause.
 func Attach(ctx context.Context, options session.Options, c *container.Container) (int, error) {
 	options.Ending = ctx.Done()
-	options.Policy = options.Policy.WithoutRegistryInspection()
+	var err error
+	options.Policy, err = tier.ForContainer(options.Policy)
+	if err != nil {
+		return session.StatusFailed, err
+	}
 	if needsInspection(options.Policy) {
 		return session.StatusFailed, cure.With(
 			errors.New("methods, paths, inspect, credentials and model endpoints need a CA that a running container does not trust"),
 			"Remove them from the policy, or use `postern sidecar`")
-	}
-	if err := tier.CheckForContainer(options.Policy); err != nil {
-		return session.StatusFailed, err
 	}
 	process, err := c.Open(ctx)
 	if err != nil {

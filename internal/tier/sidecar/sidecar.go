@@ -39,8 +39,9 @@ type site struct {
 // It returns the status to exit with and, if Postern itself failed, the cause.
 func Serve(ctx context.Context, options session.Options, volumes Volumes) (int, error) {
 	options.Ending = ctx.Done()
-	options.Policy = options.Policy.WithoutRegistryInspection()
-	if err := tier.CheckForContainer(options.Policy); err != nil {
+	var err error
+	options.Policy, err = tier.ForContainer(options.Policy)
+	if err != nil {
 		return session.StatusFailed, err
 	}
 	ports, err := publish.ListenEverywhere(options.Policy.Network.Publish)
