@@ -42,13 +42,16 @@ type Registry struct {
 // IsolatesInstalls reports whether the policy has InstallsPreset.
 func (p Policy) IsolatesInstalls() bool { return slices.Contains(p.Presets, InstallsPreset) }
 
-func withoutInstallsPreset(presets []string) []string {
-	return slices.DeleteFunc(slices.Clone(presets), func(name string) bool { return name == InstallsPreset })
-}
-
-// withoutInstallAdditions leaves out an entry that only adds to InstallTool, and so has no commands of its own.
-func withoutInstallAdditions(tools []Tool) []Tool {
-	return slices.DeleteFunc(slices.Clone(tools), func(t Tool) bool { return t.Name == InstallTool && len(t.Commands) == 0 })
+// leaveOutInstalls takes InstallsPreset out of what the files have written, unless the system's
+// names it. An entry that only adds to InstallTool, and so has no commands, goes with it.
+func (l *loader) leaveOutInstalls() {
+	insists := func(file File) bool { return file.Path == l.System && file.Policy.IsolatesInstalls() }
+	if slices.ContainsFunc(l.files, insists) {
+		return
+	}
+	isAddition := func(t Tool) bool { return t.Name == InstallTool && len(t.Commands) == 0 }
+	l.written.Tools = slices.DeleteFunc(slices.Clone(l.written.Tools), isAddition)
+	l.written.Presets = slices.DeleteFunc(slices.Clone(l.written.Presets), func(name string) bool { return name == InstallsPreset })
 }
 
 // WithoutInstallTool takes out what the built-in InstallsPreset has brought, apart from its name, so that a tier can

@@ -83,6 +83,7 @@ func TestAFlagLeavesOutIsolatedInstalls(t *testing.T) {
 	s.Preset = withPackagePresets
 	s.Flags.NoIsolatedInstalls = true
 	write(t, UserFile(s.Dirs), isolated+"\ntools: {name: install, network: {allow: open.test}}") // as `suggest` writes it
+	trust(t, s, s.put(t, isolated))
 	run, err := Load(s)
 	must(t, err)
 	if len(run.Tools) > 0 || fmt.Sprint(run.Presets) != "[open]" {

@@ -79,10 +79,10 @@ func (l *loader) load() (Policy, error) {
 	if err := l.addFiles(); err != nil {
 		return Policy{}, err
 	}
-	l.written.Merge(flags)
 	if l.Flags.NoIsolatedInstalls {
-		l.written.Tools = withoutInstallAdditions(l.written.Tools)
+		l.leaveOutInstalls()
 	}
+	l.written.Merge(flags)
 	merged, err := l.withPresets()
 	if err == nil {
 		err = l.checkInstallsLeftOut(merged)
@@ -155,11 +155,7 @@ func (l *loader) addIfThere(path string) error {
 
 func (l *loader) add(file File) {
 	l.files = append(l.files, file)
-	p := l.policyOf(file)
-	if l.Flags.NoIsolatedInstalls && file.Path != l.System {
-		p.Presets = withoutInstallsPreset(p.Presets)
-	}
-	l.written.Merge(p)
+	l.written.Merge(l.policyOf(file))
 }
 
 // withPresets puts the presets under what is written. Only then are all the write
