@@ -57,7 +57,7 @@ func newIsolatedNpmWorld(t *testing.T, lockfile string) *world {
 
 func TestIsolatedNpm(t *testing.T) {
 	w := newIsolatedNpmWorld(t, "")
-	w.isolate("npm i; npm test; cat probed; ls ~/.npm", probedNothing, "the widget", "_cacache")
+	w.isolate("npm i; npm test; cat probed; ls ~/.npm", probedNothing, "the widget", "_cacache", "`methods` to network.allow of that tool")
 	w.Events().Want(t, event.Event{Verdict: event.Allow, Host: "private.test", Method: "POST", Tool: "install"}) // the audit
 }
 

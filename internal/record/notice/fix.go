@@ -27,9 +27,7 @@ func Fix(e event.Event) string {
 	case event.Protocol, event.Malformed:
 		return protocolFix(e)
 	case event.Method:
-		if e.Detail == "" { // a detail comes from a model endpoint, where no key would help
-			return "add it to the rule's `methods`"
-		}
+		return methodFix(e)
 	case event.Path:
 		return pathFix(e)
 	case event.Git, event.GraphQL:
@@ -54,6 +52,16 @@ func Fix(e event.Event) string {
 		return "raise `token_budget` under models.endpoints"
 	}
 	return ""
+}
+
+func methodFix(e event.Event) string {
+	switch {
+	case e.Detail != "": // it comes from a model endpoint, where no key would help
+		return ""
+	case e.Tool != "": // the rule may be a preset's, which the user cannot edit
+		return "add a rule with it under `methods` to network.allow of that tool; the run must allow it too"
+	}
+	return "add it to the rule's `methods`"
 }
 
 func allowFix(e event.Event) string {
