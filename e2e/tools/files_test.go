@@ -125,3 +125,12 @@ func TestTheSocketsOfTheTaskAndOfOtherToolsAreHidden(t *testing.T) {
 		inner 'for f in *; do test ! -S "$f" || echo sees $f; done; touch up; until test -e late; do sleep 0.02; done' & tool=$!
 		await up; python3 listen late & wait $tool`).Want(0, "the tool inner could connect to "+n.Path("late")+", since").Without("sees")
 }
+
+func TestAToolWritesWhereItsSettingsSayAndNamesTheGrantsThatItLacks(t *testing.T) {
+	n := newNet(t, "filesystem: {read: [~/lib]}")
+	n.Write("~/lib/a", "a")
+	n.Write("install", `mkdir -p ~/.global; echo installed >>~/.global/x`)
+	n.Boxed(`echo 'prefix=~/.global' >>~/.npmrc; inner '. ./install'; inner '. ./install'; cat ~/.global/x`).
+		Want(0, "installed\ninstalled\n").Without("does not have")
+	n.Boxed(`inner 'cat ~/lib/a'`).Want(1, "the tool inner does not have the run's ~/lib")
+}

@@ -178,7 +178,7 @@ func (c *call) attend(ctx context.Context) {
 		return
 	}
 	c.warnOfNewSockets()
-	remote.Finish(status, errors.Join(c.explainLeft(remote.Left()), c.handBack()))
+	remote.Finish(status, errors.Join(c.explainLeft(remote.Left()), c.explainFailure(status), c.handBack()))
 }
 
 // explainLeft returns nil if the tool has left no program running.

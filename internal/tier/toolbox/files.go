@@ -42,10 +42,10 @@ func (c *call) layOut() error {
 	c.own.layout = own
 	own.LimitTo(c.from.layout)
 	shim.Table{Commands: c.commands, Inside: c.own.chain}.Install(own)
-	c.carrySettings()
+	configured := c.carrySettings()
 
 	c.readPlaces()
-	named := c.namedPlaces()
+	named := c.namedPlaces(configured)
 	c.borrowTemporary(named)
 	if err := c.borrowHome(named); err != nil {
 		return err
@@ -89,9 +89,10 @@ func list(files *tree.Tree, folder string) []string {
 	return paths
 }
 
-// namedPlaces returns the paths that the call names in the caller's own folders, such as its /tmp.
-func (c *call) namedPlaces() []string {
-	places := slices.Collect(maps.Keys(c.named))
+// namedPlaces returns the paths that the call names in the caller's own folders, such as its /tmp, with the configured ones there.
+func (c *call) namedPlaces(configured []string) []string {
+	places := slices.DeleteFunc(configured, func(path string) bool { return isPrivate(c.topOf(path)) })
+	places = slices.AppendSeq(places, maps.Keys(c.named))
 	for name, value := range variablesOf(c.asked.Env) {
 		if name == "TMPDIR" || name == "OLDPWD" || name == "_" {
 			continue

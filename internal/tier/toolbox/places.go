@@ -1,11 +1,14 @@
 package toolbox
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/wire"
 	"github.com/postern/postern/internal/tier/shim"
@@ -51,4 +54,24 @@ func (c *call) noteUnfollowed() {
 				c.tool.Name, target, link))
 		}
 	}
+}
+
+// explainFailure names, once in a run, the grants that the caller has and a failed tool lacks. The program
+// itself can only say that a file does not exist. It returns nil if there is nothing to say.
+func (c *call) explainFailure(status int) error {
+	const firstSignalled = 129
+	if status == 0 || status >= firstSignalled || c.run.Session.Console.IsQuiet() {
+		return nil
+	}
+	granted := c.run.Inputs.Policy.Filesystem
+	lacking := slices.DeleteFunc(slices.Concat(granted.Write, granted.Read), func(name string) bool {
+		path := hostpath.Real(hostpath.Expand(name, c.home, c.run.Inputs.Workspace))
+		isAgents := slices.ContainsFunc(strings.Split(name, "/"), isPrivate)
+		return isAgents || !c.from.layout.Shows(path) || c.own.layout.Shows(path)
+	})
+	text := fmt.Sprintf("the tool %s does not have the run's %s", c.tool.Name, listSome(lacking))
+	if len(lacking) == 0 || !c.ledger.isNew(text) {
+		return nil
+	}
+	return cure.With(errors.New(text), "If that is why it failed, list the path in that tool's `filesystem`")
 }

@@ -6,9 +6,11 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/box/layout"
 	"github.com/postern/postern/internal/box/throwaway"
+	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/secrettext"
 	"github.com/postern/postern/internal/sys/tree"
 )
@@ -19,10 +21,15 @@ var settingsFiles = []string{
 	".config/go/env", ".cargo/config.toml", ".gitconfig",
 }
 
+// folderSettings are those that say where a package manager writes. Other paths in these files may lead to secrets.
+const folderSettings = "prefix cache cache-dir cache-folder cacheFolder global-dir global-bin-dir global-folder globalFolder store-dir " +
+	"target target-dir root GOBIN GOPATH GOCACHE GOMODCACHE"
+
 const maxSettings = 1 << 20
 
 // carrySettings gives the tool the settings that its caller has changed, without the lines that it must not have.
-func (c *call) carrySettings() {
+// It returns the folders that the changes send a package manager to.
+func (c *call) carrySettings() (folders []string) {
 	own := c.own.layout
 	for _, name := range settingsFiles {
 		path := filepath.Join(c.home, name)
@@ -30,12 +37,31 @@ func (c *call) carrySettings() {
 		original := c.first.layout.HomeFiles[path]
 		if isThere && !bytes.Equal(content, original) && own.Over(path).Path == c.home && own.IsVacant(path) {
 			own.HomeFiles[path] = c.withoutNewSecrets(name, content, original)
+			isOriginal := func(line string) bool { return bytes.Contains(original, []byte(line)) }
+			folders = append(folders, foldersIn(withoutLines(content, isOriginal), c.home)...)
 		}
 	}
 	foreign := c.foreignPlaceholders()
 	for path, content := range own.HomeFiles {
 		own.HomeFiles[path] = withoutLines(content, func(line string) bool { return containsAny(line, foreign) })
 	}
+	return folders
+}
+
+// foldersIn reads the values of folderSettings, whether they follow =, a colon or a space.
+func foldersIn(settings []byte, home string) (folders []string) {
+	for line := range strings.Lines(string(settings)) {
+		line = strings.TrimSpace(line)
+		end := strings.IndexAny(line, "=: ")
+		if end < 0 || !slices.Contains(strings.Fields(folderSettings), line[:end]) {
+			continue
+		}
+		value := strings.Replace(strings.Trim(line[end:], `=: "'`), "${HOME}", "~", 1)
+		if strings.HasPrefix(value, "~/") || filepath.IsAbs(value) {
+			folders = append(folders, hostpath.Expand(value, home, home))
+		}
+	}
+	return folders
 }
 
 // callersSettings reads the caller's own home on disk. A look through its box would end the recorder's watch on an absent name.
