@@ -1,5 +1,5 @@
 // Package guest tests the set-up of the VM tier, and what a task can do as a guest's root.
-// The guests are emulated, so there are only two.
+// The guests are emulated, so there are few.
 package guest
 
 import (

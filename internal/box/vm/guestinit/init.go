@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -58,6 +59,8 @@ type server struct {
 	boxinit *wire.Conn[boxinit.Request, boxinit.Report]
 	// taskStarted is closed once the main process has been tried. The host does not wait for that, so its later calls do.
 	taskStarted chan struct{}
+	// terminated is set once every process has had SIGTERM.
+	terminated atomic.Bool
 	// relayed maps the source of each connection that init has made for a program to that program's own event.Flow.
 	relayed sync.Map
 }
@@ -83,8 +86,7 @@ func (s *server) answer(group []*mux.Stream) {
 	case call.LocalhostPort != 0:
 		err = s.relayLocalhost(call.LocalhostPort)
 	case call.Signal != 0:
-		<-s.taskStarted
-		err = s.boxinit.Send(boxinit.Request{Signal: call.Signal})
+		err = s.signalAll(call.Signal)
 	default:
 		s.clock.advance(call.Beat)
 	}

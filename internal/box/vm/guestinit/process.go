@@ -41,13 +41,16 @@ func (s *server) runProcess(start guest.Start, group []*mux.Stream) {
 		return
 	}
 	defer p.conversation.Close()
-	go p.passOrders()
+	go p.passOrders(start)
 	endRelay := p.relayTerminal(master)
 
 	report, _ := p.conversation.Next() // killed turns each error into a report
 	for report.Kind != boxinit.Exited {
 		send(control, guest.Reply{Kind: report.Kind})
 		report, _ = p.conversation.Next()
+	}
+	if start.Main {
+		s.endOthers()
 	}
 	endRelay()
 	for _, o := range p.outputs {
@@ -82,7 +85,7 @@ func (s *server) startProcess(p *process, start guest.Start) (master *os.File, e
 	for _, end := range ends {
 		descriptors = append(descriptors, int(end.Fd()))
 	}
-	p.conversation, err = boxinit.Open(s.boxinit, boxinit.Opening{Main: start.Main}, nil, killed)
+	p.conversation, err = boxinit.Open(s.boxinit, boxinit.Opening{Main: lacksLeader(start)}, nil, killed)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +150,7 @@ func relayInput(file *os.File, stream *mux.Stream) {
 	stream.Close()
 }
 
-func (p *process) passOrders() {
+func (p *process) passOrders(start guest.Start) {
 	for {
 		order, err := guest.Receive[boxinit.Order](p.group[guest.ControlStream], guest.MaxCall)
 		switch {
@@ -155,6 +158,8 @@ func (p *process) passOrders() {
 			return
 		case order.Resize != nil:
 			p.conversation.Resize(*order.Resize)
+		case order.Signal == unix.SIGTSTP && lacksLeader(start):
+			p.conversation.Signal(unix.SIGSTOP)
 		default:
 			p.conversation.Signal(order.Signal)
 		}
