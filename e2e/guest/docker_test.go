@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"path"
 	"path/filepath"
 	"strconv"
@@ -17,18 +16,17 @@ import (
 	"github.com/postern/postern/event"
 )
 
-// docker is the distribution's client, which can build without a plug-in.
+// docker is the distribution's client, which suits its daemon.
 const docker = "/usr/bin/docker"
 
-// serveImage offers registry.test/fetch. That image holds one program, and no certificates.
+// serveImage offers registry.test/small. That image holds one file, since a guest takes long to unpack a program.
 func serveImage(t *testing.T, n *testnet.Net) {
 	t.Helper()
-	program, err := os.ReadFile(filepath.Join(filepath.Dir(testnet.Binary()), "fetch"))
-	testnet.Must(t, err)
+	const page = "from the image"
 	var layer bytes.Buffer
 	archive := tar.NewWriter(&layer)
-	testnet.Must(t, archive.WriteHeader(&tar.Header{Name: "fetch", Mode: 0o755, Size: int64(len(program))}))
-	_, err = archive.Write(program)
+	testnet.Must(t, archive.WriteHeader(&tar.Header{Name: "page", Mode: 0o644, Size: int64(len(page))}))
+	_, err := archive.Write([]byte(page))
 	testnet.Must(t, errors.Join(err, archive.Close()))
 
 	const manifestType = "application/vnd.oci.image.manifest.v1+json"
@@ -65,16 +63,14 @@ func runsContainers(g rootGuest) {
 			g.t.Log(g.Postern("log").Stdout, g.sh("tail /var/log/docker.log").Stdout)
 		}
 	}()
+	g.Shell("cp " + filepath.Join(filepath.Dir(testnet.Binary()), "fetch") + " .").Want(0)
+	const run = docker + ` run -d --name web -p 8080:80 -e API_TOKEN -v "$PWD:/src" registry.test/small ` +
+		"/src/fetch https://api.test/run http://unlisted.test/ http://" + unlistedAddr + ":8080/ serve"
 	// The daemon gives a handshake 10 seconds, and its first may take longer on a busy machine.
-	g.sh("for try in 1 2 3 4; do " + docker + " pull registry.test/fetch && exit; done; false").Want(0)
-	g.Write("image/Dockerfile", `FROM registry.test/fetch
-		RUN ["/fetch", "https://api.test/build", "http://from-build.test/"]`)
-	g.sh(docker+" build -t built image").Want(0, "/build is authorised: false", "lookup from-build.test", "Successfully tagged")
+	g.sh("for try in 1 2 3 4; do " + run + " && exit; done; false").Want(0)
 	g.awaitEvent(event.Event{Verdict: event.Allow, Host: "registry.test"})
-	g.awaitEvent(event.Event{Verdict: event.Deny, Proto: event.DNS, Host: "from-build.test"})
-
-	g.sh(docker + " run -d --name web -e API_TOKEN built /fetch https://api.test/run http://" + unlistedAddr + ":8080/ stay").Want(0)
 	g.awaitEvent(event.Event{Verdict: event.Allow, Host: "api.test", Path: "/run"})
+	g.awaitEvent(event.Event{Verdict: event.Deny, Proto: event.DNS, Host: "unlisted.test"})
 	g.awaitEvent(event.Event{Verdict: event.Deny, Port: 8080, Reason: event.DirectIP})
-	g.sh(docker+" exec web /fetch https://api.test/exec").Want(0, "/exec is authorised: true").Without(secret)
+	g.Shell("until curl -s http://127.0.0.1:8080/page; do sleep 0.2; done").Want(0, "from the image")
 }

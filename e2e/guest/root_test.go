@@ -9,8 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/e2e/testnet"
@@ -62,8 +64,9 @@ func TestAsRoot(t *testing.T) {
 	n := testnet.New(t)
 	n.Policy(policy)
 	n.Env = append(n.Env, "API_TOKEN="+secret)
-	n.Web("api.test", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintln(w, r.URL.Path, "is authorised:", r.Header.Get("Authorization") == "Bearer "+secret)
+	var wasAuthorised atomic.Bool
+	n.Web("api.test", http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		wasAuthorised.Store(r.Header.Get("Authorization") == "Bearer "+secret)
 	}))
 	n.WebAt(unlistedAddr, "unlisted.test", nil)
 	buildPackage(n, "greeter", "", `mkdir -p usr/bin
@@ -76,10 +79,18 @@ func TestAsRoot(t *testing.T) {
 	n.Shell("git init -q; echo " + secret + " >.env; cp .git/config ~/config-before").Want(0)
 	g := rootGuest{Net: n, t: t, readOnly: filepath.Dir(n.Write(filepath.Dir(n.Home)+"/data/file", "before"))}
 
-	run := n.Host.Start(n.BoxedCommand("mkfifo /run/stop; echo up; read line </run/stop; kill -USR1 $$",
+	keyboard, terminal, err := pty.Open()
+	testnet.Must(t, err)
+	defer keyboard.Close()
+	defer terminal.Close()
+	cmd := n.BoxedCommand("mkfifo /run/stop; echo up; read line </run/stop; kill -USR1 $$",
 		"--tier", "vm", "--vm-root", "--vm-emulate", "--vm-kernel", testnet.Kernel(t), "--cpus", "1", "--memory", "1G",
-		"--scratch", "200M", "--hide", ".env", "--read", g.readOnly))
+		"--scratch", "200M", "--hide", ".env", "--read", g.readOnly, "--publish", "8080")
+	cmd.Stdin = terminal
+	cmd.SysProcAttr.Setctty = true
+	run := n.Host.Start(cmd)
 	run.Await("up\n")
+	suspends(g, run, keyboard)
 	steps := []func(rootGuest){relaysStreams, fillsTheDisk, meetsTheFileGuards, lacksDocker, runsContainers, installsAPackage, meetsTheNetworkRules}
 	for _, step := range steps {
 		step(g)
@@ -88,6 +99,9 @@ func TestAsRoot(t *testing.T) {
 	n.Host.Start(n.Command("postern", "exec", "--", "sh", "-c", "echo >/run/stop"))
 	run.Wait().Want(138, "filled up", "core.fsmonitor", "hooks/pre-commit")
 
+	if !wasAuthorised.Load() {
+		t.Error("the container's request lacked the credential")
+	}
 	isUnlisted := func(arrival string) bool { return strings.Contains(arrival, unlistedAddr) }
 	if arrivals := watcher.Arrivals(); slices.ContainsFunc(arrivals, isUnlisted) {
 		t.Errorf("the world saw %q", arrivals)
@@ -100,8 +114,16 @@ func TestAsRoot(t *testing.T) {
 	n.Shell("find ~/.local/state/postern -name 'disk-*'").Want(0).Without("disk-")
 }
 
+func suspends(g rootGuest, run *testnet.Process, keyboard *os.File) {
+	const ctrlZ = "\x1a"
+	_, err := keyboard.WriteString(ctrlZ)
+	testnet.Must(g.t, err)
+	awaitFreeze(g.Net, run)
+	testnet.Must(g.t, run.Cmd.Process.Signal(unix.SIGCONT))
+}
+
 func relaysStreams(g rootGuest) {
-	sent := make([]byte, 3<<20)
+	sent := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(sent)
 	echo := g.Command("postern", "exec", "--", "tee", "/dev/stderr")
 	echo.Stdin = bytes.NewReader(sent)

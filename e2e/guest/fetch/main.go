@@ -1,5 +1,5 @@
-// Command fetch is the one program in the tests' image. It prints the answer
-// to each URL among its arguments. At the argument "stay", it waits to be killed.
+// Command fetch is the program in the tests' containers. It prints the answer
+// to each URL among its arguments. At the argument "serve", it serves port 80.
 package main
 
 import (
@@ -8,13 +8,12 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"time"
 )
 
 func main() {
 	for _, argument := range os.Args[1:] {
-		if argument == "stay" {
-			time.Sleep(time.Hour)
+		if argument == "serve" {
+			panic(http.ListenAndServe(":80", http.FileServer(http.Dir("/"))))
 		}
 		if err := fetch(argument); err != nil {
 			fmt.Println(err)

@@ -20,20 +20,16 @@ const (
 )
 
 // startDockerd hands dockerd its socket as systemd would. The shell knows the pid that dockerd will have.
-// It starts containerd first, since dockerd gives one of its own only 15 seconds, which a slow guest can miss.
+// It starts containerd alongside, since dockerd waits a minute for that, and only 15 seconds for one of its own.
 const startDockerd = `PATH=` + runcDir + `:$PATH
-if ! command -v dockerd >/dev/null; then
+if ! command -v dockerd >/dev/null || ! command -v containerd >/dev/null; then
 	echo "Docker is not installed. Install it on your machine, or have the task run: apt-get update && apt-get install docker.io"
 	exit
 fi
 socket=/run/containerd/containerd.sock
 if [ ! -S $socket ]; then
 	printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' >/run/containerd.toml
-	containerd --config /run/containerd.toml 3>&- &
-	until [ -S $socket ]; do
-		kill -0 $! 2>/dev/null || exit
-		sleep 0.5
-	done
+	containerd --config /run/containerd.toml >>/var/log/containerd.log 2>&1 3>&- &
 fi
 LISTEN_PID=$$ LISTEN_FDS=1 exec dockerd --host fd:// --containerd $socket`
 
