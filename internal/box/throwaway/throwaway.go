@@ -189,6 +189,6 @@ func (d *Disk) remove() error {
 			return err
 		}
 	}
-	d.lock.Close() // NFS cannot remove a folder that holds an open file
+	d.lock.Close()          // NFS cannot remove a folder that holds an open file
 	return removeAll(d.dir) // a box that was killed as it started can leave a closed folder of its overlay
 }
