@@ -80,7 +80,7 @@ func wantInOrder(t *testing.T, page string, steps ...string) {
 func photograph(t *testing.T, n *testnet.Net) {
 	t.Helper()
 	n.Write("~/shown.html", strings.ReplaceAll(n.Read("~/report.html"), n.Home, "/home/"+testnet.User))
-	n.Shell(testnet.Browser() + " --hide-scrollbars --window-size=1100,1010 --screenshot=$HOME/report.png file://$HOME/shown.html").Want(0)
+	n.Shell(testnet.Browser() + " --hide-scrollbars --window-size=1100,950 --screenshot=$HOME/report.png file://$HOME/shown.html").Want(0)
 	testnet.Must(t, os.WriteFile(*screenshot, []byte(n.Read("~/report.png")), 0o644))
 }
 
