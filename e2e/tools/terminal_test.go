@@ -83,13 +83,20 @@ func TestLinesThatAToolHasNotReadAreNotLostInSilence(t *testing.T) {
 }
 
 func TestAToolDoesNotGetTheKeysOfAnAgent(t *testing.T) {
+	t.Parallel()
+	for _, way := range []string{"raw", "raw setsid", "icanon"} { // the last is a prompt for a password
+		t.Run(way, func(t *testing.T) { pressAKeyForTheAgent(t, way) })
+	}
+}
+
+func pressAKeyForTheAgent(t *testing.T, way string) {
 	n := newNet(t, "")
 	n.Write("reader", `stty raw -echo <&3; echo reading >&3; bash -c 'read -n1 -t1 key; echo "tool got [$key]"' <&3 >got`)
-	n.Write("agent", `stty raw -echo; inner '. ./reader' 3<&0 </dev/null >/dev/null 2>&1
+	n.Write("agent", `stty $1 -echo; $2 inner '. ./reader' 3<&0 </dev/null >/dev/null 2>&1
 		cat got; echo "agent got [$(dd bs=1 count=1 2>/dev/null)]"; sleep 100`)
-	w := n.Tmux("postern run -- sh agent", 100, 20)
+	w := n.Tmux("postern run -- sh agent "+way, 100, 20)
 	w.Await("reading")
-	w.Press("y")
+	w.Press("y", "Enter")
 	w.Await("tool got [")
 	if screen := w.Screen(); !strings.Contains(screen, "tool got []") {
 		t.Fatalf("the tool has read the key:\n%s", screen)

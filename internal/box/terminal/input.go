@@ -77,6 +77,9 @@ func (t *Terminal) syncMode() (forward bool) {
 		// The mode is a neighbour's, and only that one may restore it. The keys are its own too, unless it has handed them on.
 		return raw && t.request.Streams[unix.Stdin] || t.interactive()
 	}
+	if t.isShared && mode.Lflag&unix.ECHO == 0 && !t.request.Streams[unix.Stdin] {
+		return false // a neighbour is reading a password
+	}
 	if raw {
 		t.cooked = mode
 		t.takeTypeAhead()

@@ -2,7 +2,12 @@ package terminal
 
 import (
 	"bytes"
+	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,8 +34,22 @@ func isCallersTerminal(fd int) bool {
 	if _, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN); err == nil {
 		return false // a master
 	}
-	_, err := unix.IoctlGetUint32(fd, unix.TIOCGPGRP) // only the controlling terminal answers
-	return err == nil
+	if _, err := unix.IoctlGetUint32(fd, unix.TIOCGPGRP); err == nil {
+		return true // only the controlling terminal answers
+	}
+	device, err := unix.IoctlGetUint32(fd, unix.TIOCGDEV)
+	return err == nil && controlsASession(device)
+}
+
+// controlsASession looks at every process, because an agent starts its commands in sessions of their own.
+func controlsASession(device uint32) bool {
+	const terminalColumn = 4                       // after the program's name
+	files, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is valid
+	return slices.ContainsFunc(files, func(file string) bool {
+		content, _ := os.ReadFile(file) // it fails if the process has ended
+		fields := strings.Fields(string(content[bytes.LastIndexByte(content, ')')+1:]))
+		return len(fields) > terminalColumn && fields[terminalColumn] == fmt.Sprint(device)
+	})
 }
 
 // withoutRepeats removes from the box's output what the shared terminal has done or will do itself.
