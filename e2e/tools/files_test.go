@@ -113,15 +113,21 @@ func TestALinkThatAToolHasMadeLendsNothing(t *testing.T) {
 		inner 'ln -s /tmp/claude-1 install; ln -s ~/notes ci'
 		inner '! cat $1/a && ! cat $2/a && ln -s ~/notes $3' sh install ./ci /tmp/out
 		inner '! cat $1/a' sh /tmp/out
+		(cd install; ! inner 'cat a'); (cd ci; ! inner 'cat a')
 		inner 'wc -c <ci/a' sh ~/notes`).Want(0, "7\n", "notes through the link").Without("state\n", "jotted")
 }
 
 func TestTheSocketsOfTheTaskAndOfOtherToolsAreHidden(t *testing.T) {
-	n := newNet(t, "")
+	n := newNet(t, "  - {name: reader, commands: [env], filesystem: {read: [~/data]}}\nfilesystem: {write: [~/data]}")
+	n.Write("~/data/a", "a")
 	n.Write("listen", `import socket, sys, time; s = socket.socket(socket.AF_UNIX); s.bind(sys.argv[1]); s.listen(); time.sleep(100)`)
 	n.Boxed(`await() { until test -e "$1"; do sleep 0.02; done; }
 		python3 listen "the task's" & outer 'exec python3 listen $PWD/outers' &
-		await "the task's"; await outers
+		mkdir /tmp/d; ln -s . via; python3 listen via/linked & python3 listen /tmp/d/s & python3 listen ~/data/s &
+		await "the task's"; await outers; await linked; await /tmp/d/s; await ~/data/s
+		env test ! -S ~/data/s || echo sees the read-only one
+		inner 'chmod 0 $1/d' sh /tmp; inner 'chmod 700 $1/d; echo sees the closed one' sh /tmp || chmod 700 /tmp/d
+		inner '! mv $1/d $1/e' sh /tmp || echo sees the moved one
 		inner 'for f in *; do test ! -S "$f" || echo sees $f; done; touch up; until test -e late; do sleep 0.02; done' & tool=$!
 		await up; python3 listen late & wait $tool`).Want(0, "the tool inner could connect to "+n.Path("late")+", since").Without("sees")
 }

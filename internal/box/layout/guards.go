@@ -100,7 +100,8 @@ func (l *Layout) guard(g Guard) {
 	l.Guards = append(l.Guards, g)
 	for dir := filepath.Dir(g.Path); dir != "/"; dir = filepath.Dir(dir) {
 		over := l.mountOver(dir)
-		if over.Kind == Writable && over.Path != dir {
+		isLent := slices.ContainsFunc(l.Loans, func(loan Loan) bool { return loan.Writable && loan.Path == over.Path })
+		if (over.Kind == Writable || isLent) && over.Path != dir {
 			l.Guards = append(l.Guards, Guard{Kind: Pin, Path: dir})
 		}
 	}

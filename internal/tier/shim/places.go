@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,7 +33,7 @@ func PathsIn(text string) []string {
 func placesOf(command []string, dir string) []Place {
 	// The caller has chosen to run whatever the program's path leads to, so each step counts by itself.
 	program := placeAt(command[0])
-	places := []Place{{Real: wire.Text(dir)}, {Real: program.Real}}
+	places := []Place{currentPlace(dir), {Real: program.Real}}
 	for _, link := range program.Links {
 		places = append(places, Place{Real: link})
 	}
@@ -46,6 +47,15 @@ func placesOf(command []string, dir string) []Place {
 		}
 	}
 	return places
+}
+
+// currentPlace has the links through which a shell has entered the current folder.
+func currentPlace(dir string) Place {
+	entered := placeAt(os.Getenv("PWD"))
+	if string(entered.Real) == dir {
+		return entered
+	}
+	return Place{Real: wire.Text(dir)}
 }
 
 func placeAt(path string) Place {

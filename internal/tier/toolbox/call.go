@@ -159,12 +159,12 @@ func discardLapses(built *box.Box) {
 
 // attend starts the program, and stays with it and with the shim until it has ended.
 func (c *call) attend(ctx context.Context) {
+	c.noteUnfollowed()
 	task, err := c.task()
 	if err != nil {
 		c.refuse(err)
 		return
 	}
-	c.noteUnfollowed()
 	_ = c.shim.Send(shim.Answer{Ready: true}) // Accept notices a lost shim
 	remote, err := attend.Accept(c.socket)
 	if err != nil {

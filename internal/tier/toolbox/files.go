@@ -1,6 +1,9 @@
 package toolbox
 
 import (
+	"errors"
+	"fmt"
+	"io"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -10,14 +13,18 @@ import (
 
 	"github.com/postern/postern/internal/box/hidden"
 	"github.com/postern/postern/internal/box/layout"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/tree"
 	"github.com/postern/postern/internal/sys/wire"
 	"github.com/postern/postern/internal/tier/shim"
 )
 
-// maxListed bounds what is read of a folder that a task can fill.
-const maxListed = 10_000
+// These bound what is read of a folder that a task can fill: at once, and in a search that must be complete.
+const (
+	maxListed   = 10_000
+	maxSearched = 1_000_000
+)
 
 // temporaryFolders are lent as a whole to a call that names anything in them, since the tool may make that.
 var temporaryFolders = []string{"/tmp", "/var/tmp", "/dev/shm"}
@@ -54,8 +61,21 @@ func (c *call) layOut() error {
 	if err != nil {
 		return err
 	}
-	c.hidden = slices.Concat(hide, c.privateInLoans(), c.foreignSockets())
+	private, err := c.privateInLoans()
+	if err != nil {
+		return err
+	}
+	sockets, err := c.foreignSockets()
+	if err != nil {
+		return err
+	}
+	c.hidden = slices.Concat(hide, private, sockets)
 	own.HideToo(c.hidden)
+	for _, g := range own.Guards {
+		if err := c.checkReachable(g.Path); err != nil {
+			return err
+		}
+	}
 	// A guard needs something to stand on, and the task or the user may have removed that.
 	own.Guards = slices.DeleteFunc(own.Guards, func(g layout.Guard) bool {
 		exists, _ := find(c.from.files, g.Path)
@@ -66,9 +86,22 @@ func (c *call) layOut() error {
 	return nil
 }
 
+// checkReachable fails for a path behind a closed folder that the tool shares. Postern cannot guard
+// that path, while a tool can close the folder in one call and open it in the next.
+func (c *call) checkReachable(path string) error {
+	if !c.isShared(path) {
+		return nil
+	}
+	_, err := c.from.files.Stat(nameOf(path))
+	if errors.Is(err, unix.EACCES) {
+		return cure.With(fmt.Errorf("cannot guard %.200s, because a folder on the way to it is closed", path), "Open that folder with `chmod u+rx`")
+	}
+	return nil
+}
+
 // find says what a box has at a real path.
 func find(files *tree.Tree, path string) (exists, isFolder bool) {
-	info, _ := files.Stat(nameOf(path)) // what the supervisor cannot reach, a tool cannot either
+	info, _ := files.Stat(nameOf(path)) // what cannot be reached counts as absent
 	return info.Exists(), info.IsDir()
 }
 
@@ -127,7 +160,7 @@ func (c *call) borrowTemporary(named []string) {
 }
 
 // privateInLoans returns what the tool must not have of the caller's own folders that it gets.
-func (c *call) privateInLoans() []string {
+func (c *call) privateInLoans() ([]string, error) {
 	own, outer := c.own.layout, c.from.layout
 	named := make(map[string]bool)
 	for place := range c.named {
@@ -152,13 +185,45 @@ func (c *call) privateInLoans() []string {
 		}
 	}
 	for _, folder := range folders {
-		for _, path := range list(c.from.files, folder) {
-			if isPrivate(path) && !named[path] && c.isShared(path) && own.MountsBelow(path) == nil && own.Over(path).Path != path {
+		paths, err := listPrivate(c.from.files, folder)
+		if err != nil {
+			return nil, cure.With(fmt.Errorf("cannot look for the agents' folders in %s: %w", folder, err), "Clear that folder, or make it readable")
+		}
+		for _, path := range paths {
+			if !named[path] && c.isShared(path) && own.MountsBelow(path) == nil && own.Over(path).Path != path {
 				private = append(private, path)
 			}
 		}
 	}
-	return private
+	return private, nil
+}
+
+// listPrivate returns all the private entries of a folder, or fails: an earlier call may have filled it, or changed its mode, to have one missed.
+func listPrivate(files *tree.Tree, folder string) (paths []string, err error) {
+	if _, isFolder := find(files, folder); !isFolder {
+		return nil, nil
+	}
+	dir, err := files.OpenFile(nameOf(folder), unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	for searched := 0; searched < maxSearched && len(paths) <= hidden.MaxMatches; {
+		names, err := dir.Readdirnames(maxListed)
+		if errors.Is(err, io.EOF) {
+			return paths, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		searched += len(names)
+		for _, name := range names {
+			if isPrivate(name) {
+				paths = append(paths, filepath.Join(folder, name))
+			}
+		}
+	}
+	return nil, errors.New("it has too many entries")
 }
 
 // isLent reports whether a path lies in one of the caller's own folders that the tool gets.

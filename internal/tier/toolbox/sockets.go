@@ -2,6 +2,7 @@ package toolbox
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/postern/postern/internal/box/hidden"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/wire"
 )
@@ -21,23 +23,52 @@ import (
 // maxSocketTable bounds what is read of the list of a box's sockets.
 const maxSocketTable = 16 << 20
 
-// foreignSockets returns the sockets of the task and of other tools that lie in folders which this tool shares.
-func (c *call) foreignSockets() []string {
+// foreignSockets returns the sockets of the task and of other tools that this tool would see.
+// A read-only folder counts, since it does not keep anyone from connecting.
+func (c *call) foreignSockets() ([]string, error) {
+	root, err := c.from.files.OpenFile(".", unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
 	procs := c.openForeignProcs()
 	defer wire.CloseAll(procs)
 	sockets := make(map[string]bool)
 	for _, proc := range procs {
-		for _, path := range boundPaths(fmt.Sprint("/proc/self/fd/", proc.Fd())) {
-			isWanted := c.tool.Localhost == policy.LocalhostShared && c.named[path]
-			if isWanted || len(sockets) >= hidden.MaxMatches || !c.isShared(path) {
-				continue
+		for _, name := range boundPaths(fmt.Sprint("/proc/self/fd/", proc.Fd())) {
+			if err := c.checkReachable(name); err != nil {
+				return nil, err
 			}
-			if info, _ := c.from.files.Stat(nameOf(path)); info.Mode&unix.S_IFMT == unix.S_IFSOCK {
+			path := socketAt(root, name)
+			isWanted := c.tool.Localhost == policy.LocalhostShared && c.named[path]
+			if path != "" && !isWanted && (c.isShared(path) || c.own.layout.Shows(path)) {
 				sockets[path] = true
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(sockets))
+	if len(sockets) > hidden.MaxMatches {
+		return nil, cure.With(fmt.Errorf("its folders have more than %d sockets to hide", hidden.MaxMatches), "End the programs that listen there")
+	}
+	return slices.Sorted(maps.Keys(sockets)), nil
+}
+
+// socketAt returns the real path of the socket that a name leads to in a box, or "".
+func socketAt(root *os.File, name string) string {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
+	fd, err := unix.Openat2(int(root.Fd()), name, &how)
+	for errors.Is(err, unix.EINTR) {
+		fd, err = unix.Openat2(int(root.Fd()), name, &how)
+	}
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(fd)
+	var info unix.Stat_t
+	if unix.Fstat(fd, &info) != nil || info.Mode&unix.S_IFMT != unix.S_IFSOCK {
+		return ""
+	}
+	path, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", fd)) // the descriptor is open
+	return path
 }
 
 // openForeignProcs opens the /proc of each box that may have more than this call's.
@@ -118,7 +149,11 @@ func currentFolders(proc string) []string {
 
 // warnOfNewSockets is for the end of a call. A mount can hide only what exists at its start.
 func (c *call) warnOfNewSockets() {
-	open := slices.DeleteFunc(c.foreignSockets(), func(path string) bool { return hostpath.WithinAny(path, c.hidden) })
+	sockets, err := c.foreignSockets()
+	if err != nil {
+		c.ledger.warn(fmt.Sprintf("cannot tell which sockets the tool %s could connect to: %v", c.tool.Name, err))
+	}
+	open := slices.DeleteFunc(sockets, func(path string) bool { return hostpath.WithinAny(path, c.hidden) })
 	if len(open) > 0 {
 		c.ledger.warn(fmt.Sprintf("the tool %s could connect to %s, since that was made in a shared folder while it ran", c.tool.Name, listSome(open)))
 	}
