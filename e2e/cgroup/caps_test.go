@@ -78,6 +78,18 @@ var cases = map[string]struct {
 		postern run --policy ../tools.yaml --memory 64M -- sh -c 'tail /proc/self/cgroup; ` + hog + `'; echo status $?`,
 		[]string{`postern-task-\w+/task\n`, `--memory cap of 64MiB`, `status 137`},
 	},
+	"login-tool-runaway": {
+		`echo 'tools: [{name: script, commands: [busybox]}]' >../runaway.yaml
+		postern run --policy ../runaway.yaml --memory 128M --processes 80 -- sh -c '
+			busybox sh -c "` + hog + `; echo child \$?"
+			busybox sh -c "while sleep 100 & do :; done"
+			busybox echo the next call works'
+		echo status $?; postern status`,
+		[]string{
+			`child 137`, `--memory cap of 128MiB, and the kernel killed 1 process`, `can't fork`, `--processes cap of 80`,
+			`the next call works`, `status 0`, `capped +the task reached its --memory`,
+		},
+	},
 	"login-no-way-out": {
 		`postern run --memory 64M -- sh -c 'echo cgroups: $(ls /sys/fs/cgroup/cgroup.procs /sys/fs/cgroup/*/*/*/cgroup.procs 2>/dev/null)
 			mkdir /tmp/own; unshare -rCm sh -c "mount -t cgroup2 none /tmp/own && echo mounted; echo max >/tmp/own/memory.max"
