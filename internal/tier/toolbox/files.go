@@ -72,6 +72,9 @@ func (c *call) layOut() error {
 	c.hidden = slices.Concat(hide, private, sockets)
 	own.HideToo(c.hidden)
 	for _, g := range own.Guards {
+		if !c.isLent(g.Path) {
+			continue // among the host's files, the tool's helper hides the closed folder itself
+		}
 		if err := c.checkReachable(g.Path); err != nil {
 			return err
 		}
