@@ -28,7 +28,8 @@ func secretValues(env []string) []string {
 func withoutSecrets(args, known []string) []string {
 	line := strings.Join(args, " ")
 	isSecret := make([]bool, len(line)+1)
-	for _, secret := range slices.Concat(secrettext.InSetting(line), occurrences(line, known), secretWords(line)) {
+	headers := secretHeaders(strings.Join(args, argumentEnd))
+	for _, secret := range slices.Concat(secrettext.InSetting(line), occurrences(line, known), secretWords(line), headers) {
 		for i := secret.Start; i < secret.End; i++ {
 			isSecret[i] = true
 		}
@@ -65,6 +66,9 @@ func occurrences(line string, values []string) []secrettext.Secret {
 	return found
 }
 
+// passwordTakers are the programs and subcommands that have their own way to take a secret.
+var passwordTakers = []string{"curl", "mysql", "mysqldump", "mariadb", "sshpass", "login", "redis-cli", "openssl", "set"}
+
 // secretWords finds what only its place marks as a secret. It goes word by word, so it also sees into `sh -c`.
 func secretWords(line string) []secrettext.Secret {
 	var found []secrettext.Secret
@@ -76,8 +80,8 @@ func secretWords(line string) []secrettext.Secret {
 		if offset := secretOffset(program, previous, word); offset >= 0 {
 			found = append(found, secrettext.Secret{Start: start + offset, End: start + len(strings.TrimRight(word, `"';)`))})
 		}
-		if slices.Contains([]string{"curl", "mysql", "mysqldump", "mariadb", "sshpass", "login"}, path.Base(word)) {
-			program = path.Base(word)
+		if name := path.Base(strings.TrimLeft(word, quotes+"$(")); slices.Contains(passwordTakers, name) {
+			program = name
 		}
 		previous = word
 	}
@@ -99,6 +103,12 @@ func secretOffset(program, previous, word string) int {
 		return 0
 	case previous == "-p" && (program == "sshpass" || program == "login"):
 		return 0
+	case previous == "-a" && program == "redis-cli", previous == "--pass", previous == "--oauth2-bearer":
+		return 0
+	case program == "set" && secrettext.IsLabel(previous) && secrettext.IsLiteral(word): // as in `npm config set _authToken`
+		return 0
+	case program == "openssl" && strings.HasPrefix(word, "pass:"), previous == "--auth", name == "--auth":
+		return after(":")
 	case isMySQL && strings.HasPrefix(word, "-p"):
 		return len("-p")
 	case program == "curl" && (isCurlUserFlag(previous) || isCurlUserFlag(name) || strings.HasPrefix(word, "-u")):
@@ -111,8 +121,6 @@ func secretOffset(program, previous, word string) int {
 	return -1
 }
 
-// isCurlUserFlag knows a cluster of short flags too, such as -su.
 func isCurlUserFlag(word string) bool {
-	isShort := strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--")
-	return word == "--user" || word == "--proxy-user" || isShort && strings.HasSuffix(strings.ToLower(word), "u")
+	return word == "--user" || word == "--proxy-user" || endsInShortFlag(strings.ToLower(word), "u")
 }
