@@ -143,6 +143,24 @@ func TestProcessesOfExecAreRecorded(t *testing.T) {
 	}
 }
 
+// A thread that is killed while it waits for the home's file system must not keep that alive. The moment is too short to hit in a test.
+func TestTheHomesDeviceIsKeptApart(t *testing.T) {
+	n := newNet(t)
+	live := n.Host.Start(n.BoxedCommand("echo ready; sleep 600", "--trace"))
+	live.Await("ready")
+	entries, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/fd/*", live.Cmd.Process.Pid))
+	testnet.Must(t, err)
+	holders := slices.DeleteFunc(entries, func(entry string) bool {
+		target, _ := os.Readlink(entry) // it may have been closed since
+		return target != "/dev/fuse"
+	})
+	if len(holders) != 1 {
+		t.Errorf("one thread should hold the device: %q", holders)
+	}
+	testnet.Must(t, live.Cmd.Process.Kill())
+	live.Wait()
+}
+
 func TestSecretsStayOutOfArguments(t *testing.T) {
 	n := newNet(t)
 	n.Env = append(n.Env, "DB_PASSWORD=swordfish")

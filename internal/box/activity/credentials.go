@@ -69,6 +69,15 @@ func classify(name string) (target record.Target, readers string) {
 	return "", ""
 }
 
+// agentReaders returns further readers of a path below the home. Claude Code looks for an AWS login at each start if it uses Bedrock.
+func agentReaders(name string, env []string) string {
+	usesBedrock := func(entry string) bool { return strings.HasPrefix(entry, "CLAUDE_CODE_USE_BEDROCK=") }
+	if name == ".aws/credentials" && slices.ContainsFunc(env, usesBedrock) {
+		return " claude claude.exe"
+	}
+	return ""
+}
+
 // isSharedFolder is true of a folder that is mostly for other things than credentials.
 func isSharedFolder(name string) bool {
 	return slices.Contains([]string{".cargo", ".gem", ".config/git"}, name)

@@ -1,7 +1,6 @@
 package activity
 
 import (
-	"errors"
 	"io"
 	"log"
 	"os"
@@ -73,35 +72,24 @@ func (r *Recorder) ServeFiles(device, helperProc *os.File, furniture map[string]
 		}
 	}
 	go func() {
-		// Once the device is closed, the task's requests fail instead of waiting.
-		defer device.Close()
 		defer helperProc.Close()
-		s.serve(int(device.Fd()))
+		// Once the device is closed, the task's requests fail instead of waiting.
+		if err := s.serve(device); err != nil {
+			r.Warn("cannot serve the box's home and hidden paths: %v; --trace=false does without that", err)
+		}
 	}()
 }
 
-func (s *fileServer) serve(device int) {
-	const maxTransfer, headers = 64 << 10, 4096
+func (s *fileServer) serve(device *os.File) error {
 	protocol := fuse.NewProtocolServer(s, &fuse.MountOptions{
 		MaxWrite:           maxTransfer,
 		DisableReadDirPlus: true,
 		Logger:             log.New(io.Discard, "", 0),
 	})
-	request := make([]byte, maxTransfer+headers)
-	reply := make([]byte, maxTransfer+headers)
-	for {
-		size, err := unix.Read(device, request)
-		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOENT) {
-			continue
-		}
-		if err != nil {
-			return
-		}
-		size, _ = protocol.HandleRequest([][]byte{request[:size]}, [][]byte{reply}) // the kernel sends no malformed one
-		if size > 0 {
-			_, _ = unix.Write(device, reply[:size]) // it fails if the process that asked is gone
-		}
-	}
+	return serveDevice(device, func(request, reply []byte) int {
+		size, _ := protocol.HandleRequest([][]byte{request}, [][]byte{reply}) // the kernel sends no malformed one
+		return size
+	})
 }
 
 // forever is how long the kernel may remember a node.
@@ -199,6 +187,7 @@ func (s *fileServer) noteAttempt(thread int, whole string, isHidden bool) {
 	name, isInHome := strings.CutPrefix(whole, r.Home+"/")
 	if isInHome {
 		target, readers = classify(name)
+		readers += agentReaders(name, r.Env)
 	}
 	switch {
 	case target != "":

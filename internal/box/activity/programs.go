@@ -24,6 +24,11 @@ func (r *Recorder) ServePrograms(file *os.File) error {
 	if err != nil {
 		return errors.Join(err, file.Close())
 	}
+	// A program's path can lead into git's folder, whose device is in the common table.
+	finder, err := newThreadApart(int(proc.Fd()))
+	if err != nil {
+		return errors.Join(err, proc.Close(), file.Close())
+	}
 	listener := seccomp.NewListener(file)
 	// A signal can interrupt a call until it has been received, so receiving waits for nothing else.
 	const backlog = 1024
@@ -35,17 +40,18 @@ func (r *Recorder) ServePrograms(file *os.File) error {
 		}
 	}()
 	go func() {
+		defer close(finder)
 		defer proc.Close()
 		defer file.Close()
 		for call := range calls {
-			r.observe(procDir{proc}, listener, call)
+			r.observe(procDir{proc}, finder, listener, call)
 			listener.Continue(call)
 		}
 	}()
 	return nil
 }
 
-func (r *Recorder) observe(host procDir, listener seccomp.Listener, call seccomp.Call) {
+func (r *Recorder) observe(host procDir, finder threadApart, listener seccomp.Listener, call seccomp.Call) {
 	exec, isExec := call.Exec()
 	if !isExec {
 		r.listenerWarning.Do(func() {
@@ -61,7 +67,7 @@ func (r *Recorder) observe(host procDir, listener seccomp.Listener, call seccomp
 		base = "fd/" + strconv.Itoa(exec.Dir)
 	}
 	isReadable := memory.from(exec.Path) != nil
-	if isReadable && cannotRun(host, call.Thread, base, name) {
+	if isReadable && finder.ask(func() bool { return cannotRun(host, call.Thread, base, name) }) {
 		return
 	}
 	exe := name

@@ -1,0 +1,95 @@
+package activity
+
+import (
+	"math"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// The supervisor looks up names in the box, and so can ask a FUSE file system that it serves itself. Once a request has been read,
+// not even SIGKILL ends the wait for its answer: only the closing of the device does. But a thread that waits keeps its table of
+// descriptors open. So the thread that asks and the device must be in different tables, or a killed supervisor and its box could stay for good.
+
+// startApart runs work on a thread that has its own copy of fd, and ends with it. work must use no other descriptor, but for those that it opens.
+func startApart(fd int, work func()) error {
+	kept, err := runtimeDescriptors()
+	if err != nil {
+		return err
+	}
+	started := make(chan error)
+	go onDisposableThread(func() {
+		err := keepOnly(append(kept, fd))
+		started <- err
+		if err == nil {
+			work()
+		}
+	})
+	return <-started
+}
+
+// onDisposableThread never uses the main thread, which cannot end, and whose descriptors /proc/self shows.
+func onDisposableThread(work func()) {
+	runtime.LockOSThread()
+	if unix.Gettid() != unix.Getpid() {
+		work()
+		return
+	}
+	defer runtime.UnlockOSThread()
+	isLocked := make(chan struct{})
+	go onDisposableThread(func() {
+		close(isLocked)
+		work()
+	})
+	<-isLocked
+}
+
+// runtimeDescriptors returns those that Go may use on any thread: standard error, and the ones of its poller.
+func runtimeDescriptors() ([]int, error) {
+	const table = "/proc/self/fd/"
+	entries, err := os.ReadDir(table) // an open starts the poller, if nothing has yet
+	kept := []int{unix.Stderr}
+	for _, entry := range entries {
+		target, _ := os.Readlink(table + entry.Name()) // it may have been closed since
+		if target == "anon_inode:[eventpoll]" || target == "anon_inode:[eventfd]" {
+			fd, _ := strconv.Atoi(entry.Name())
+			kept = append(kept, fd)
+		}
+	}
+	return kept, err
+}
+
+// keepOnly gives the calling thread a table of its own, with just these descriptors.
+func keepOnly(kept []int) error {
+	var first uint
+	for _, fd := range append(slices.Sorted(slices.Values(kept)), math.MaxInt32) {
+		if first < uint(fd) {
+			if err := unix.CloseRange(first, uint(fd)-1, unix.CLOSE_RANGE_UNSHARE); err != nil {
+				return os.NewSyscallError("close_range", err)
+			}
+		}
+		first = uint(fd) + 1
+	}
+	return nil
+}
+
+// threadApart runs functions, one at a time, on a thread of startApart. Closing it ends the thread.
+type threadApart chan func()
+
+func newThreadApart(fd int) (threadApart, error) {
+	thread := make(threadApart)
+	return thread, startApart(fd, func() {
+		for work := range thread {
+			work()
+		}
+	})
+}
+
+func (t threadApart) ask(question func() bool) bool {
+	answer := make(chan bool)
+	t <- func() { answer <- question() }
+	return <-answer
+}
