@@ -28,11 +28,15 @@ type Suggestion struct {
 	ran policy.Policy
 	// open allows all that a plain rule could: all but the run's deny rules and the address check.
 	open *ruleset.Set
+	// listed allows the hosts and ports of the run's own rules.
+	listed *ruleset.Set
 
 	used      map[string]bool // the patterns of the rules that decided
 	hostPorts map[uint16]bool
 	// wanted holds the first attempt that each new rule covers.
 	wanted map[string]event.Event
+	// runWants holds those of the new rules that the run lacks, and not only a tool.
+	runWants map[string]bool
 	// toolWants holds, by a tool's name, those of the new rules that it needs.
 	toolWants map[string]map[string]bool
 	// records holds, by the pattern of a new rule, the first lookup of each type that it must let out.
@@ -51,9 +55,19 @@ type Suggestion struct {
 func New(ran policy.Policy) (*Suggestion, error) {
 	config := ruleset.Config{Deny: ran.Network.Deny, Audit: true, SyntheticRange: ran.Network.SyntheticRange}
 	open, err := ruleset.New(config)
+	if err != nil {
+		return nil, err
+	}
+	var hosts []ruleset.Rule
+	for _, rule := range ran.Network.Allow {
+		hosts = append(hosts, ruleset.Rule{Pattern: rule.Pattern})
+	}
+	listed, err := ruleset.New(ruleset.Config{Allow: hosts, SyntheticRange: ran.Network.SyntheticRange})
 	return &Suggestion{
 		ran:       ran,
 		open:      open,
+		listed:    listed,
+		runWants:  make(map[string]bool),
 		used:      make(map[string]bool),
 		hostPorts: make(map[uint16]bool),
 		wanted:    make(map[string]event.Event),
@@ -110,7 +124,7 @@ func (s *Suggestion) addUnlisted(e event.Event) {
 	case e.Detail == "no such host":
 		s.leaveOut(e, "there is no such host")
 	default:
-		if refusal := s.judge(rule.Pattern, e.Port); !refusal.Allowed() {
+		if refusal := judge(s.open, rule.Pattern, e.Port); !refusal.Allowed() {
 			e.Reason = refusal.Reason
 			e.Rule = refusal.Rule.String()
 			e.Detail = ""
@@ -119,6 +133,7 @@ func (s *Suggestion) addUnlisted(e event.Event) {
 		}
 		put(s, s.wanted, rule.Pattern.String(), e, maxNewRules)
 		s.wantForTool(e.Tool, rule.Pattern)
+		s.wantForRun(e, rule.Pattern)
 	}
 }
 
@@ -134,15 +149,25 @@ func (s *Suggestion) addRecords(e event.Event) {
 	}
 }
 
-// judge says whether a plain rule would let a connection through, to a public address.
-func (s *Suggestion) judge(pattern ruleset.Pattern, port uint16) ruleset.Decision {
+// wantForRun leaves the run's rules as they are if only a tool lacks the host. A plain rule would lift their limits.
+func (s *Suggestion) wantForRun(e event.Event, pattern ruleset.Pattern) {
+	decision := judge(s.listed, pattern, e.Port)
+	if e.Tool != "" && decision.Allowed() {
+		s.used[decision.Rule.String()] = true
+		return
+	}
+	put(s, s.runWants, pattern.String(), true, maxNewRules)
+}
+
+// judge says whether rules would let a connection through, to a public address.
+func judge(rules *ruleset.Set, pattern ruleset.Pattern, port uint16) ruleset.Decision {
 	target := ruleset.Target{Port: cmp.Or(port, 443)}
 	if addr := pattern.Range().Addr(); addr.IsValid() {
 		target.Host = ruleset.AddrHost(addr)
-		return s.open.Dial(target, addr, func(netip.Addr) bool { return false })
+		return rules.Dial(target, addr, func(netip.Addr) bool { return false })
 	}
 	target.Host, _ = ruleset.ParseHost(pattern.Name()) // a pattern's name is a host
-	return s.open.Connect(target)
+	return rules.Connect(target)
 }
 
 func (s *Suggestion) leaveOut(e event.Event, why string) {

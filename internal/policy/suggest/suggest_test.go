@@ -96,7 +96,7 @@ func FuzzTaskTextStaysText(f *testing.F) {
 
 func TestAToolsRefusalWidensThatToolAndNoOther(t *testing.T) {
 	const text = `
-network: {allow: ['*.a.test', unused.test]}
+network: {allow: ['*.a.test', unused.test, {host: '*.b.test', methods: GET}]}
 limits: {memory: 4G, cpus: 0.5, timeout: 30m}
 tier: vm
 tools:
@@ -111,13 +111,15 @@ tools:
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.Add(event.Event{Verdict: event.Deny, Proto: event.DNS, Reason: event.NotAllowed, Host: "new.test", Tool: "one", Amounts: event.Amounts{Count: 1}})
+	for _, host := range []string{"new.test", "runs.b.test"} {
+		s.Add(event.Event{Verdict: event.Deny, Proto: event.DNS, Reason: event.NotAllowed, Host: host, Tool: "one", Amounts: event.Amounts{Count: 1}})
+	}
 	yaml := s.YAML("id", policy.Policy{Tools: ran.Tools[2:]})
 	suggested, err := policy.Parse("suggested", yaml)
 	if err != nil {
 		t.Fatalf("%v\n%s", err, yaml)
 	}
-	want := []string{"+ allow new.test", "+ tool one: allow new.test", "- allow unused.test", "- tool brought: runs uv"}
+	want := []string{"+ allow new.test", "+ tool one: allow new.test", "+ tool one: allow runs.b.test", "- allow unused.test", "- tool brought: runs uv"}
 	got := strings.Join(strings.Fields(strings.Join(policy.Changes(ran, suggested), " ")), " ")
 	if _, err := suggested.ForTool("one"); err != nil || got != strings.Join(want, " ") {
 		t.Errorf("got %s (%v)\n%s", got, err, yaml)

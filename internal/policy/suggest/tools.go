@@ -12,7 +12,7 @@ import (
 	"github.com/postern/postern/ruleset"
 )
 
-// wantForTool notes that a tool needs a new rule. The run gets it too, since a tool cannot have more.
+// wantForTool notes that a tool needs a new rule.
 func (s *Suggestion) wantForTool(name string, pattern ruleset.Pattern) {
 	if _, err := s.ran.Tool(name); err != nil {
 		return

@@ -68,12 +68,13 @@ func without[T comparable](items, brought []T) []T {
 }
 
 func (s *Suggestion) writeAllow(out *bytes.Buffer, kept []ruleset.Rule) {
-	if len(kept)+len(s.wanted)+len(s.records) == 0 {
+	wanted := maps.Clone(s.wanted)
+	maps.DeleteFunc(wanted, func(pattern string, _ event.Event) bool { return !s.runWants[pattern] })
+	if len(kept)+len(wanted)+len(s.records) == 0 {
 		out.WriteString("  allow: []\n")
 		return
 	}
 	out.WriteString("  allow:\n")
-	wanted := maps.Clone(s.wanted)
 	for _, rule := range kept {
 		writeRule(out, rule)
 		delete(wanted, rule.Pattern.String()) // it was refused at first, and then added during the run
