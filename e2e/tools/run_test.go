@@ -46,8 +46,9 @@ func TestAResumedRunHasItsTools(t *testing.T) {
 
 func TestADenialNamesTheToolAndItsCure(t *testing.T) {
 	n := newNet(t, "")
-	n.Boxed(`inner 'curl -s http://model.test || curl -s $POSTERN_DENIALS'`).
+	n.Boxed(`inner 'curl -s http://model.test || curl -s $POSTERN_DENIALS; curl -s http://both.test:81 >reply'`).
 		Want(0, "in the tool inner", "postern allow --tool inner model.test")
+	n.Shell("cat reply").Want(0, "in the tool inner", "postern allow --tool inner both.test:81")
 	n.Postern("check", "--tool", "inner", "model.test").Want(1)
 	n.Postern("check", "--tool", "inner", "both.test").Want(0)
 }

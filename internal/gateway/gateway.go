@@ -58,6 +58,8 @@ type Config struct {
 
 	Asking Asking
 
+	// Tool names the tool whose box this serves, for the replies to refused requests. It is "" for the task's.
+	Tool   string
 	Events event.Sink
 	Meter  *proxy.Meter
 	// Capture takes the refused packets.
@@ -66,6 +68,11 @@ type Config struct {
 	Denials func() string
 	// Stderr takes the stack of a panic.
 	Stderr io.Writer
+}
+
+func (c Config) reply(e event.Event) string {
+	e.Tool = c.Tool
+	return notice.Reply(e)
 }
 
 // Asking lets the user decide about hosts that no rule lists. With the zero value, they are refused at once.
@@ -121,7 +128,7 @@ func Start(config Config, network Network) (*Gateway, error) {
 		Events:           config.Events,
 		Processes:        processes,
 		AllowedProcesses: allowedProcesses,
-		Explain:          notice.Reply,
+		Explain:          config.reply,
 		Ask:              config.Asking.Hold,
 		LeastPatience:    network.LeastPatience,
 		Denials:          config.Denials,

@@ -64,6 +64,7 @@ func (t *Tools) Grant(chain ...string) (Grant, error) {
 func (t *Tools) Serve(ctx context.Context, grant Grant, network gateway.Network, attend func(context.Context) error) error {
 	s := t.session
 	config := s.gatewayConfig(grant.chain, s.live.rulesOfChain(grant.chain), grant.Inspection, toolEvents{s, grant.chain})
+	config.Tool = grant.chain[len(grant.chain)-1]
 	config.LocalhostPorts = nil
 	config.Capture = &captureBlocks{file: s.Record.Capture(), packets: &t.captured}
 	served, err := gateway.Start(config, network)
