@@ -128,7 +128,7 @@ func sharesFiles(g *guest) {
 func asks(g *guest) {
 	fetch := g.Host.Start(g.Command("postern", "exec", "--", "curl", "-sS", "https://unlisted.test/"))
 	testnet.Eventually(g.t, "the question", func() bool { return strings.Contains(g.Postern("pending").Stdout, "unlisted.test") })
-	g.Postern("pending").Want(0, "curl")
+	g.Postern("pending").Want(0, "what the guest calls /", "curl")
 	g.Postern("allow", "unlisted.test").Want(0)
 	fetch.Wait().Want(0, "hello from unlisted.test")
 }

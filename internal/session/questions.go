@@ -12,6 +12,7 @@ import (
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/internal/session/ask"
@@ -61,6 +62,7 @@ func (s *Session) startAsking(options Options, run record.Run) {
 	}
 	a.queue = ask.NewQueue(ask.Config{
 		Timeout: options.AskTimeout,
+		InGuest: options.Policy.Tier == policy.TierVM,
 		Rules:   s.rulesNow,
 		Allow: func(ctx context.Context, change control.Change) error {
 			_, err := s.Change(ctx, change) // The refusal that follows says what a warning would.

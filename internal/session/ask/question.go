@@ -23,6 +23,8 @@ type Question struct {
 	Deadline time.Time `json:"deadline"`
 	// Waiting counts the connections that are held. It is 0 if the program has given up, and a yes then serves its next try.
 	Waiting int `json:"waiting"`
+	// ProcessIsClaim is set if only a guest says which program this is.
+	ProcessIsClaim bool `json:"process_is_claim,omitempty"`
 }
 
 // Scope says all that a yes allows, which can be more than the question's one destination.
@@ -47,6 +49,9 @@ func (q Question) Who() string {
 	who := cmp.Or(safetext.Escape(q.Process.Exe), "a program")
 	if q.Process.PID != 0 {
 		who += fmt.Sprintf(" (pid %d)", q.Process.PID)
+	}
+	if q.ProcessIsClaim { // first, where a long name cannot push it out of sight
+		who = "what the guest calls " + who
 	}
 	if q.Tool != "" {
 		who += " of the tool " + safetext.Escape(q.Tool)

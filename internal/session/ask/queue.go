@@ -29,6 +29,8 @@ const maxText = 200
 // Config connects a Queue to its run.
 type Config struct {
 	Timeout time.Duration
+	// InGuest is set if it is a guest that names the processes.
+	InGuest bool
 	// Rules returns the rules in force for a tool, or for "", the task's.
 	Rules func(tool string) *ruleset.Set
 	// Allow changes the live policy. Every change, from anywhere, must then reach Queue.Settle.
@@ -178,6 +180,7 @@ func (q *Queue) ask(about subject, attempt event.Event) *entry {
 		e.Method = safetext.Clip(attempt.Method, maxText)
 		e.Path = safetext.Clip(attempt.Path, maxText)
 	}
+	e.ProcessIsClaim = q.config.InGuest && e.Process != event.Process{}
 	e.Deadline = e.Asked.Add(q.config.Timeout)
 	e.life, e.end = context.WithCancel(context.Background())
 	e.timer = time.AfterFunc(q.config.Timeout, func() { q.endIfOpen(e, record.AnswerTimeout) })

@@ -297,3 +297,16 @@ func TestAFloodOfLookupsLosesNone(t *testing.T) {
 		}
 	})
 }
+
+func TestAProgramThatAGuestNamesIsMarked(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.config.InGuest = true
+		go r.Hold(t.Context(), r.box(""), event.Event{Host: "one.test", Port: 443, Process: event.Process{PID: 7, Exe: "/bin/curl"}})
+		synctest.Wait()
+		r.connect(t.Context(), "", "two.test", 443)
+		open := r.List()
+		if open[0].Who() != "what the guest calls /bin/curl (pid 7)" || open[1].Who() != "a program" {
+			t.Errorf("the questions name %q and %q", open[0].Who(), open[1].Who())
+		}
+	})
+}
