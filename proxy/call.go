@@ -58,7 +58,7 @@ func (c *client) callTo(target ruleset.Target, opening event.Proto) call {
 // A client that expects a greeting sends none.
 func (c *client) peekOpening() event.Proto {
 	const patience = 200 * time.Millisecond
-	c.limitReads(patience)
+	c.limitReads(max(patience, c.proxy.config.LeastPatience))
 	_ = c.fill() // the next read reports an end or a reset again
 	c.unlimitReads()
 	line, _, _ := bytes.Cut(c.pending, []byte("\n"))

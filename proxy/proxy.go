@@ -40,8 +40,9 @@ type Config struct {
 	// resolved or dialled. The client is held until it returns, and Rules then decides again. If that
 	// still refuses, the result is the refusal's Detail. The context ends when the client leaves.
 	Ask func(ctx context.Context, attempt event.Event) (detail string)
-	// LeastPatience is the least time that a refused or held client has for its first message, by which
-	// it is answered and recorded. It is for slow clients. One that sends nothing waits that long.
+	// LeastPatience is for slow clients. It lengthens each short wait for a first message, by which a refused or
+	// held client is answered and recorded, and one of Upstreams is chosen. A client that sends nothing waits that
+	// long each time. Meanwhile it counts towards Limits, and it does not hold up Close.
 	LeastPatience time.Duration
 	// Denials is the text served at http://proxy.postern.internal/denials.
 	Denials func() string
