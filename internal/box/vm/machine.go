@@ -154,7 +154,7 @@ func (m *Machine) LeastPatience() time.Duration {
 // answer to a connection leaves by the same queue, and so arrives after all that.
 func (m *Machine) awaitLastPackets() {
 	const unusedPort, patience = 1, 5 * time.Second
-	if isClosed(m.ended) {
+	if isClosed(m.ended) || m.client.IsGivenUp() {
 		return
 	}
 	if conn, err := m.box.Network.Dial(netip.AddrPortFrom(netns.GuestAddrs()[0], unusedPort), patience); err == nil {
@@ -174,6 +174,15 @@ func (t *task) Start(what boxinit.Task, descriptors []int) (*os.File, error) {
 		return nil, t.machine.blame(err)
 	}
 	return master, err
+}
+
+// Signal does not leave SIGKILL to the guest. It comes when the record or the gateway has failed, so the guest must send no more.
+func (t *task) Signal(sig syscall.Signal) {
+	if sig == syscall.SIGKILL {
+		t.machine.Kill()
+		return
+	}
+	t.Process.Signal(sig)
 }
 
 func (t *task) Next() (boxinit.Report, error) {

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/postern/postern/internal/git/gitguard"
 	"github.com/postern/postern/internal/record"
 )
@@ -46,7 +44,7 @@ func (s *site) patrolGit(ctx context.Context) {
 		case <-ticker.C:
 		}
 		if s.git.IsBreached() {
-			s.box.Signal(unix.SIGKILL)
+			s.killAll()
 			return
 		}
 	}

@@ -142,7 +142,7 @@ func TestAGuestCannotOutlastSIGKILL(t *testing.T) {
 		for range 10 * maxOrders { // nothing reads these, and none may wait
 			p.Signal(unix.SIGTERM)
 		}
-		p.Signal(unix.SIGKILL)
+		client.Signal(unix.SIGKILL)
 		report, err := p.Next()
 		if err != nil || report.Status != 137 || !errors.Is(client.Wait(), errNotKilled) {
 			t.Fatal(report, err)

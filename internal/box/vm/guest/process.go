@@ -45,6 +45,9 @@ func (c *Client) Signal(sig syscall.Signal) {
 // Abandon gives the guest up, and has each of its processes end as by SIGKILL. The caller must see that QEMU ends.
 func (c *Client) Abandon() { c.session.Fail(errNotKilled) }
 
+// IsGivenUp reports whether the conversation with the guest has ended.
+func (c *Client) IsGivenUp() bool { return c.session.Err() != nil }
+
 // process is a boxinit.Process in the guest.
 type process struct {
 	client *Client
@@ -94,7 +97,7 @@ func (p *process) Start(task boxinit.Task, descriptors []int) (*os.File, error) 
 func (p *process) Next() (boxinit.Report, error) {
 	report, err := p.receive()
 	// A guest that is given up may have left many stops unread, and each would suspend Postern.
-	for err == nil && report.Kind != boxinit.Exited && p.client.session.Err() != nil {
+	for err == nil && report.Kind != boxinit.Exited && p.client.IsGivenUp() {
 		report, err = p.receive()
 	}
 	if lost := p.lostOutput.Load(); lost != nil && report.Kind == boxinit.Exited {
@@ -134,20 +137,8 @@ func (r Reply) report() (boxinit.Report, error) {
 	return boxinit.Report{}, fmt.Errorf("%w: an impossible report on a process", mux.ErrMalformed)
 }
 
-// Signal never waits. If the main process outlasts SIGKILL, the whole guest is given up.
-func (p *process) Signal(sig syscall.Signal) {
-	p.order(boxinit.Order{Signal: sig})
-	if sig != unix.SIGKILL || !p.isMain {
-		return
-	}
-	go func() {
-		select {
-		case <-p.over:
-		case <-time.After(killPatience):
-			p.client.Abandon()
-		}
-	}()
-}
+// Signal never waits, and the guest may not obey.
+func (p *process) Signal(sig syscall.Signal) { p.order(boxinit.Order{Signal: sig}) }
 
 func (p *process) Resize(size unix.Winsize) { p.order(boxinit.Order{Resize: &size}) }
 
