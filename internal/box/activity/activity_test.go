@@ -20,6 +20,8 @@ func TestWithoutSecrets(t *testing.T) {
 		"sh|-c|curl -u me:hunter2 https://a.test?b=c":            "sh|-c|curl -u me:[removed] https://a.test?[removed]",
 		"git|clone|https://me:hunter22@a.test/x":                 "git|clone|https://me:[removed]@a.test/x",
 		"curl|-su|me:hunter2|-ume:hunter2|a.test:80":             "curl|-su|me:[removed]|-ume:[removed]|a.test:80",
+		"mysql|-e|update t set a=1|-phunter2":                    "mysql|-e|update t set a=1|-p[removed]",
+		"curl|-d|set it|-u|me:hunter2":                           "curl|-d|set it|-u|me:[removed]",
 		"mysql|-phunter2|shop":                                   "mysql|-p[removed]|shop",
 		"docker|login|-p|hunter2":                                "docker|login|-p|[removed]",
 		"curl|-H|Cookie: a=1; sid=\"x y\"|a.test":                "curl|-H|Cookie: [removed]|a.test",

@@ -67,22 +67,29 @@ func occurrences(line string, values []string) []secrettext.Secret {
 }
 
 // passwordTakers are the programs and subcommands that have their own way to take a secret.
-var passwordTakers = []string{"curl", "mysql", "mysqldump", "mariadb", "sshpass", "login", "redis-cli", "openssl", "set"}
+var passwordTakers = []string{"curl", "mysql", "mysqldump", "mariadb", "sshpass", "login", "redis-cli", "openssl"}
 
 // secretWords finds what only its place marks as a secret. It goes word by word, so it also sees into `sh -c`.
 func secretWords(line string) []secrettext.Secret {
 	var found []secrettext.Secret
 	var previous, program string
+	isSetting := false
 	end := 0
 	for word := range strings.FieldsSeq(line) {
 		start := end + strings.Index(line[end:], word)
 		end = start + len(word)
-		if offset := secretOffset(program, previous, word); offset >= 0 {
+		offset := secretOffset(program, previous, word)
+		if isSetting && secrettext.IsLabel(previous) && secrettext.IsLiteral(word) { // as in `npm config set _authToken`
+			offset = 0
+		}
+		if offset >= 0 {
 			found = append(found, secrettext.Secret{Start: start + offset, End: start + len(strings.TrimRight(word, `"';)`))})
 		}
 		if name := path.Base(strings.TrimLeft(word, quotes+"$(")); slices.Contains(passwordTakers, name) {
 			program = name
+			isSetting = false
 		}
+		isSetting = isSetting || word == "set"
 		previous = word
 	}
 	return found
@@ -104,8 +111,6 @@ func secretOffset(program, previous, word string) int {
 	case previous == "-p" && (program == "sshpass" || program == "login"):
 		return 0
 	case previous == "-a" && program == "redis-cli", previous == "--pass", previous == "--oauth2-bearer":
-		return 0
-	case program == "set" && secrettext.IsLabel(previous) && secrettext.IsLiteral(word): // as in `npm config set _authToken`
 		return 0
 	case program == "openssl" && strings.HasPrefix(word, "pass:"), previous == "--auth", name == "--auth":
 		return after(":")
