@@ -19,7 +19,8 @@ func TestGitsGuardAndHiddenPathsHoldInATool(t *testing.T) {
 				inner 'cat .env private; ! touch docs/new; ! mv docs moved
 					echo evil >.git/hooks/pre-push || true; git config core.fsmonitor evil || true
 					echo two >file; git commit -qm two file'
-				git log --oneline; grep -c mine private`).Want(0, " two\n", "1\n").Without("hush", "mine")
+				(cd .git/refs; inner 'test -d heads; cat' <../HEAD; ! inner true <.)
+				git log --oneline; grep -c mine private`).Want(0, "ref: refs/heads/", "descriptors is a folder", " two\n", "1\n").Without("hush", "mine")
 			n.Shell("test ! -e .git/hooks/pre-push; ! grep evil .git/config; git log --oneline").Want(0, " two\n")
 		})
 	}

@@ -5,6 +5,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/sys/apart"
 )
 
 const maxTransfer = 64 << 10
@@ -18,7 +20,7 @@ func serveDevice(device *os.File, answer func(request, reply []byte) int) error 
 	requestSizes := make(chan int)
 	replySizes := make(chan int)
 	fd := int(device.Fd())
-	err := startApart(fd, func() {
+	err := apart.Start(func() {
 		defer close(requestSizes)
 		for {
 			size, err := unix.Read(fd, request)
@@ -34,7 +36,7 @@ func serveDevice(device *os.File, answer func(request, reply []byte) int) error 
 				_, _ = unix.Write(fd, reply[:size]) // it fails if the process that asked is gone
 			}
 		}
-	})
+	}, fd)
 	device.Close()
 	if err != nil {
 		return err

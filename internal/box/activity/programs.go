@@ -14,6 +14,7 @@ import (
 	"github.com/postern/postern/internal/box/layout"
 	"github.com/postern/postern/internal/box/seccomp"
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/apart"
 	"github.com/postern/postern/internal/sys/reexec"
 )
 
@@ -25,7 +26,7 @@ func (r *Recorder) ServePrograms(file *os.File) error {
 		return errors.Join(err, file.Close())
 	}
 	// A program's path can lead into git's folder, whose device is in the common table.
-	finder, err := newThreadApart(int(proc.Fd()))
+	finder, err := apart.NewThread(int(proc.Fd()))
 	if err != nil {
 		return errors.Join(err, proc.Close(), file.Close())
 	}
@@ -51,7 +52,7 @@ func (r *Recorder) ServePrograms(file *os.File) error {
 	return nil
 }
 
-func (r *Recorder) observe(host procDir, finder threadApart, listener seccomp.Listener, call seccomp.Call) {
+func (r *Recorder) observe(host procDir, finder apart.Thread, listener seccomp.Listener, call seccomp.Call) {
 	exec, isExec := call.Exec()
 	if !isExec {
 		r.listenerWarning.Do(func() {
@@ -67,7 +68,7 @@ func (r *Recorder) observe(host procDir, finder threadApart, listener seccomp.Li
 		base = "fd/" + strconv.Itoa(exec.Dir)
 	}
 	isReadable := memory.from(exec.Path) != nil
-	if isReadable && finder.ask(func() bool { return cannotRun(host, call.Thread, base, name) }) {
+	if isReadable && finder.Ask(func() bool { return cannotRun(host, call.Thread, base, name) }) {
 		return
 	}
 	exe := name

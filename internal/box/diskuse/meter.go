@@ -75,7 +75,11 @@ func (m *Meter) growth(ctx context.Context, proc *os.File, others Others) (int64
 	folders, procs := others()
 	defer wire.CloseAll(slices.Concat(folders, procs))
 	size, err := measure(ctx, slices.Concat(m.folders, folders))
-	return size - m.baseline + nameless(append(procs, proc)), err
+	if err != nil {
+		return size - m.baseline, err
+	}
+	unnamed, err := nameless(append(procs, proc))
+	return size - m.baseline + unnamed, err
 }
 
 // awaitDrop waits until less than floor is free, or a measurement is due anyway. It

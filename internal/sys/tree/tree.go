@@ -50,6 +50,9 @@ func Open(dir string) (*Tree, error) {
 // Close closes the folder.
 func (t *Tree) Close() { t.root.Close() }
 
+// Descriptor returns that of the folder, which the Tree keeps.
+func (t *Tree) Descriptor() int { return int(t.root.Fd()) }
+
 // Path returns a name's full path.
 func (t *Tree) Path(name string) string { return path.Join(t.root.Name(), name) }
 

@@ -51,15 +51,22 @@ func (t *Toolbox) NoteProgram(program record.Activity) {
 
 // isShim is true for a link to a shim too.
 func (t *Toolbox) isShim(path string) bool {
-	if info, _ := t.first.files.Stat(nameOf(path)); info.IsLink() {
-		target, _ := t.first.files.Read(nameOf(path), unix.PathMax) // a link that has gone leads to no shim
-		path = string(target)
-	}
+	// What cannot be reached, or has gone, leads to no shim.
+	_ = t.lookAt(t.first.files, path, func() {
+		if info, _ := t.first.files.Stat(nameOf(path)); info.IsLink() {
+			target, _ := t.first.files.Read(nameOf(path), unix.PathMax)
+			path = string(target)
+		}
+	})
 	return hostpath.Within(path, layout.OwnDir)
 }
 
 func (t *Toolbox) warnOfBypass(text string) {
-	if text != "" && t.ledger.warn(text) {
+	if text == "" {
+		return
+	}
+	text = t.ledger.warnOfBypass(text)
+	if text != "" {
 		// A failure to write reaches the session through the record.
 		_ = t.run.Session.Record.Update(func(run *record.Run) { run.OutsideTools = append(run.OutsideTools, text) })
 	}

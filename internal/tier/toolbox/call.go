@@ -209,8 +209,15 @@ func (c *call) runProgram(remote *attend.Caller, task boxinit.Task) (int, error)
 }
 
 func isFolder(file *os.File) bool {
-	info, err := file.Stat()
-	return err != nil || info.IsDir()
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return true
+	}
+	var info unix.Statx_t
+	// The kernel knows the type, and must not ask the supervisor about a file in git's folder.
+	const flags = unix.AT_EMPTY_PATH | unix.AT_STATX_DONT_SYNC
+	closed := raw.Control(func(fd uintptr) { err = unix.Statx(int(fd), "", flags, unix.STATX_TYPE, &info) })
+	return closed != nil || err != nil || info.Mode&unix.S_IFMT == unix.S_IFDIR
 }
 
 func (c *call) task() (boxinit.Task, error) {
@@ -228,7 +235,7 @@ func (c *call) task() (boxinit.Task, error) {
 
 // has reports whether the tool's box has something at a real path.
 func (c *call) has(path string) bool {
-	exists, _ := find(c.own.files, path)
+	exists, _ := c.findAnywhere(c.own.files, path)
 	return exists
 }
 
@@ -245,7 +252,11 @@ func (c *call) cleanUp() {
 
 // note prints a line on the caller's stderr, once in a run.
 func (c *call) note(text string) {
-	if !c.run.Session.Console.IsQuiet() && c.ledger.isNew(text) {
+	if c.run.Session.Console.IsQuiet() {
+		return
+	}
+	text = c.ledger.note(text)
+	if text != "" {
 		_ = c.shim.Send(shim.Answer{Note: safetext.Escape(text)}) // the next read notices a lost shim
 	}
 }

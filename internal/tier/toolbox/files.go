@@ -81,11 +81,11 @@ func (c *call) layOut() error {
 	}
 	// A guard needs something to stand on, and the task or the user may have removed that.
 	own.Guards = slices.DeleteFunc(own.Guards, func(g layout.Guard) bool {
-		exists, _ := find(c.from.files, g.Path)
+		exists, _ := c.findAnywhere(c.from.files, g.Path)
 		return !exists
 	})
 	c.borrowing = own.Clone()
-	c.borrowing.BorrowWithin(c.first.layout.WritableHostFolders(), func(path string) (bool, bool) { return find(c.from.files, path) })
+	c.borrowing.BorrowWithin(c.first.layout.WritableHostFolders(), func(path string) (bool, bool) { return c.findAnywhere(c.from.files, path) })
 	return nil
 }
 
@@ -95,11 +95,12 @@ func (c *call) checkReachable(path string) error {
 	if !c.isShared(path) {
 		return nil
 	}
-	_, err := c.from.files.Stat(nameOf(path))
-	if errors.Is(err, unix.EACCES) {
+	var failure error
+	err := c.lookAt(c.from.files, path, func() { _, failure = c.from.files.Stat(nameOf(path)) })
+	if errors.Is(failure, unix.EACCES) {
 		return cure.With(fmt.Errorf("cannot guard %.200s, because a folder on the way to it is closed", path), "Open that folder with `chmod u+rx`")
 	}
-	return nil
+	return err
 }
 
 // find says what a box has at a real path.

@@ -23,9 +23,10 @@ const (
 type ledger struct {
 	mu sync.Mutex
 	// seen holds each note that has been given.
-	seen              []string
-	notices, warnings []string
-	failure           error
+	seen                        []string
+	notices, warnings, bypasses []string
+	lacks                       sync.Map
+	failure                     error
 
 	// keeping lets one call at a time use what is left of the limits.
 	keeping sync.Mutex
@@ -33,31 +34,38 @@ type ledger struct {
 	left    record.Leftovers
 }
 
-// isNew reports whether a note is to be given.
-func (l *ledger) isNew(text string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return addOnce(&l.seen, text)
+// note returns what to tell the caller now, or "".
+func (l *ledger) note(text string) string {
+	return l.addOnce(&l.seen, text, "notes about calls of tools")
 }
 
-func (l *ledger) say(text string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	addOnce(&l.notices, text)
+func (l *ledger) say(text string) { l.addOnce(&l.notices, text, "notices about tools") }
+
+func (l *ledger) warn(text string) { l.addOnce(&l.warnings, text, "warnings about tools") }
+
+// warnOfBypass returns what to add to the record, or "".
+func (l *ledger) warnOfBypass(text string) string {
+	return l.addOnce(&l.bypasses, text, "warnings about commands that ran outside a tool")
 }
 
-func (l *ledger) warn(text string) (isNew bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return addOnce(&l.warnings, text)
+// isNewLack reports whether a tool's lack of a grant is yet to be named. The policy bounds these texts.
+func (l *ledger) isNewLack(text string) bool {
+	_, isKnown := l.lacks.LoadOrStore(text, true)
+	return !isKnown
 }
 
-func addOnce(notes *[]string, text string) bool {
-	if len(*notes) >= maxNotes || slices.Contains(*notes, text) {
-		return false
+// addOnce returns what it has added, or "". In the place of the first text too many, it adds that there were more.
+func (l *ledger) addOnce(notes *[]string, text, kind string) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(*notes) > maxNotes || slices.Contains(*notes, text) {
+		return ""
+	}
+	if len(*notes) == maxNotes {
+		text = fmt.Sprintf("there were more than %d %s, and the later ones are left out", maxNotes, kind)
 	}
 	*notes = append(*notes, text)
-	return true
+	return text
 }
 
 // fail keeps the first failure. err may be nil.
@@ -73,7 +81,7 @@ func (l *ledger) print(console session.Console) {
 	for _, text := range l.notices {
 		console.Say("%s", text)
 	}
-	for _, text := range l.warnings {
+	for _, text := range slices.Concat(l.bypasses, l.warnings) {
 		console.Warn("%s", text)
 	}
 }

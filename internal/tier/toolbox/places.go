@@ -48,7 +48,7 @@ func furthestTrusted(place shim.Place, open []string) (path string, isLink bool)
 func (c *call) noteUnfollowed() {
 	for _, link := range slices.Sorted(maps.Keys(c.unfollowed)) {
 		target := c.unfollowed[link]
-		isCallers, _ := find(c.from.files, target)
+		isCallers, _ := c.findAnywhere(c.from.files, target)
 		if isCallers && c.from.layout.Over(target).Kind == layout.Empty && !c.has(target) {
 			c.note(fmt.Sprintf("the tool %s does not get %.200s through the link %.200s, which a tool may have made; name that path itself",
 				c.tool.Name, target, link))
@@ -70,7 +70,7 @@ func (c *call) explainFailure(status int) error {
 		return isAgents || !c.from.layout.Shows(path) || c.own.layout.Shows(path)
 	})
 	text := fmt.Sprintf("the tool %s does not have the run's %s", c.tool.Name, listSome(lacking))
-	if len(lacking) == 0 || !c.ledger.isNew(text) {
+	if len(lacking) == 0 || !c.ledger.isNewLack(text) {
 		return nil
 	}
 	return cure.With(errors.New(text), "If that is why it failed, list the path in that tool's `filesystem`")

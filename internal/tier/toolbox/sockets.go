@@ -15,6 +15,7 @@ import (
 
 	"github.com/postern/postern/internal/box/hidden"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/sys/apart"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/wire"
@@ -26,24 +27,26 @@ const maxSocketTable = 16 << 20
 // foreignSockets returns the sockets of the task and of other tools that this tool would see.
 // A read-only folder counts, since it does not keep anyone from connecting.
 func (c *call) foreignSockets() ([]string, error) {
-	root, err := c.from.files.OpenFile(".", unix.O_DIRECTORY, 0)
+	procs := c.openForeignProcs()
+	defer wire.CloseAll(procs)
+	var names []string
+	for _, proc := range procs {
+		names = append(names, boundPaths(fmt.Sprint("/proc/self/fd/", proc.Fd()))...)
+	}
+	for _, name := range names {
+		if err := c.checkReachable(name); err != nil {
+			return nil, err
+		}
+	}
+	paths, err := socketsAt(c.from.files.Descriptor(), names)
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
-	procs := c.openForeignProcs()
-	defer wire.CloseAll(procs)
 	sockets := make(map[string]bool)
-	for _, proc := range procs {
-		for _, name := range boundPaths(fmt.Sprint("/proc/self/fd/", proc.Fd())) {
-			if err := c.checkReachable(name); err != nil {
-				return nil, err
-			}
-			path := socketAt(root, name)
-			isWanted := c.tool.Localhost == policy.LocalhostShared && c.named[path]
-			if path != "" && !isWanted && (c.isShared(path) || c.own.layout.Shows(path)) {
-				sockets[path] = true
-			}
+	for _, path := range paths {
+		isWanted := c.tool.Localhost == policy.LocalhostShared && c.named[path]
+		if path != "" && !isWanted && (c.isShared(path) || c.own.layout.Shows(path)) {
+			sockets[path] = true
 		}
 	}
 	if len(sockets) > hidden.MaxMatches {
@@ -52,12 +55,25 @@ func (c *call) foreignSockets() ([]string, error) {
 	return slices.Sorted(maps.Keys(sockets)), nil
 }
 
+// socketsAt returns socketAt of each name. It asks from a thread apart, since a link may lead any name into git's folder.
+func socketsAt(root int, names []string) (paths []string, err error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	err = apart.Run(func() {
+		for _, name := range names {
+			paths = append(paths, socketAt(root, name))
+		}
+	}, root)
+	return paths, err
+}
+
 // socketAt returns the real path of the socket that a name leads to in a box, or "".
-func socketAt(root *os.File, name string) string {
+func socketAt(root int, name string) string {
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
-	fd, err := unix.Openat2(int(root.Fd()), name, &how)
+	fd, err := unix.Openat2(root, name, &how)
 	for errors.Is(err, unix.EINTR) {
-		fd, err = unix.Openat2(int(root.Fd()), name, &how)
+		fd, err = unix.Openat2(root, name, &how)
 	}
 	if err != nil {
 		return ""
@@ -67,7 +83,7 @@ func socketAt(root *os.File, name string) string {
 	if unix.Fstat(fd, &info) != nil || info.Mode&unix.S_IFMT != unix.S_IFSOCK {
 		return ""
 	}
-	path, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", fd)) // the descriptor is open
+	path, _ := os.Readlink(fmt.Sprint("/proc/thread-self/fd/", fd)) // the descriptor is open
 	return path
 }
 

@@ -1,4 +1,4 @@
-package activity
+package apart
 
 import (
 	"io"
@@ -27,12 +27,12 @@ func TestAThreadApartHoldsOneDescriptorUntilItEnds(t *testing.T) {
 	otherReader, other := newPipe(t)
 	proceed := make(chan struct{})
 	fd := int(kept.Fd())
-	err := startApart(fd, func() {
+	err := Start(func() {
 		<-proceed
 		runtime.GC() // this and a timer use the poller
 		time.Sleep(time.Millisecond)
 		_, _ = unix.Write(fd, []byte("apart"))
-	})
+	}, fd)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,9 @@
-package activity
+// Package apart runs work on a thread that has its own table of descriptors.
+//
+// The supervisor looks up names in the box, and so can ask a FUSE file system that it serves itself. Once a request has been read,
+// not even SIGKILL ends the wait for its answer: only the closing of the device does. But a thread that waits keeps its table of
+// descriptors open. So the thread that asks and the device must be in different tables, or a killed supervisor and its box could stay for good.
+package apart
 
 import (
 	"math"
@@ -10,19 +15,29 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The supervisor looks up names in the box, and so can ask a FUSE file system that it serves itself. Once a request has been read,
-// not even SIGKILL ends the wait for its answer: only the closing of the device does. But a thread that waits keeps its table of
-// descriptors open. So the thread that asks and the device must be in different tables, or a killed supervisor and its box could stay for good.
+// Run is Start, and returns when work has.
+func Run(work func(), fds ...int) error {
+	done := make(chan struct{})
+	err := Start(func() {
+		defer close(done)
+		work()
+	}, fds...)
+	if err == nil {
+		<-done
+	}
+	return err
+}
 
-// startApart runs work on a thread that has its own copy of fd, and ends with it. work must use no other descriptor, but for those that it opens.
-func startApart(fd int, work func()) error {
+// Start runs work on a thread that has its own copies of fds, and ends with it. work must use no other descriptors,
+// but for those that it opens, which /proc/thread-self shows and no other goroutine can use.
+func Start(work func(), fds ...int) error {
 	kept, err := runtimeDescriptors()
 	if err != nil {
 		return err
 	}
 	started := make(chan error)
 	go onDisposableThread(func() {
-		err := keepOnly(append(kept, fd))
+		err := keepOnly(append(kept, fds...))
 		started <- err
 		if err == nil {
 			work()
@@ -76,19 +91,21 @@ func keepOnly(kept []int) error {
 	return nil
 }
 
-// threadApart runs functions, one at a time, on a thread of startApart. Closing it ends the thread.
-type threadApart chan func()
+// Thread runs functions, one at a time, on a thread of Start. Closing it ends the thread.
+type Thread chan func()
 
-func newThreadApart(fd int) (threadApart, error) {
-	thread := make(threadApart)
-	return thread, startApart(fd, func() {
+// NewThread starts a Thread that has its own copy of fd.
+func NewThread(fd int) (Thread, error) {
+	thread := make(Thread)
+	return thread, Start(func() {
 		for work := range thread {
 			work()
 		}
-	})
+	}, fd)
 }
 
-func (t threadApart) ask(question func() bool) bool {
+// Ask returns what question does on the thread.
+func (t Thread) Ask(question func() bool) bool {
 	answer := make(chan bool)
 	t <- func() { answer <- question() }
 	return <-answer
