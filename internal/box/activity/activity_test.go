@@ -22,6 +22,8 @@ func TestWithoutSecrets(t *testing.T) {
 		"curl|-su|me:hunter2|-ume:hunter2|a.test:80":             "curl|-su|me:[removed]|-ume:[removed]|a.test:80",
 		"mysql|-e|update t set a=1|-phunter2":                    "mysql|-e|update t set a=1|-p[removed]",
 		"curl|-d|set it|-u|me:hunter2":                           "curl|-d|set it|-u|me:[removed]",
+		"mysql|-e|select login from t|-phunter2":                 "mysql|-e|select login from t|-p[removed]",
+		"curl|-d|a login or openssl|-u|me:hunter2":               "curl|-d|a login or openssl|-u|me:[removed]",
 		"mysql|-phunter2|shop":                                   "mysql|-p[removed]|shop",
 		"docker|login|-p|hunter2":                                "docker|login|-p|[removed]",
 		"curl|-H|Cookie: a=1; sid=\"x y\"|a.test":                "curl|-H|Cookie: [removed]|a.test",

@@ -66,37 +66,32 @@ func occurrences(line string, values []string) []secrettext.Secret {
 	return found
 }
 
-// passwordTakers are the programs and subcommands that have their own way to take a secret.
-var passwordTakers = []string{"curl", "mysql", "mysqldump", "mariadb", "sshpass", "login", "redis-cli", "openssl"}
-
 // secretWords finds what only its place marks as a secret. It goes word by word, so it also sees into `sh -c`.
 func secretWords(line string) []secrettext.Secret {
 	var found []secrettext.Secret
-	var previous, program string
-	isSetting := false
+	var previous string
+	// A program's name may be a mere word in another's argument, so every earlier word counts.
+	named := make(map[string]bool)
 	end := 0
 	for word := range strings.FieldsSeq(line) {
 		start := end + strings.Index(line[end:], word)
 		end = start + len(word)
-		offset := secretOffset(program, previous, word)
-		if isSetting && secrettext.IsLabel(previous) && secrettext.IsLiteral(word) { // as in `npm config set _authToken`
+		offset := secretOffset(named, previous, word)
+		if named["set"] && secrettext.IsLabel(previous) && secrettext.IsLiteral(word) { // as in `npm config set _authToken`
 			offset = 0
 		}
 		if offset >= 0 {
 			found = append(found, secrettext.Secret{Start: start + offset, End: start + len(strings.TrimRight(word, `"';)`))})
 		}
-		if name := path.Base(strings.TrimLeft(word, quotes+"$(")); slices.Contains(passwordTakers, name) {
-			program = name
-			isSetting = false
-		}
-		isSetting = isSetting || word == "set"
+		named[path.Base(strings.TrimLeft(word, quotes+"$("))] = true
 		previous = word
 	}
 	return found
 }
 
 // secretOffset returns where the secret starts that fills the rest of a word, or -1.
-func secretOffset(program, previous, word string) int {
+// named has the programs and subcommands before it, since some have their own way to take a secret.
+func secretOffset(named map[string]bool, previous, word string) int {
 	after := func(separator string) int {
 		if before, _, found := strings.Cut(word, separator); found {
 			return len(before) + len(separator)
@@ -104,19 +99,19 @@ func secretOffset(program, previous, word string) int {
 		return -1
 	}
 	name, value, _ := strings.Cut(word, "=")
-	isMySQL := strings.HasPrefix(program, "mysql") || program == "mariadb"
+	isMySQL := named["mysql"] || named["mysqldump"] || named["mariadb"]
 	switch {
 	case strings.HasPrefix(previous, "-") && secrettext.IsPasswordLabel(previous) && secrettext.IsPassword(word):
 		return 0
-	case previous == "-p" && (program == "sshpass" || program == "login"):
+	case previous == "-p" && (named["sshpass"] || named["login"]):
 		return 0
-	case previous == "-a" && program == "redis-cli", previous == "--pass", previous == "--oauth2-bearer":
+	case previous == "-a" && named["redis-cli"], previous == "--pass", previous == "--oauth2-bearer":
 		return 0
-	case program == "openssl" && strings.HasPrefix(word, "pass:"), previous == "--auth", name == "--auth":
+	case named["openssl"] && strings.HasPrefix(word, "pass:"), previous == "--auth", name == "--auth":
 		return after(":")
 	case isMySQL && strings.HasPrefix(word, "-p"):
 		return len("-p")
-	case program == "curl" && (isCurlUserFlag(previous) || isCurlUserFlag(name) || strings.HasPrefix(word, "-u")):
+	case named["curl"] && (isCurlUserFlag(previous) || isCurlUserFlag(name) || strings.HasPrefix(word, "-u")):
 		return after(":")
 	case strings.Contains(word, "http://") || strings.Contains(word, "https://"):
 		return after("?")
