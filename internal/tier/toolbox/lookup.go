@@ -20,8 +20,8 @@ func (t *Toolbox) lookAt(files *tree.Tree, path string, work func()) error {
 	return nil
 }
 
-// findAnywhere is find for a path that may be in git's folder.
+// findAnywhere is find for a path that may be in git's folder. If it cannot look, the path counts as present, so that no guard is dropped.
 func (t *Toolbox) findAnywhere(files *tree.Tree, path string) (exists, isFolder bool) {
-	_ = t.lookAt(files, path, func() { exists, isFolder = find(files, path) }) // what cannot be reached counts as absent
-	return exists, isFolder
+	err := t.lookAt(files, path, func() { exists, isFolder = find(files, path) })
+	return exists || err != nil, isFolder
 }
