@@ -20,7 +20,8 @@ func awaitFreeze(n *testnet.Net, run *testnet.Process) {
 func TestSuspendedWithoutATerminal(t *testing.T) {
 	t.Parallel()
 	n := testnet.New(t)
-	run := n.Host.Start(n.BoxedCommand("trap 'exit 3' CONT; echo up; while :; do sleep 1; done",
+	// A shell cannot stop while it waits in vfork for a child that has stopped, so this one starts no program in the foreground.
+	run := n.Host.Start(n.BoxedCommand("trap 'exit 3' CONT; sleep 1000 & echo up; wait",
 		"--tier", "vm", "--vm-emulate", "--vm-kernel", testnet.Kernel(t), "--cpus", "1", "--memory", "256M", "--scratch", "20M"))
 	run.Await("up\n")
 	testnet.Must(t, run.Cmd.Process.Signal(unix.SIGTSTP))
