@@ -4,6 +4,9 @@ export GOFLAGS := $(shell $(GO) env GOFLAGS) -trimpath
 LINT_VERSION := 2.12.2
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,-exec $(CURDIR)/scripts/as-root)
+# The tests run programs that go test's cache cannot see, and `make lint` runs vet.
+GO_TEST := $(GO) test -count=1 -vet=off
+E2E_PACKAGES ?= ./e2e/...
 
 # For example: make fuzz FUZZTIME=5m FUZZ_PACKAGES=./proxy
 FUZZTIME ?= 10s
@@ -26,11 +29,11 @@ needs:
 
 # These tests need no root, and nothing but Go, a C compiler and git.
 test-unit:
-	$(GO) test -race -count=1 $$($(GO) list ./... | grep -v /e2e/)
+	$(GO_TEST) -race $$($(GO) list ./... | grep -v /e2e/)
 
-# The harness builds the binary itself, which go test's cache cannot see.
 test-e2e: needs
-	$(GO) test -count=1 -timeout 12m $(AS_ROOT) ./e2e/...
+	CGO_ENABLED=0 $(GO) build -buildvcs=false -o .tools/postern-test ./cmd/postern
+	POSTERN_TEST_BINARY=$(CURDIR)/.tools/postern-test $(GO_TEST) -timeout 12m $(AS_ROOT) $(E2E_PACKAGES)
 
 fuzz:
 	@GO='$(GO)' scripts/fuzz '$(FUZZTIME)' $(FUZZ_PACKAGES)

@@ -9,13 +9,13 @@ RACE_BINARY := $(CURDIR)/.tools/postern-race
 #   e2e/inspect/load_test.go.
 RACE_PACKAGES ?= $$($(GO) list ./e2e/... | grep -v /e2e/install)
 
-# To stay short, `make test` repeats only the packages in which most happens at once.
-test: RACE_PACKAGES = $(addprefix ./e2e/,load budget day dns push run)
+# To stay short, `make test` repeats only a few quick packages in which much happens at once.
+test: RACE_PACKAGES = $(addprefix ./e2e/,budget day dns run)
 
 .PHONY: test-race race-binary
 
 test-race: needs race-binary
-	POSTERN_TEST_RACE_BINARY=$(RACE_BINARY) $(GO) test -count=1 -timeout 12m $(AS_ROOT) $(RACE_PACKAGES)
+	POSTERN_TEST_RACE_BINARY=$(RACE_BINARY) $(GO_TEST) -timeout 12m $(AS_ROOT) $(RACE_PACKAGES)
 
 # It is built once for all packages, from what test-unit has compiled already.
 # The hooks replace the detector's own because they are linked first. The binary

@@ -6,6 +6,7 @@
 package testnet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -99,12 +100,16 @@ func enterNamespaces(packages []string) (int, error) {
 	return cmd.ProcessState.ExitCode(), nil
 }
 
+// binaryVariable names a postern that is built already, so that not every package links its own.
+const binaryVariable = "POSTERN_TEST_BINARY"
+
 // installPrograms puts postern and the packages' programs into Binary's folder.
 func installPrograms(packages []string) error {
-	if !UnderRace() {
+	built := cmp.Or(raceBinary(), os.Getenv(binaryVariable))
+	if built == "" {
 		return build(append(packages, "github.com/postern/postern/cmd/postern"))
 	}
-	if output, err := exec.Command("install", "-D", raceBinary(), Binary()).CombinedOutput(); err != nil {
+	if output, err := exec.Command("install", "-D", built, Binary()).CombinedOutput(); err != nil {
 		return fmt.Errorf("install: %w\n%s", err, output)
 	}
 	if len(packages) == 0 {
