@@ -72,13 +72,11 @@ var proxyPeers = []struct {
 
 func sharedPeersDir() string { return filepath.Join(testnet.Root(), "peers") }
 
-// sharePeers shows the peers' folder to the test user, who may not reach the
-// checkout. It also gives them a /dev/shm that ends with the benchmark.
+// sharePeers shows the peers' folder to the test user, who may not reach the checkout.
 func (l *lab) sharePeers() {
 	shared := sharedPeersDir()
 	testnet.Must(l.tb, os.Mkdir(shared, 0o755))
 	testnet.Must(l.tb, unix.Mount(*peersDir, shared, "", unix.MS_BIND, ""))
-	testnet.Must(l.tb, unix.Mount("tmpfs", "/dev/shm", "tmpfs", 0, ""))
 	for _, program := range []string{"smokescreen", "node_modules/.bin/srt"} {
 		link := filepath.Join(filepath.Dir(testnet.Binary()), filepath.Base(program))
 		testnet.Must(l.tb, os.Symlink(filepath.Join(shared, program), link))
