@@ -28,12 +28,14 @@ needs:
 	@for script in scripts/needs/*.sh; do [ ! -e "$$script" ] || "$$script" || exit; done
 
 # These tests need no root, and nothing but Go, a C compiler and git.
+# The race detector would sleep for a second at the end of each package.
 test-unit:
-	$(GO_TEST) -race $$($(GO) list ./... | grep -v /e2e/)
+	GORACE=atexit_sleep_ms=0 $(GO_TEST) -race $$($(GO) list ./... | grep -v /e2e/)
 
+# Many of these tests wait, so three packages at once keep two cores busy.
 test-e2e: needs
 	CGO_ENABLED=0 $(GO) build -buildvcs=false -o .tools/postern-test ./cmd/postern
-	POSTERN_TEST_BINARY=$(CURDIR)/.tools/postern-test $(GO_TEST) -timeout 12m $(AS_ROOT) $(E2E_PACKAGES)
+	POSTERN_TEST_BINARY=$(CURDIR)/.tools/postern-test $(GO_TEST) -p 3 -timeout 15m $(AS_ROOT) $(E2E_PACKAGES)
 
 fuzz:
 	@GO='$(GO)' scripts/fuzz '$(FUZZTIME)' $(FUZZ_PACKAGES)
