@@ -22,6 +22,7 @@ var levels = [][]string{
 	{"internal/policy"},
 	{"internal/gateway"},
 	{"internal/box", "internal/container", "internal/session", "internal/review"},
+	{"internal/kube"},
 	{"internal/tier", "internal/doctor"},
 	{"cmd"},
 }

@@ -25,7 +25,8 @@ that they refuse.
 		return cure.With(err, "See `%s --help`", cmd.CommandPath())
 	})
 	cobra.EnableCommandSorting = false
-	addGroup(root, "Confine:", newRunCommand(), newExecCommand(), newStopCommand(), newAttachCommand(), newDetachCommand(), newSidecarCommand())
+	addGroup(root, "Confine:", newRunCommand(), newExecCommand(), newStopCommand(), newAttachCommand(), newDetachCommand(), newSidecarCommand(),
+		newKubeCommand())
 	addGroup(root, "Policy:", newCheckCommand(), newTrustCommand(), newAllowCommand(), newPendingCommand(), newDenyCommand(),
 		newInitCommand(), newSuggestCommand(), newPresetsCommand(), newDoctorCommand(), newVMCommand())
 	addGroup(root, "Records:", newWatchCommand(), newLogCommand(), newRunsCommand(), newStatusCommand(), newMonitorCommand(), newPruneCommand())

@@ -1,0 +1,15 @@
+//go:build linux
+
+package main
+
+import "github.com/spf13/cobra"
+
+func newKubeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "kube",
+		Short: "Confine the pods of a Kubernetes cluster",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	return cmd
+}
