@@ -35,6 +35,8 @@ type Sources struct {
 	System string
 	// Files are those of --policy. Without any, the project's own count.
 	Files []string
+	// Given is a policy that comes from no file. It counts after the files, and needs no trust.
+	Given Policy
 	Flags Flags
 	// Preset returns what a built-in preset adds. It must run no program from the writable folders.
 	// It is called for several presets at once.
@@ -79,6 +81,7 @@ func (l *loader) load() (Policy, error) {
 	if err := l.addFiles(); err != nil {
 		return Policy{}, err
 	}
+	l.written.Merge(l.Given)
 	if l.Flags.NoIsolatedInstalls {
 		l.leaveOutInstalls()
 	}

@@ -3,12 +3,27 @@ package ca
 import (
 	"crypto/x509"
 	"encoding/pem"
+	"maps"
 	"path/filepath"
 
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/postern/postern/internal/gateway/inspect/roots"
 )
+
+const (
+	bundleFile = "bundle.pem"
+	javaFile   = "truststore.p12"
+)
+
+// Variables returns what leads clients to the files of Authority.Trust in dir, on any machine.
+func Variables(dir string) map[string]string {
+	variables := map[string]string{"JAVA_TOOL_OPTIONS": "-Djavax.net.ssl.trustStore=" + filepath.Join(dir, javaFile)}
+	for _, name := range roots.BundleVariables() {
+		variables[name] = filepath.Join(dir, bundleFile)
+	}
+	return variables
+}
 
 // Trust is what makes the clients in a box accept the host's roots, and the run's authority if it has one.
 type Trust struct {
@@ -31,9 +46,9 @@ func trustBundle(dir string, certificates []*x509.Certificate, host *roots.Roots
 	for _, certificate := range certificates {
 		bundle = append(bundle, encode(certificate)...)
 	}
-	t := Trust{Files: map[string][]byte{"bundle.pem": bundle}, Replace: make(map[string][]byte), Env: make(map[string]string)}
+	t := Trust{Files: map[string][]byte{bundleFile: bundle}, Replace: make(map[string][]byte), Env: make(map[string]string)}
 	for _, name := range host.Variables() {
-		t.Env[name] = filepath.Join(dir, "bundle.pem")
+		t.Env[name] = filepath.Join(dir, bundleFile)
 	}
 	for _, path := range host.SystemBundles() {
 		t.Replace[path] = bundle
@@ -54,9 +69,9 @@ func (a *Authority) Trust(dir string, host *roots.Roots) (Trust, error) {
 	}
 	t := trustBundle(dir, certificates, host)
 	t.Files["ca.pem"] = encode(a.cert)
-	t.Files["truststore.p12"] = store
+	t.Files[javaFile] = store
 	t.HomeFiles = map[string][]byte{".pki/nssdb/cert9.db": database}
-	t.Env["JAVA_TOOL_OPTIONS"] = "-Djavax.net.ssl.trustStore=" + filepath.Join(dir, "truststore.p12")
+	maps.Copy(t.Env, Variables(dir))
 	return t, nil
 }
 

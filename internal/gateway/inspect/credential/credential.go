@@ -61,6 +61,13 @@ func newCredential(c policy.Credential, from *source, secret string) Credential 
 	return made
 }
 
+// WithPlaceholder returns a credential that has just been loaded, with another placeholder.
+func (c Credential) WithPlaceholder(text string) Credential {
+	c.Placeholder = text
+	c.secrets = newSecrets(c, c.secrets.source, c.secrets.latest())
+	return c
+}
+
 // IsIn reports whether a text holds the secret.
 func (c Credential) IsIn(text string) bool { return strings.Contains(text, c.secrets.latest()) }
 

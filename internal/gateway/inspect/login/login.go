@@ -58,6 +58,19 @@ func (s *Set) Load(c policy.Credential, host Host) (credential.Credential, error
 	return credential.Credential{}, fmt.Errorf("credential %s: there is no provider %q", c.Env, c.From.Provider)
 }
 
+// FixedPlaceholder is credential.FixedPlaceholder, also for a credential that has a Provider.
+func FixedPlaceholder(c policy.Credential) string {
+	switch c.From.Provider {
+	case policy.ProviderHeader:
+		return policy.HeaderPlaceholder(c)
+	case policy.ProviderAWSKey, policy.ProviderAWSProfile:
+		return placeholderKeyID
+	case policy.ProviderGoogle:
+		return policy.LoginPlaceholder
+	}
+	return credential.FixedPlaceholder(c.Env)
+}
+
 // add gets a login's first secret, so that a run whose login does not work does not start.
 func (s *Set) add(env string, l *login) (secret, error) {
 	if s.byEnv == nil {

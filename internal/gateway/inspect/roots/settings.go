@@ -26,6 +26,9 @@ var otherVariables = []string{
 	"BUNDLE_SSL_CA_CERT", "CONDA_SSL_VERIFY",
 }
 
+// BundleVariables returns the variables that name a bundle of roots, whatever the machine's settings.
+func BundleVariables() []string { return slices.Clone(bundleVariables) }
+
 // Variables returns those that must name the box's bundle, for every tool to use it.
 func (r *Roots) Variables() []string {
 	// A cafile takes the place of all that Node trusts, and the box may show the file that sets it.
