@@ -1,0 +1,45 @@
+# docs/kubernetes-nodes.md explains each value.
+
+# The image of the agent, and of the gateways that the namespace label adds. Build it from the Dockerfile.
+image: postern:latest
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The cluster's address ranges, in CIDR form.
+podRanges: []
+nodeRanges: []
+serviceRanges: []
+
+# Folders of the node.
+paths:
+  cniConfig: /etc/cni/net.d
+  cniPrograms: /opt/cni/bin
+  kubelet: /var/lib/kubelet
+  state: /var/lib/postern-node
+
+agent:
+  port: 9733
+  priorityClassName: system-node-critical
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations:
+    - operator: Exists
+  podAnnotations: {}
+  maxUnavailable: 10%
+  resources:
+    requests:
+      cpu: 20m
+      memory: 64Mi
+
+# The gateways that the namespace label adds.
+gateway:
+  resources:
+    requests:
+      cpu: 10m
+      memory: 32Mi
+    limits:
+      memory: 512Mi
+
+podMonitor:
+  enabled: false
+  labels: {}
