@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/postern/postern/internal/sys/safetext"
 )
 
 const (
@@ -43,6 +41,9 @@ func (s *state) add(run *cursor, at time.Time, n uint64, name string, values ...
 			key.labels[i] = values[i]
 		}
 	}
+	if !s.hasRoomFor(key) {
+		key.labels = s.families[name].unnamed(key.labels)
+	}
 	c := s.counters[key]
 	if c.value == 0 || at.Before(c.first) {
 		c.first = at
@@ -52,12 +53,26 @@ func (s *state) add(run *cursor, at time.Time, n uint64, name string, values ...
 	s.dirty = true
 }
 
+// hasRoomFor applies maxNamed.
+func (s *state) hasRoomFor(key seriesKey) bool {
+	if _, exists := s.counters[key]; exists || s.maxNamed == 0 {
+		return true
+	}
+	named := 0
+	for have := range s.counters {
+		if have.family == key.family && have.labels != s.families[key.family].unnamed(have.labels) {
+			named++
+		}
+	}
+	return named < s.maxNamed
+}
+
 // admit returns the value that stands for text in a family's i-th label.
 func (s *state) admit(run *cursor, name string, i int, text string) string {
 	if text == "" || text == other {
 		return other
 	}
-	value := safetext.Clip(safetext.Escape(text), maxValueLen)
+	value := labelText(text)
 	label := name + "." + s.families[name].labels[i].name
 	if s.Values[label] == nil {
 		s.Values[label] = make(map[string]time.Time)

@@ -124,12 +124,16 @@ func (m *Monitor) report(run *cursor, problem error) {
 		return
 	}
 	run.Reported = true
-	cause := "corrupt"
-	if errors.Is(problem, record.ErrNewer) {
-		cause = "newer"
-	} else if errors.Is(problem, fs.ErrPermission) {
-		cause = "access"
-	}
-	m.state.add(run, m.state.now, 1, unreadable, cause)
+	m.state.add(run, m.state.now, 1, unreadable, causeOf(problem))
 	m.config.Warn(problem)
+}
+
+func causeOf(problem error) string {
+	switch {
+	case errors.Is(problem, record.ErrNewer):
+		return "newer"
+	case errors.Is(problem, fs.ErrPermission):
+		return "access"
+	}
+	return "corrupt"
 }

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/record"
@@ -48,6 +49,9 @@ const (
 	runs            = "runs"
 	unreadable      = "unreadable_records"
 )
+
+// allFamilies returns the families by name. Callers share the result and must not change it.
+var allFamilies = sync.OnceValue(newFamilies)
 
 func newFamilies() map[string]family {
 	verdict := oneOf("verdict", event.Allow, event.Deny, event.Audit, event.Error)
@@ -111,28 +115,12 @@ func (f family) knownSeries() []labelValues {
 	return known
 }
 
-// connectBounds are the upper bounds of the connect-time buckets, in seconds.
-// The state file depends on them.
-var connectBounds = [...]float64{0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10}
-
-type histogram struct {
-	// Buckets are cumulative.
-	Buckets [len(connectBounds)]uint64 `json:"buckets"`
-	Count   uint64                     `json:"count"`
-	Micros  uint64                     `json:"sum_us"`
-}
-
-// observe files dials under their mean time, which is all that a folded line tells.
-func (h *histogram) observe(dials, micros uint64) {
-	if dials == 0 {
-		return
-	}
-	h.Count += dials
-	h.Micros += micros
-	mean := float64(micros) / float64(dials) / 1e6
-	for i, bound := range connectBounds {
-		if mean <= bound {
-			h.Buckets[i] += dials
+// unnamed puts other in place of each value that the task chooses.
+func (f family) unnamed(values labelValues) labelValues {
+	for i, l := range f.labels {
+		if l.values == nil {
+			values[i] = other
 		}
 	}
+	return values
 }

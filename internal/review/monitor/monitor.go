@@ -21,6 +21,8 @@ type Config struct {
 	StateFile string
 	// Version is for the build info.
 	Version string
+	// MaxNamed, unless it is 0, bounds the series of each metric that have a label value that the task chose.
+	MaxNamed int
 	// Warn is told of problems that the monitor carries on after, once each.
 	Warn func(error)
 }
@@ -61,6 +63,7 @@ func Open(config Config) (*Monitor, error) {
 	}
 	m.state, err = loadState(config.StateFile)
 	if err == nil {
+		m.state.maxNamed = config.MaxNamed
 		m.poll()
 		m.state.dirty = true // find out now whether it can be saved
 		err = m.state.save(config.StateFile)

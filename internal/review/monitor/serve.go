@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/prometheus/common/expfmt"
-
 	"github.com/postern/postern/internal/sys/cure"
 )
 
@@ -42,19 +40,31 @@ func (m *Monitor) handler() http.Handler {
 	return mux
 }
 
-// serveMetrics answers in the format that the scraper asks for.
 func (m *Monitor) serveMetrics(w http.ResponseWriter, r *http.Request) {
-	families, err := m.collect()
+	page, err := m.collect()
 	if err != nil {
 		http.Error(w, cure.Explain(err), http.StatusInternalServerError)
 		return
 	}
-	format := expfmt.NegotiateAccept(r.Header, expfmt.DefaultAcceptedFormats()...)
-	w.Header().Set("Content-Type", string(format))
-	encoder := expfmt.NewEncoder(w, format)
-	for _, family := range families {
-		if encoder.Encode(family) != nil {
-			panic(http.ErrAbortHandler) // the scraper must not take a part for the whole
-		}
+	page.ServeHTTP(w, r)
+}
+
+// collect catches up with the records and returns the metrics. It saves them
+// first, so that no restart can show a counter below a value once scraped,
+// which Prometheus would take for a reset and count again.
+func (m *Monitor) collect() (*Page, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.poll()
+	err := m.state.save(m.config.StateFile)
+	if err != nil && !m.saveFailed {
+		m.config.Warn(err)
 	}
+	m.saveFailed = err != nil
+	if m.saveFailed {
+		return nil, err
+	}
+	page := NewPage(m.config.Version)
+	page.Add(m.state.snapshot(), m.activeRuns(), nil)
+	return page, nil
 }

@@ -24,6 +24,7 @@ type state struct {
 	families  map[string]family
 	counters  map[seriesKey]counter
 	longNames map[string]bool
+	maxNamed  int       // Config.MaxNamed
 	now       time.Time // when the current poll began
 	dirty     bool
 }
@@ -32,20 +33,13 @@ type state struct {
 type stored struct {
 	V int `json:"v"`
 	// Series is set only while the file is read or written.
-	Series  []storedSeries `json:"series"`
-	Connect histogram      `json:"connect"`
+	Series  []Series  `json:"series"`
+	Connect Histogram `json:"connect"`
 	// Values holds the admitted values of each FAMILY.LABEL, with their last use.
 	Values map[string]map[string]time.Time `json:"values"`
 	// Cursors is keyed by run, so a record that is moved or copied counts once.
 	// What cannot be opened as a record is keyed by its path.
 	Cursors map[string]*cursor `json:"cursors"`
-}
-
-type storedSeries struct {
-	Family string      `json:"family"`
-	Labels labelValues `json:"labels"`
-	Value  uint64      `json:"value"`
-	First  time.Time   `json:"first"`
 }
 
 // cursor is what the monitor remembers of one record.
@@ -68,7 +62,7 @@ func newState() *state {
 			Values:  make(map[string]map[string]time.Time),
 			Cursors: make(map[string]*cursor),
 		},
-		families:  newFamilies(),
+		families:  allFamilies(),
 		counters:  make(map[seriesKey]counter),
 		longNames: make(map[string]bool),
 	}
@@ -147,11 +141,7 @@ func (s *state) save(path string) error {
 		return nil
 	}
 	content := s.stored
-	for key, c := range s.counters {
-		if c.value > 0 {
-			content.Series = append(content.Series, storedSeries{key.family, key.labels, c.value, c.first})
-		}
-	}
+	content.Series = s.snapshot().withoutZeros().Series
 	data, err := json.Marshal(content)
 	if err == nil {
 		err = atomicfile.Write(path, data, atomicfile.Options{Durable: true})

@@ -1,0 +1,95 @@
+// Package fleet carries the metrics of pods to Prometheus.
+//
+// A pod's gateway runs a monitor over the pod's own records, and keeps the result
+// in a file of the link folder (Counter). When the pod ends, the CNI plugin saves
+// that file (SaveLast). The node agent adds what each file has gained to the totals
+// of the pod's workload, and serves them (Totals).
+//
+// The files are cumulative, and the agent saves its totals together with how much
+// of each file they hold. So reading a file twice, late or out of order changes
+// nothing, and no count depends on a scrape or on the agent being up.
+package fleet
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/kube"
+	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/review/monitor"
+)
+
+const (
+	// formatVersion is that of the counts file, of an ended pod's file and of the agent's state.
+	formatVersion = 1
+	// maxNamed bounds, for each metric of a pod or a workload, the series with a label value that the task chose.
+	maxNamed = 50
+	// A gateway stays within these two, whatever its task does.
+	maxCountsSize = 512 << 10
+	maxPodSeries  = 1000
+)
+
+// countsFile is the format of kube.CountsFile.
+type countsFile struct {
+	V int `json:"v"`
+	monitor.Counts
+}
+
+func encodeCounts(counts monitor.Counts) ([]byte, error) {
+	var content bytes.Buffer
+	encoder := json.NewEncoder(&content)
+	encoder.SetEscapeHTML(false) // or a task could make its names six times as long
+	err := encoder.Encode(countsFile{V: formatVersion, Counts: counts})
+	return content.Bytes(), err
+}
+
+func decodeCounts(content []byte) (monitor.Counts, error) {
+	var file countsFile
+	err := decode(content, &file)
+	return file.Counts, err
+}
+
+// decode reads any of this package's formats.
+func decode[T any](content []byte, into *T) error {
+	var header struct {
+		V int `json:"v"`
+	}
+	err := json.Unmarshal(content, &header)
+	switch {
+	case err != nil:
+		return err
+	case header.V > formatVersion:
+		return record.ErrNewer
+	case header.V < 1:
+		return errors.New("it has no version")
+	}
+	return json.Unmarshal(content, into)
+}
+
+// readCountsFile reads from a folder that a pod can write to. So it follows no
+// link, waits for no writer, and reads only so much.
+func readCountsFile(linkDir string) ([]byte, error) {
+	file, err := os.OpenFile(filepath.Join(linkDir, kube.CountsFile), os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", file.Name())
+	}
+	if info.Size() > maxCountsSize {
+		return nil, fmt.Errorf("%s has more than %d bytes", file.Name(), maxCountsSize)
+	}
+	return io.ReadAll(io.LimitReader(file, maxCountsSize))
+}

@@ -1,0 +1,161 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/postern/postern/internal/review/monitor"
+)
+
+// Each namespace has limits of its own, so that no tenant can crowd out another.
+// What does not fit is still counted, under fewer labels.
+const (
+	maxNamespaces      = 100
+	maxWorkloads       = 50
+	maxNamespaceSeries = 1000
+	// overflow is the namespace or the workload of what gets none of its own. No real one has this name.
+	overflow = "(other)"
+	// What has been idle for yieldAfter gives up its place when another needs it.
+	// By then Prometheus has its last value.
+	yieldAfter = time.Hour
+	// What has been idle for expireAfter is dropped in any case.
+	expireAfter = 7 * 24 * time.Hour
+)
+
+// namespace holds the totals of its workloads, by name.
+type namespace map[string]*workload
+
+// workload holds the totals of those of its pods that have run on this node.
+type workload struct {
+	Series  []total           `json:"series"`
+	Connect monitor.Histogram `json:"connect,omitzero"`
+	// Used is when it last had a pod or a count.
+	Used time.Time `json:"used"`
+
+	pods int
+}
+
+// total is one series of a workload. Its First is when the agent first counted
+// it, so that counts which arrive late are still news to the dashboards.
+type total struct {
+	monitor.Series
+	Used time.Time `json:"used"`
+}
+
+// workload returns the totals that stand for a name, and marks them as used.
+func (n namespace) workload(name string, now time.Time) *workload {
+	if n[name] == nil && name != overflow && len(n) >= maxWorkloads && !yieldOne(n, now) {
+		name = overflow
+	}
+	if n[name] == nil {
+		n[name] = new(workload)
+	}
+	n[name].Used = now
+	return n[name]
+}
+
+// add counts a clean series for w, which is one of the namespace's workloads.
+func (n namespace) add(w *workload, series monitor.Series, now time.Time) {
+	if w.find(series) == nil && w.named(series.Family) >= maxNamed {
+		series = series.Unnamed()
+	}
+	if w.find(series) == nil && !n.makeRoom(now) {
+		w = n.workload(overflow, now)
+		series = series.Unnamed()
+	}
+	w.add(series, now)
+}
+
+// makeRoom reports whether there is room for one more series.
+func (n namespace) makeRoom(now time.Time) bool {
+	for n.size() >= maxNamespaceSeries {
+		if !yieldOne(n, now) {
+			return false
+		}
+	}
+	return true
+}
+
+func (n namespace) size() int {
+	size := 0
+	for _, w := range n {
+		size += len(w.Series)
+	}
+	return size
+}
+
+func (n namespace) lastUse() time.Time {
+	var last time.Time
+	for _, w := range n {
+		if w.Used.After(last) {
+			last = w.Used
+		}
+	}
+	return last
+}
+
+// expire drops idle workloads, and idle names from the rest.
+func (n namespace) expire(now time.Time) {
+	maps.DeleteFunc(n, func(_ string, w *workload) bool { return now.Sub(w.Used) > expireAfter })
+	for _, w := range n {
+		w.Series = slices.DeleteFunc(w.Series, func(t total) bool { return now.Sub(t.Used) > expireAfter && t.IsNamed() })
+	}
+}
+
+// yieldOne drops the entry that has been idle longest, if that is long enough.
+// Its series end: adding them to the overflow would look like new denials.
+func yieldOne[T interface{ lastUse() time.Time }](entries map[string]T, now time.Time) bool {
+	var idlest string
+	found := false
+	oldest := now.Add(-yieldAfter)
+	for name, entry := range entries {
+		if used := entry.lastUse(); used.Before(oldest) {
+			idlest, oldest, found = name, used, true
+		}
+	}
+	if found {
+		delete(entries, idlest)
+	}
+	return found
+}
+
+func (w *workload) lastUse() time.Time { return w.Used }
+
+func (w *workload) find(series monitor.Series) *total {
+	for i := range w.Series {
+		if w.Series[i].Same(series) {
+			return &w.Series[i]
+		}
+	}
+	return nil
+}
+
+func (w *workload) named(family string) int {
+	named := 0
+	for _, t := range w.Series {
+		if t.Family == family && t.IsNamed() {
+			named++
+		}
+	}
+	return named
+}
+
+func (w *workload) add(series monitor.Series, now time.Time) {
+	t := w.find(series)
+	if t == nil {
+		series.First = now
+		w.Series = append(w.Series, total{Series: series, Used: now})
+		return
+	}
+	t.Value = sum(t.Value, series.Value)
+	t.Used = now
+}
+
+func (w *workload) counts() monitor.Counts {
+	counts := monitor.Counts{Connect: w.Connect}
+	for _, t := range w.Series {
+		counts.Series = append(counts.Series, t.Series)
+	}
+	return counts
+}
