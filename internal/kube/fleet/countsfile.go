@@ -1,9 +1,9 @@
 // Package fleet carries the metrics of pods to Prometheus.
 //
 // A pod's gateway runs a monitor over the pod's own records, and keeps the result
-// in a file of the link folder (Counter). When the pod ends, the CNI plugin saves
-// that file (SaveLast). The node agent adds what each file has gained to the totals
-// of the pod's workload, and serves them (Totals).
+// in a file of the link folder (Counter). The node agent adds what each file has
+// gained to the totals of the pod's workload, and serves them (Totals). The link
+// folder stays until the agent has read it a last time.
 //
 // The files are cumulative, and the agent saves its totals together with how much
 // of each file they hold. So reading a file twice, late or out of order changes
@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	// formatVersion is that of the counts file, of an ended pod's file and of the agent's state.
+	// formatVersion is that of the counts file and of the agent's state.
 	formatVersion = 1
 	// maxNamed bounds, for each metric of a pod or a workload, the series with a label value that the task chose.
 	maxNamed = 50
@@ -56,7 +56,7 @@ func decodeCounts(content []byte) (monitor.Counts, error) {
 	return file.Counts, err
 }
 
-// decode reads any of this package's formats.
+// decode reads either of this package's formats.
 func decode[T any](content []byte, into *T) error {
 	var header struct {
 		V int `json:"v"`

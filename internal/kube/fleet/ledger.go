@@ -15,10 +15,10 @@ import (
 
 const (
 	// forgetAfter is how long a pod may take to return without being counted again.
-	// It returns with its old counts when it gets a new sandbox, as after a reboot.
-	forgetAfter = 24 * time.Hour
+	// It returns with its old counts after a reboot, or if the agent dies while it retires the pod.
+	forgetAfter = time.Hour
 	// maxGone bounds the pods that are remembered for that.
-	maxGone = 1000
+	maxGone = 500
 	// unnamedWorkload is the workload of a pod that names none.
 	unnamedWorkload = "(none)"
 	maxWorkloadLen  = 128

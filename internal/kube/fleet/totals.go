@@ -24,13 +24,17 @@ const (
 	roundInterval = 10 * time.Second
 )
 
+// Link is a confined pod with its link folder.
+type Link struct {
+	Pod kube.Pod
+	Dir string
+}
+
 // Config tells the agent's Totals where things are.
 type Config struct {
 	// StateDir should outlast a reboot. Only one agent at a time may use it.
 	StateDir string
-	// EndedDir is the folder that SaveLast is given.
-	EndedDir string
-	// Links lists the pods that are confined now. Any goroutine may call it.
+	// Links lists the node's confined pods. Any goroutine may call it.
 	Links func() []Link
 	// Version is for the build info.
 	Version string
@@ -43,9 +47,9 @@ type Totals struct {
 	config Config
 	clock  func() time.Time
 
-	mu      sync.Mutex
-	ledger  *ledger
-	failing bool
+	mu         sync.Mutex
+	ledger     *ledger
+	saveFailed bool
 }
 
 // Open resumes from the saved totals. Pods cannot start without the agent, so
@@ -61,11 +65,16 @@ func Open(config Config) (*Totals, error) {
 	} else if err != nil {
 		return nil, stateError(err)
 	}
-	saved, err := decodeLedger(content)
-	if err != nil {
-		return t, t.setAside(t.statePath(), err)
+	saved, problem := decodeLedger(content)
+	if problem == nil {
+		t.ledger = saved
+		return t, nil
 	}
-	t.ledger = saved
+	aside := t.statePath() + ".unreadable"
+	if err := os.Rename(t.statePath(), aside); err != nil {
+		return nil, stateError(err)
+	}
+	config.Warn(fmt.Errorf("the node's metrics start from zero, and the old totals are kept as %s: %w", aside, problem))
 	return t, nil
 }
 
@@ -77,10 +86,20 @@ func (t *Totals) Run(ctx context.Context) {
 		case <-ctx.Done():
 		case <-ticks:
 		}
+		links := t.config.Links()
 		t.mu.Lock()
-		_ = t.catchUp() // it has warned, and the next round tries again
+		_ = t.round(links) // it has warned, and the next round tries again
 		t.mu.Unlock()
 	}
+}
+
+// Retire reads a pod's counts before its link folder goes. Repeating it counts nothing twice.
+func (t *Totals) Retire(link Link) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.ledger.now = t.clock()
+	t.read(link)
+	_ = t.save() // a full disk must not keep pods from ending; the next round tries again
 }
 
 func (t *Totals) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -95,52 +114,26 @@ func (t *Totals) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // collect shows only what is saved. Otherwise a restart could show a counter below
 // a value once scraped, which Prometheus would take for a reset and count again.
 func (t *Totals) collect() (*monitor.Page, error) {
+	links := t.config.Links()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err := t.catchUp(); err != nil {
+	if err := t.round(links); err != nil {
 		return nil, err
 	}
 	return t.ledger.page(t.config.Version), nil
 }
 
-// catchUp is a round that warns once for each spell of failures.
-func (t *Totals) catchUp() error {
-	err := t.round()
-	if err != nil && !t.failing {
-		t.config.Warn(err)
-	}
-	t.failing = err != nil
-	return err
-}
-
-// round reads every pod's counts, saves the totals, and only then removes the files of ended pods.
-func (t *Totals) round() error {
-	links := t.config.Links()
+// round reads every pod's counts and saves the totals.
+func (t *Totals) round(links []Link) error {
 	t.ledger.begin(t.clock(), links)
 	for _, link := range links {
-		t.countLive(link)
+		t.read(link)
 	}
-	paths, err := listEnded(t.config.EndedDir)
-	if err != nil {
-		return stateError(err)
-	}
-	for _, path := range paths {
-		if err := t.countEnded(path); err != nil {
-			return err
-		}
-	}
-	if err := t.save(); err != nil {
-		return stateError(err)
-	}
-	for _, path := range paths {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return stateError(err)
-		}
-	}
-	return nil
+	return t.save()
 }
 
-func (t *Totals) countLive(link Link) {
+// read counts what is new in a pod's file. It counts and names the pod's first problem.
+func (t *Totals) read(link Link) {
 	content, err := readCountsFile(link.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return // its gateway has not started yet, or the pod has just ended
@@ -148,37 +141,14 @@ func (t *Totals) countLive(link Link) {
 	if err == nil {
 		err = t.ledger.count(link.Pod, content)
 	}
-	t.report(link.Pod, err)
-}
-
-func (t *Totals) countEnded(path string) error {
-	ended, err := readEnded(path)
-	if err != nil {
-		return t.setAside(path, err)
-	}
-	t.report(ended.Pod, t.ledger.count(ended.Pod, []byte(ended.Counts)))
-	return nil
-}
-
-// report counts and names a pod's first problem.
-func (t *Totals) report(pod kube.Pod, problem error) {
-	if problem != nil && t.ledger.countProblem(pod, problem) {
+	if err != nil && t.ledger.countProblem(link.Pod, err) {
 		const maxText = 300
-		text := safetext.Clip(safetext.Escape(problem.Error()), maxText)
-		t.config.Warn(fmt.Errorf("cannot read the counts of pod %s/%s: %s", pod.Namespace, pod.Name, text))
+		text := safetext.Clip(safetext.Escape(err.Error()), maxText)
+		t.config.Warn(fmt.Errorf("cannot read the counts of pod %s/%s: %s", link.Pod.Namespace, link.Pod.Name, text))
 	}
 }
 
-// setAside keeps one of the node's own files that cannot be used, under another name.
-func (t *Totals) setAside(path string, problem error) error {
-	aside := path + ".unreadable"
-	if err := os.Rename(path, aside); err != nil {
-		return stateError(err)
-	}
-	t.config.Warn(fmt.Errorf("the metrics go on without %s, which is kept as %s: %w", path, aside, problem))
-	return nil
-}
-
+// save warns once for each spell of failures.
 func (t *Totals) save() error {
 	if !t.ledger.dirty {
 		return nil
@@ -187,8 +157,16 @@ func (t *Totals) save() error {
 	if err == nil {
 		err = atomicfile.Write(t.statePath(), content, atomicfile.Options{Durable: true})
 	}
-	t.ledger.dirty = err != nil
-	return err
+	if err == nil {
+		t.ledger.dirty = false
+		t.saveFailed = false
+		return nil
+	}
+	if !t.saveFailed {
+		t.config.Warn(stateError(err))
+	}
+	t.saveFailed = true
+	return stateError(err)
 }
 
 func (t *Totals) statePath() string { return filepath.Join(t.config.StateDir, stateFile) }
