@@ -1,0 +1,77 @@
+{{- with $api := include "postern.mutatingAPI" $ }}
+{{- $added := $.Files.Get "injected.yaml" | fromYaml }}
+{{- $gateway := merge (dict "image" $.Values.image "imagePullPolicy" $.Values.imagePullPolicy "resources" $.Values.gateway.resources) $added.gateway }}
+# In a labelled namespace, this confines each new pod that is not confined yet.
+apiVersion: {{ $api }}
+kind: MutatingAdmissionPolicy
+metadata:
+  name: postern-inject
+  labels:
+    {{- include "postern.labels" $ | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  reinvocationPolicy: Never
+  matchConstraints:
+    {{- include "postern.newLabelledPods" $ | nindent 4 }}
+  matchConditions:
+    - name: unconfined
+      expression: {{ print "!" (include "postern.confined" $) | quote }}
+  variables:
+    - name: owner
+      expression: object.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))[?0]
+    - name: kind
+      expression: variables.owner.?kind.orValue('Pod').lowerAscii()
+    - name: name
+      expression: variables.owner.?name.or(object.metadata.?name).orValue(object.metadata.?generateName.orValue('').find('.*[^-]'))
+    # A Deployment ends the names of its ReplicaSets with a hash, and a CronJob those of its Jobs with the time in minutes.
+    - name: workload
+      expression: >-
+        variables.kind == 'replicaset' && object.metadata.?labels['pod-template-hash'].hasValue()
+          ? 'deployment/' + variables.name.substring(0, variables.name.lastIndexOf('-')) :
+        variables.kind == 'job' && variables.name.matches('-[2-9][0-9]{7}$')
+          ? 'cronjob/' + variables.name.substring(0, variables.name.lastIndexOf('-')) :
+        variables.kind + '/' + variables.name
+    # The API server has mounted the service account's token by now. It stays only if the pod asks for it.
+    - name: wantsToken
+      expression: object.spec.?automountServiceAccountToken.orValue(false)
+    - name: unwanted
+      expression: >-
+        object.spec.?volumes.orValue([]).map(v,
+          !variables.wantsToken && has(v.projected) && v.name.matches('^kube-api-access-[a-z0-9]{5}$'), v.name)
+  mutations:
+    {{- range $list := list "initContainers" "containers" }}
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          object.spec.?{{ $list }}.orValue([]).transformList(i, c, JSONPatch{
+            op: 'add', path: '/spec/{{ $list }}/' + string(i) + '/envFrom',
+            value: c.?envFrom.orValue([]) + {{ include "postern.literal" $added.task.envFrom }}
+          }) +
+          object.spec.?{{ $list }}.orValue([]).transformList(i, c, JSONPatch{
+            op: 'add', path: '/spec/{{ $list }}/' + string(i) + '/volumeMounts',
+            value: c.?volumeMounts.orValue([]).filter(m, !(m.name in variables.unwanted)) + {{ include "postern.literal" $added.task.volumeMounts }}
+          })
+    {{- end }}
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          [
+            JSONPatch{op: 'add', path: '/spec/automountServiceAccountToken', value: variables.wantsToken},
+            JSONPatch{op: 'add', path: '/spec/initContainers',
+              value: [{{ include "postern.literal" $gateway }}] + object.spec.?initContainers.orValue([])},
+            JSONPatch{op: 'add', path: '/spec/volumes',
+              value: object.spec.?volumes.orValue([]).filter(v, !(v.name in variables.unwanted)) +
+                [{'name': dyn('postern-link'), 'csi': dyn({
+                  'driver': dyn('link.postern.internal'), 'volumeAttributes': dyn({'workload': variables.workload})})}] +
+                {{ include "postern.literal" $added.volumes }}}
+          ]
+---
+apiVersion: {{ $api }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: postern-inject
+  labels:
+    {{- include "postern.labels" $ | nindent 4 }}
+spec:
+  policyName: postern-inject
+{{- end }}
