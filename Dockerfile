@@ -1,5 +1,5 @@
 # An image with nothing but the static binary and the public CA certificates.
-# It serves `postern sidecar` and `postern monitor`; see docs/containers.md.
+# It serves `postern sidecar`, `postern kube` and `postern monitor`; see docs/containers.md and docs/kubernetes.md.
 FROM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./

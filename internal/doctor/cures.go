@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+
+	"github.com/postern/postern/internal/sys/inpod"
 )
 
 // host is the machine that a cure is for, as its files describe it.
@@ -105,6 +107,8 @@ func (h host) namespaceCure() string {
 		return "Switch them on: echo " + assignment + " | sudo tee /etc/sysctl.d/60-postern.conf && sudo sysctl --system"
 	}
 	switch {
+	case inpod.Here():
+		return inpod.NamespaceCure
 	case h.read("proc/sys/user/max_user_namespaces") == "0":
 		return setting("user.max_user_namespaces=15000")
 	case h.read("proc/sys/kernel/unprivileged_userns_clone") == "0":

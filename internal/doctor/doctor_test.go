@@ -7,6 +7,7 @@ import (
 )
 
 func TestCures(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "") // the tests themselves may run in a pod
 	for _, c := range []struct {
 		file, content string
 		cure          func(host) string
@@ -28,6 +29,15 @@ func TestCures(t *testing.T) {
 		if got := c.cure(host{fstest.MapFS{c.file: {Data: []byte(c.content)}}}); !strings.Contains(got, c.want) {
 			t.Errorf("with %q in %s the cure is %q, want %q", c.content, c.file, got, c.want)
 		}
+	}
+}
+
+func TestCureInAPodIsNotAboutTheNode(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "10.96.0.1")
+	ubuntu := host{fstest.MapFS{"proc/sys/kernel/apparmor_restrict_unprivileged_userns": {Data: []byte("1")}}}
+	got := ubuntu.namespaceCure()
+	if !strings.Contains(got, "hostUsers: false") || strings.Contains(got, "sudo") {
+		t.Errorf("the cure is %q", got)
 	}
 }
 
