@@ -45,11 +45,19 @@ func GoRoot() string { return filepath.Join(Root(), "goroot") }
 // again in network, mount and PID namespaces of its own, with an empty /run.
 // So no test can reach the machine's network, and no process outlives them.
 func Main(run func() int, packages ...string) int {
+	return MainWith(nil, run, packages...)
+}
+
+// Preparation runs outside the tests' namespaces, once Root exists. Its undo runs after they have ended.
+type Preparation func() (undo func(), err error)
+
+// MainWith is Main for tests that need something which their namespaces cannot hold.
+func MainWith(prepare Preparation, run func() int, packages ...string) int {
 	var status int
 	var err error
 	switch os.Getenv(stageVariable) {
 	case "":
-		status, err = enterNamespaces(packages)
+		status, err = enterNamespaces(prepare, packages)
 	case "init":
 		status, err = actAsInit()
 	default:
@@ -63,7 +71,7 @@ func Main(run func() int, packages ...string) int {
 }
 
 // enterNamespaces is the first stage, and the only one that sees the machine's network.
-func enterNamespaces(packages []string) (int, error) {
+func enterNamespaces(prepare Preparation, packages []string) (int, error) {
 	if os.Geteuid() != 0 {
 		return 0, errors.New("these tests need root to make their network and their user; `make test` uses sudo for them")
 	}
@@ -78,6 +86,13 @@ func enterNamespaces(packages []string) (int, error) {
 	}
 	if err := os.Setenv(rootVariable, root); err != nil {
 		return 0, err
+	}
+	if prepare != nil {
+		undo, err := prepare()
+		if err != nil {
+			return 0, err
+		}
+		defer undo()
 	}
 	if err := installPrograms(packages); err != nil {
 		return 0, err

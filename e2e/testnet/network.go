@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/vishvananda/netlink"
@@ -35,7 +36,6 @@ type Net struct {
 
 	tb       testing.TB
 	resolver *resolver
-	nextAddr netip.Addr
 }
 
 // Namespace is a network namespace.
@@ -52,7 +52,7 @@ func New(tb testing.TB) *Net {
 	if Root() == "" {
 		tb.Fatal("the package's TestMain must call testnet.Main")
 	}
-	n := &Net{tb: tb, Host: newNamespace(tb), World: newNamespace(tb), nextAddr: netip.MustParseAddr("203.0.113.100")}
+	n := &Net{tb: tb, Host: newNamespace(tb), World: newNamespace(tb)}
 	n.linkHostToWorld()
 	n.resolver = startResolver(tb, n.World)
 
@@ -67,6 +67,16 @@ func New(tb testing.TB) *Net {
 		"PATH=" + filepath.Dir(Binary()) + ":/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
 	}
 	return n
+}
+
+// For returns the same network for a subtest. Failures go to that, and what it starts ends with it.
+func (n *Net) For(tb testing.TB) *Net {
+	shared := *n
+	shared.tb = tb
+	shared.Env = slices.Clone(n.Env)
+	shared.Host = &Namespace{tb: tb, file: n.Host.file, fuseClosed: n.Host.fuseClosed}
+	shared.World = &Namespace{tb: tb, file: n.World.file}
+	return &shared
 }
 
 // linkHostToWorld joins the two by a veth pair, and makes the world the host's default route.

@@ -17,10 +17,12 @@ type resolver struct {
 	names   map[string][]netip.Addr
 	records []dns.RR
 	lookups []string
+	// lastHost is the address that NewHost gave out last.
+	lastHost netip.Addr
 }
 
 func startResolver(tb testing.TB, world *Namespace) *resolver {
-	r := &resolver{names: make(map[string][]netip.Addr)}
+	r := &resolver{names: make(map[string][]netip.Addr), lastHost: netip.MustParseAddr("203.0.113.100")}
 	var conn *net.UDPConn
 	Must(tb, world.Do(func() (err error) {
 		conn, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(ResolverAddr, 53)))
@@ -105,11 +107,14 @@ func (n *Net) Name(name string, addresses ...string) {
 
 // NewHost gives the names a fresh address of the world's, and returns it.
 func (n *Net) NewHost(names ...string) string {
-	n.nextAddr = n.nextAddr.Next()
+	n.resolver.mu.Lock()
+	n.resolver.lastHost = n.resolver.lastHost.Next()
+	addr := n.resolver.lastHost.String()
+	n.resolver.mu.Unlock()
 	for _, name := range names {
-		n.Name(name, n.nextAddr.String())
+		n.Name(name, addr)
 	}
-	return n.nextAddr.String()
+	return addr
 }
 
 // Lookups returns the distinct names that the world's resolver was asked for since the last call.

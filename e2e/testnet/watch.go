@@ -13,12 +13,13 @@ import (
 
 // Watcher sees every packet that reaches the world, whether or not a server listens.
 type Watcher struct {
-	fd int
+	fd      int
+	senders []string
 }
 
-// Watch starts a Watcher.
-func (n *Net) Watch() *Watcher {
-	w := new(Watcher)
+// Watch starts a Watcher. If addresses are given, it sees only what they send.
+func (n *Net) Watch(senders ...string) *Watcher {
+	w := &Watcher{senders: senders}
 	// The protocol goes in network byte order.
 	everything := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
 	Must(n.tb, n.World.Do(func() (err error) {
@@ -46,10 +47,21 @@ func (w *Watcher) Arrivals() []string {
 			continue
 		}
 		packet := gopacket.NewPacket(buffer[:n], layers.LayerTypeEthernet, gopacket.Lazy)
+		if !w.minds(packet) {
+			continue
+		}
 		if arrival := describe(packet); arrival != "" {
 			arrivals = append(arrivals, arrival)
 		}
 	}
+}
+
+func (w *Watcher) minds(packet gopacket.Packet) bool {
+	if len(w.senders) == 0 {
+		return true
+	}
+	network := packet.NetworkLayer()
+	return network != nil && slices.Contains(w.senders, network.NetworkFlow().Src().String())
 }
 
 // cameFromHost is false for what the world sends, to the host or to itself.

@@ -1,0 +1,10 @@
+package kubernetes
+
+import (
+	"testing"
+
+	"github.com/postern/postern/e2e/kubernetes/cluster"
+)
+
+// sideBySide are the parts that run at once, while the chart is installed. None may disturb the node.
+var sideBySide = map[string]func(*testing.T, *cluster.Cluster){}
