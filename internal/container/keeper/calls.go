@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -58,6 +59,19 @@ func (c *call) receive(socket *net.UnixConn) error {
 		return cure.With(err, "Restart the container")
 	}
 	return nil
+}
+
+// holderSocket returns a copy of the socket that comes with verbServe.
+func (c *call) holderSocket() (*net.UnixConn, error) {
+	conn, err := net.FileConn(c.files[0])
+	socket, ok := conn.(*net.UnixConn)
+	if ok {
+		return socket, nil
+	}
+	if err == nil {
+		conn.Close()
+	}
+	return nil, errors.Join(errors.New("the request came without a socket"), err)
 }
 
 // finish answers a call that leads to no Lease, and closes its files.

@@ -69,25 +69,35 @@ func borrow(socket *net.UnixConn, ports Ports, fds ...int) (*Lease, error) {
 }
 
 func (l *Lease) begin(ports Ports, fds []int) error {
-	clientEnd, holderEnd, err := localsocket.Pair()
+	report, files, holder, err := askToServe(l.conn, ports, fds...)
 	if err != nil {
 		return err
 	}
-	fds = append([]int{int(holderEnd.Fd())}, fds...)
-	report, files, err := ask(l.conn, request{Verb: verbServe, Ports: ports}, fds...)
-	holderEnd.Close()
-	if err == nil && len(files) != 1 {
-		err = errors.New("the keeper sent no address map")
-	}
-	if err != nil {
+	if len(files) != 1 {
 		wire.CloseAll(files)
-		clientEnd.Close()
-		return err
+		holder.Close()
+		return errors.New("the keeper sent no address map")
 	}
 	l.Report = report
 	l.Addresses = files[0]
-	l.Sockets, err = netns.Connect(clientEnd)
+	l.Sockets, err = netns.Connect(holder)
 	return err
+}
+
+// askToServe is ask for verbServe. It also returns a socket that leads to the netns.Holder.
+func askToServe(conn *wire.Conn[request, Report], ports Ports, fds ...int) (Report, []*os.File, *os.File, error) {
+	clientEnd, holderEnd, err := localsocket.Pair()
+	if err != nil {
+		return Report{}, nil, nil, err
+	}
+	defer holderEnd.Close()
+	fds = append([]int{int(holderEnd.Fd())}, fds...)
+	report, files, err := ask(conn, request{Verb: verbServe, Ports: ports}, fds...)
+	if err != nil {
+		clientEnd.Close()
+		return Report{}, nil, nil, err
+	}
+	return report, files, clientEnd, nil
 }
 
 func (l *Lease) receiveChanges(changes chan<- Report) {

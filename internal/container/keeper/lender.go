@@ -1,7 +1,6 @@
 package keeper
 
 import (
-	"errors"
 	"net"
 	"os"
 	"time"
@@ -74,10 +73,9 @@ func (l *lender) awaitIdle(timeout time.Duration) bool {
 // lend answers a call with first, and serves the call's socket in the background.
 // The lender must be idle. After an error, the caller must still finish the call.
 func (l *lender) lend(c *call, first Report) error {
-	conn, err := net.FileConn(c.files[0])
-	socket, ok := conn.(*net.UnixConn)
-	if !ok {
-		return errors.Join(errors.New("the request came without a socket"), err)
+	socket, err := c.holderSocket()
+	if err != nil {
+		return err
 	}
 	c.files[0].Close()
 	next := &loan{reports: c.conn, holderSocket: socket, ended: make(chan struct{})}

@@ -3,8 +3,9 @@
 //
 // For attach, the keeper is started on demand and holds the container's links;
 // they would vanish with a supervisor that was killed. For a sidecar, it is the
-// service that owns the namespace. Either lends the namespace's sockets to one
-// supervisor at a time. It decides nothing and reads no policy.
+// service that owns the namespace. For a pod, it is a part of the node agent. Each
+// lends the namespace's sockets to one supervisor at a time. It decides nothing and
+// reads no policy.
 //
 // A supervisor connects and sends one request. The keeper answers with a
 // Report. After a request to serve, the connection stays open for more Reports,
@@ -25,6 +26,7 @@ type verb string
 
 const (
 	// verbServe comes with a socket for the netns.Holder and, for attach, a pidfd.
+	// A pod's gateway that has outlived its keeper adds the sockets that it was lent.
 	verbServe verb = "serve"
 	// verbDetach asks for the container's own network back.
 	verbDetach verb = "detach"
@@ -58,8 +60,28 @@ type Report struct {
 	// Hostname and Search are a sidecar's, which the engine gives the task too.
 	Hostname string   `json:"hostname,omitempty"`
 	Search   []string `json:"search,omitempty"`
+	// Pod, Addrs and Cluster are a pod's. Its keeper sends no address map, and a Report for each new Cluster.
+	Pod     Identity     `json:"pod,omitzero"`
+	Addrs   []netip.Addr `json:"addrs,omitempty"`
+	Cluster Cluster      `json:"cluster,omitzero"`
 	// End asks the supervisor to close its Lease.
 	End End `json:"end,omitempty"`
+}
+
+// Identity says which pod a keeper keeps. It has the fields of kube.Pod, so each converts to the other.
+type Identity struct {
+	UID       string `json:"uid"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Workload  string `json:"workload,omitempty"`
+}
+
+// Cluster is what a node knows of its cluster's addresses.
+type Cluster struct {
+	// Reachable has the addresses of Services and pods, to which a cluster's name may lead.
+	Reachable []netip.Prefix `json:"reachable,omitempty"`
+	// Guarded has those of the API server and the nodes. They may lie within Reachable.
+	Guarded []netip.Prefix `json:"guarded,omitempty"`
 }
 
 // End is why a Lease is over.

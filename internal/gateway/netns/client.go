@@ -38,17 +38,26 @@ type Client struct {
 	conn *wire.Conn[operation, response]
 	// baseline has the counters as they were at Connect.
 	baseline response
+	// lasting is nil unless the Client came from ConnectLasting.
+	lasting *lasting
 
 	// dropMu guards what dropped.go keeps here.
 	dropMu  sync.Mutex
 	dropped Dropped
 	stopped bool
+	// These are what the listeners and Log had dropped before the Client got them.
+	listenerDropsBefore, logDropsBefore uint32
 }
 
 // Connect fetches the sockets from the Holder at the other end of socket, which it takes over.
-func Connect(socket wire.Socket) (*Client, error) {
-	c := &Client{conn: wire.New[operation, response](socket)}
+func Connect(socket wire.Socket) (*Client, error) { return newClient(socket, nil) }
+
+func newClient(socket wire.Socket, lasting *lasting) (*Client, error) {
+	c := &Client{conn: wire.New[operation, response](socket), lasting: lasting}
 	reply, files, err := c.request(opSockets)
+	if err == nil && lasting != nil {
+		lasting.copies, err = duplicateAll(files)
+	}
 	if err == nil {
 		err = c.adopt(files)
 	}
@@ -88,32 +97,29 @@ func (c *Client) adopt(files []*os.File) error {
 	return nil
 }
 
-func adoptListener(file *os.File) (*net.TCPListener, error) {
-	defer file.Close()
-	listener, err := net.FileListener(file)
-	tcp, ok := listener.(*net.TCPListener)
-	if !ok {
-		return nil, errors.Join(errors.New("the namespace's holder sent no TCP listener"), err)
-	}
-	return tcp, nil
-}
-
 func (c *Client) request(op operation) (response, []*os.File, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.conn.Send(op); err != nil {
-		return response{}, nil, err
+		return response{}, nil, c.lost(err)
 	}
 	reply, files, err := c.conn.Receive()
-	if err == nil && reply.Error != "" {
-		err = errors.New(reply.Error)
+	if err != nil {
+		return response{}, nil, c.lost(err)
 	}
-	return reply, files, err
+	if reply.Error != "" {
+		return reply, files, errors.New(reply.Error)
+	}
+	return reply, files, nil
 }
 
 // Refused returns how many packets the rules have refused since Connect.
+// While a lasting Client has no Holder it returns no counts, and a later call makes up for that.
 func (c *Client) Refused() (map[event.Proto]uint64, error) {
 	reply, _, err := c.request(opCounters)
+	if isAway(err) {
+		return map[event.Proto]uint64{}, nil
+	}
 	for name, count := range reply.Counters {
 		reply.Counters[name] = count - min(count, c.baseline.Counters[name])
 	}
@@ -132,8 +138,30 @@ func (c *Client) DialOutside(ctx context.Context, addr netip.AddrPort) (*net.TCP
 	return c.dial(ctx, addr, opOutside4, opOutside6)
 }
 
+// ListenOutside listens on those links.
+func (c *Client) ListenOutside(ctx context.Context, addr netip.AddrPort) (*net.TCPListener, error) {
+	socket, err := c.newSocket(ctx, addr.Addr(), opOutside4, opOutside6)
+	if err != nil {
+		return nil, err
+	}
+	return listenOn(socket, addr)
+}
+
+// ListenOutsideUDP is ListenOutside for datagrams.
+func (c *Client) ListenOutsideUDP(ctx context.Context, addr netip.AddrPort) (*net.UDPConn, error) {
+	socket, err := c.newSocket(ctx, addr.Addr(), opOutsideUDP4, opOutsideUDP6)
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	if err := unix.Bind(int(socket.Fd()), sockaddr(addr)); err != nil {
+		return nil, os.NewSyscallError("bind", err)
+	}
+	return adoptUDP(socket)
+}
+
 func (c *Client) dial(ctx context.Context, addr netip.AddrPort, op4, op6 operation) (*net.TCPConn, error) {
-	socket, err := c.newSocket(addr.Addr(), op4, op6)
+	socket, err := c.newSocket(ctx, addr.Addr(), op4, op6)
 	if err != nil {
 		return nil, err
 	}
@@ -146,13 +174,13 @@ func (c *Client) dial(ctx context.Context, addr netip.AddrPort, op4, op6 operati
 	return tcp, err
 }
 
-// newSocket asks the Holder for a TCP socket of an address's family.
-func (c *Client) newSocket(addr netip.Addr, op4, op6 operation) (*os.File, error) {
+// newSocket asks the Holder for a socket of an address's family.
+func (c *Client) newSocket(ctx context.Context, addr netip.Addr, op4, op6 operation) (*os.File, error) {
 	op := op4
 	if addr.Is6() {
 		op = op6
 	}
-	_, files, err := c.request(op)
+	files, err := c.requestPatiently(ctx, op)
 	if err != nil || len(files) != 1 {
 		wire.CloseAll(files)
 		return nil, errors.Join(errors.New("cannot open a socket in the box"), err)
@@ -194,5 +222,8 @@ func (c *Client) Close() {
 	}
 	c.Log.Close()
 	c.Diag.Close()
+	if c.lasting != nil {
+		c.lasting.close()
+	}
 	c.conn.Close()
 }

@@ -62,6 +62,7 @@ func (c *Client) StopListening() {
 	c.stopped = true
 	c.stopListeners()
 	c.stopQueries()
+	c.noteUnreadCounters()
 }
 
 func (c *Client) stopListeners() {
@@ -73,16 +74,9 @@ func (c *Client) stopListeners() {
 			stuck = append(stuck, listener)
 		}
 	}
-	var drops uint64
-	for _, listener := range listeners {
-		count, err := socketDrops(listener)
-		if err != nil {
-			c.dropped.Uncounted = err
-		}
-		drops += uint64(count)
-	}
+	drops := c.listenerDrops() - c.listenerDropsBefore
 	if drops > 0 {
-		c.addUnanswered(drops)
+		c.addUnanswered(uint64(drops))
 	}
 	for _, listener := range stuck {
 		c.dropped.Connections += queuedConnections(listener)
@@ -90,6 +84,18 @@ func (c *Client) stopListeners() {
 	for _, listener := range listeners {
 		listener.Close()
 	}
+}
+
+// listenerDrops adds up the listeners' counters, which wrap.
+func (c *Client) listenerDrops() (drops uint32) {
+	for _, listener := range c.listeners() {
+		count, err := socketDrops(listener)
+		if err != nil {
+			c.dropped.Uncounted = err
+		}
+		drops += count
+	}
+	return drops
 }
 
 // addUnanswered counts the connections that a full queue kept out for good. There are
@@ -100,7 +106,7 @@ func (c *Client) addUnanswered(drops uint64) {
 	if err != nil {
 		c.dropped.Uncounted = fmt.Errorf("the queue of new connections overflowed, and the lost ones cannot be counted: %w", err)
 	}
-	c.dropped.Connections += min(drops, uint64(max(reply.Unanswered, 0)))
+	c.dropped.Connections += min(drops, uint64(max(reply.Unanswered-c.baseline.Unanswered, 0)))
 }
 
 func (c *Client) stopQueries() {

@@ -13,11 +13,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The listeners have ports that IANA left unassigned, so the task can bind 53, 80 and the rest.
-const (
-	proxyPort = 4
-	dnsPort   = 6
-)
+// listenerPorts are the ports of one family's listeners.
+type listenerPorts struct{ proxy, dnsStream, dnsQuery uint16 }
+
+// usualPorts are ones that IANA left unassigned, so the task can bind 53, 80 and the rest.
+func usualPorts() listenerPorts { return listenerPorts{proxy: 4, dnsStream: 6, dnsQuery: 6} }
 
 // family holds what differs between IPv4 and IPv6. Its addresses own and
 // gateway come from ranges that no real destination has (RFC 7335, RFC 4193).
@@ -32,6 +32,7 @@ type family struct {
 	aliases []netip.Addr
 	// gateway is where Postern's listeners are bound.
 	gateway   netip.Addr
+	ports     listenerPorts
 	localhost netip.Addr
 	loopback  netip.Prefix
 }
@@ -43,6 +44,7 @@ func ipv4() family {
 		destinationOffset: 16,
 		own:               netip.MustParseAddr("192.0.0.2"),
 		gateway:           netip.MustParseAddr("192.0.0.1"),
+		ports:             usualPorts(),
 		localhost:         netip.MustParseAddr("127.0.0.1"),
 		loopback:          netip.MustParsePrefix("127.0.0.0/8"),
 	}
@@ -55,6 +57,7 @@ func ipv6() family {
 		destinationOffset: 24,
 		own:               netip.MustParseAddr("fd70:6f73:7465::2"),
 		gateway:           netip.MustParseAddr("fd70:6f73:7465::1"),
+		ports:             usualPorts(),
 		localhost:         netip.IPv6Loopback(),
 		loopback:          netip.MustParsePrefix("::1/128"),
 	}

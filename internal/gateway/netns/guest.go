@@ -171,13 +171,3 @@ func guestChains(families []family, linkIndex int) []chain {
 	return append(boxChains(families, replies...),
 		chain{guestChain, nftables.ChainHookPrerouting, beforeDivert, nftables.ChainPolicyDrop, judge})
 }
-
-// notFrom matches a packet of this family with another source. A header has the source just before the destination.
-func (f family) notFrom(addr netip.Addr) rule {
-	source := addr.AsSlice()
-	size := uint32(len(source))
-	return slices.Concat(f.is(), rule{
-		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: f.destinationOffset - size, Len: size},
-		&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: source},
-	})
-}

@@ -26,10 +26,7 @@ type Holder struct {
 	outside *Namespace
 
 	nft *nftables.Conn
-	log *netlink.Conn
-	// logFD belongs to log.
-	logFD int
-	// fds are the other sockets, in the order of opSockets.
+	// fds are the sockets, in the order of opSockets.
 	fds []int
 	// hasGuest is set once the namespace has a guest's link and chain.
 	hasGuest bool
@@ -41,11 +38,11 @@ type Holder struct {
 
 // Install sets up the current namespace. It needs CAP_NET_ADMIN and CAP_NET_RAW there.
 func Install() (*Holder, error) {
-	families := availableFamilies()
-	return newHolder(families, boxChains(families), nil)
+	return newHolder(availableFamilies(), func(families []family) []chain { return boxChains(families) }, nil)
 }
 
-func newHolder(families []family, chains []chain, outside *Namespace) (*Holder, error) {
+// newHolder calls chains once the families' ports are known.
+func newHolder(families []family, chains func([]family) []chain, outside *Namespace) (*Holder, error) {
 	h := &Holder{outside: outside}
 	if err := h.install(families, chains); err != nil {
 		h.Close()
@@ -54,7 +51,7 @@ func newHolder(families []family, chains []chain, outside *Namespace) (*Holder, 
 	return h, nil
 }
 
-func (h *Holder) install(families []family, chains []chain) error {
+func (h *Holder) install(families []family, chains func([]family) []chain) error {
 	if err := routeToLoopback(families); err != nil {
 		return err
 	}
@@ -64,8 +61,8 @@ func (h *Holder) install(families []family, chains []chain) error {
 	if _, err := h.open(unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_SOCK_DIAG); err != nil {
 		return err
 	}
-	for _, f := range families {
-		if err := h.openFamily(f); err != nil {
+	for i, f := range families {
+		if err := h.openFamily(&families[i]); err != nil {
 			return fmt.Errorf("listen on %s: %w", f.gateway, err)
 		}
 	}
@@ -74,7 +71,7 @@ func (h *Holder) install(families []family, chains []chain) error {
 		return err
 	}
 	h.nft = nft
-	return loadRules(nft, chains)
+	return loadRules(nft, chains(families))
 }
 
 func (h *Holder) openLog() error {
@@ -82,26 +79,30 @@ func (h *Holder) openLog() error {
 	if err != nil {
 		return fmt.Errorf("open a netfilter socket: %w", err)
 	}
-	h.log = log
-	raw, err := log.SyscallConn()
+	defer log.Close()
+	if err := capture.Subscribe(log, logGroup); err != nil {
+		return err
+	}
+	fd, err := duplicate(log)
 	if err != nil {
 		return err
 	}
-	if err := raw.Control(func(fd uintptr) { h.logFD = int(fd) }); err != nil {
-		return err
-	}
-	return capture.Subscribe(log, logGroup)
+	h.fds = append(h.fds, fd)
+	return nil
 }
 
-// openFamily opens one family's set of sockets, in the protocol's order.
-func (h *Holder) openFamily(f family) error {
-	if err := h.listenTCP(f, proxyPort); err != nil {
+// openFamily opens one family's set of sockets, in the protocol's order, and notes the ports that they got.
+func (h *Holder) openFamily(f *family) (err error) {
+	f.ports.proxy, err = h.listenTCP(*f, f.ports.proxy)
+	if err != nil {
 		return err
 	}
-	if err := h.listenTCP(f, dnsPort); err != nil {
+	f.ports.dnsStream, err = h.listenTCP(*f, f.ports.dnsStream)
+	if err != nil {
 		return err
 	}
-	if err := h.listenUDP(f, dnsPort); err != nil {
+	f.ports.dnsQuery, err = h.listenUDP(*f, f.ports.dnsQuery)
+	if err != nil {
 		return err
 	}
 	replies, err := h.open(f.domain, unix.SOCK_RAW, unix.IPPROTO_RAW)
@@ -115,33 +116,46 @@ func (h *Holder) openFamily(f family) error {
 	return unix.SetNonblock(replies, false)
 }
 
-func (h *Holder) listenTCP(f family, port uint16) error {
-	fd, err := h.openTransparent(f, unix.SOCK_STREAM)
-	if err != nil {
-		return err
-	}
-	// Connections of an earlier Holder may linger in a container's namespace.
-	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
-		return err
-	}
-	if err := unix.Bind(fd, sockaddr(netip.AddrPortFrom(f.gateway, port))); err != nil {
-		return err
-	}
-	return unix.Listen(fd, unix.SOMAXCONN)
+func (h *Holder) listenTCP(f family, usual uint16) (uint16, error) {
+	return h.onFreePort(usual, func(port uint16) (int, error) {
+		fd, err := h.openTransparent(f, unix.SOCK_STREAM)
+		if err != nil {
+			return 0, err
+		}
+		return fd, bindAndListen(fd, netip.AddrPortFrom(f.gateway, port))
+	})
 }
 
-func (h *Holder) listenUDP(f family, port uint16) error {
-	fd, err := h.openTransparent(f, unix.SOCK_DGRAM)
+func (h *Holder) listenUDP(f family, usual uint16) (uint16, error) {
+	return h.onFreePort(usual, func(port uint16) (int, error) {
+		fd, err := h.openTransparent(f, unix.SOCK_DGRAM)
+		if err != nil {
+			return 0, err
+		}
+		if err := f.enable(fd, unix.IP_RECVORIGDSTADDR, unix.IPV6_RECVORIGDSTADDR); err != nil {
+			return 0, err
+		}
+		if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, queryBuffer); err != nil {
+			return 0, err
+		}
+		return fd, unix.Bind(fd, sockaddr(netip.AddrPortFrom(f.gateway, port)))
+	})
+}
+
+// onFreePort calls listen with the usual port, and returns the port that the socket got. A container's
+// task can take that port while nobody listens there. The kernel then chooses another.
+func (h *Holder) onFreePort(usual uint16, listen func(port uint16) (fd int, err error)) (uint16, error) {
+	fd, err := listen(usual)
+	if !errors.Is(err, unix.EADDRINUSE) {
+		return usual, err
+	}
+	unix.Close(fd)
+	h.fds = h.fds[:len(h.fds)-1]
+	fd, err = listen(0)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	if err := f.enable(fd, unix.IP_RECVORIGDSTADDR, unix.IPV6_RECVORIGDSTADDR); err != nil {
-		return err
-	}
-	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, queryBuffer); err != nil {
-		return err
-	}
-	return unix.Bind(fd, sockaddr(netip.AddrPortFrom(f.gateway, port)))
+	return boundPort(fd)
 }
 
 // openTransparent opens a socket that may receive packets for any destination.
@@ -173,7 +187,7 @@ func (h *Holder) open(domain, kind, protocol int) (int, error) {
 
 // Serve answers one Client until it goes away, and then closes socket.
 func (h *Holder) Serve(socket wire.Socket) error {
-	conn := wire.New[response, operation](socket)
+	conn := wire.NewBounded[response, operation](socket, maxOperation)
 	defer conn.Close()
 	for {
 		op, files, err := conn.Receive()
@@ -198,7 +212,7 @@ func (h *Holder) answer(conn *wire.Conn[response, operation], op operation) erro
 	switch op {
 	case opSockets:
 		reply, err = h.readBack()
-		fds = append([]int{h.logFD}, h.fds...)
+		fds = h.fds
 	case opCounters:
 		reply, err = readCounters(h.nft, h.countingChains()...)
 	case opLinkGuest:
@@ -211,9 +225,9 @@ func (h *Holder) answer(conn *wire.Conn[response, operation], op operation) erro
 		}
 	case opUnanswered:
 		reply.Unanswered, err = h.unanswered()
-	case opSocket4, opSocket6, opOutside4, opOutside6:
+	case opSocket4, opSocket6, opOutside4, opOutside6, opOutsideUDP4, opOutsideUDP6:
 		var fd int
-		fd, err = h.newStreamSocket(op)
+		fd, err = h.newSocket(op)
 		if err == nil {
 			defer unix.Close(fd)
 			fds = []int{fd}
@@ -247,12 +261,16 @@ func (h *Holder) unanswered() (int64, error) {
 	return now - h.unansweredBefore, errors.Join(h.unansweredErr, err)
 }
 
-func (h *Holder) newStreamSocket(op operation) (int, error) {
-	const kind = unix.SOCK_STREAM | unix.SOCK_CLOEXEC | unix.SOCK_NONBLOCK
+func (h *Holder) newSocket(op operation) (int, error) {
 	domain := unix.AF_INET
-	if op == opSocket6 || op == opOutside6 {
+	if op == opSocket6 || op == opOutside6 || op == opOutsideUDP6 {
 		domain = unix.AF_INET6
 	}
+	kind := unix.SOCK_STREAM
+	if op == opOutsideUDP4 || op == opOutsideUDP6 {
+		kind = unix.SOCK_DGRAM
+	}
+	kind |= unix.SOCK_CLOEXEC | unix.SOCK_NONBLOCK
 	if op == opSocket4 || op == opSocket6 {
 		return unix.Socket(domain, kind, 0)
 	}
@@ -272,10 +290,5 @@ func (h *Holder) Close() {
 	if h.nft != nil {
 		_ = h.nft.CloseLasting()
 	}
-	if h.log != nil {
-		h.log.Close()
-	}
-	for _, fd := range h.fds {
-		unix.Close(fd)
-	}
+	closeAll(h.fds)
 }

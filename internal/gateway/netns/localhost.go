@@ -1,12 +1,10 @@
 package netns
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
-
-	"golang.org/x/sys/unix"
 )
 
 // ListenOnLocalhost takes a port of the namespace's 127.0.0.1 and ::1, so a task
@@ -34,21 +32,9 @@ func (c *Client) localhostAddrs() []netip.Addr {
 }
 
 func (c *Client) listen(addr netip.AddrPort) (*net.TCPListener, error) {
-	socket, err := c.newSocket(addr.Addr(), opSocket4, opSocket6)
+	socket, err := c.newSocket(context.Background(), addr.Addr(), opSocket4, opSocket6)
 	if err != nil {
 		return nil, err
 	}
-	defer socket.Close()
-	fd := int(socket.Fd())
-	// Connections to an earlier listener may linger.
-	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
-		return nil, os.NewSyscallError("setsockopt", err)
-	}
-	if err := unix.Bind(fd, sockaddr(addr)); err != nil {
-		return nil, os.NewSyscallError("bind", err)
-	}
-	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
-		return nil, os.NewSyscallError("listen", err)
-	}
-	return adoptListener(socket)
+	return listenOn(socket, addr)
 }

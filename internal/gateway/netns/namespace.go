@@ -9,7 +9,7 @@ import (
 )
 
 // Namespace is a network namespace other than the process's own. It lasts at
-// least as long as the process.
+// least until Close.
 type Namespace struct {
 	file  *os.File
 	links *netlink.Handle
@@ -23,9 +23,16 @@ func Open(file *os.File) (*Namespace, error) {
 		return err
 	})
 	if err != nil {
+		file.Close()
 		return nil, err
 	}
 	return ns, nil
+}
+
+// Close lets go of the namespace.
+func (ns *Namespace) Close() {
+	ns.links.Close()
+	ns.file.Close()
 }
 
 // Create makes an empty namespace.
@@ -60,7 +67,13 @@ func onSpareThread(f func() error) error {
 	done := make(chan error, 1)
 	go func() {
 		runtime.LockOSThread()
-		done <- f()
+		if unix.Gettid() != unix.Getpid() {
+			done <- f()
+			return
+		}
+		// Go cannot retire the main thread, which would keep the namespace alive and stand for the process in /proc.
+		defer runtime.UnlockOSThread()
+		done <- onSpareThread(f)
 	}()
 	return <-done
 }

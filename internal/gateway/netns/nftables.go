@@ -46,6 +46,19 @@ func toPort(port uint16) rule {
 	}
 }
 
+// Flags of a TCP header.
+const flagSYN, flagACK = 0x02, 0x10
+
+// tcpFlags matches a TCP packet that has, of the flags in mask, just those in set.
+func tcpFlags(mask, set byte) rule {
+	const flagsOffset = 13
+	return slices.Concat(protocol(unix.IPPROTO_TCP), rule{
+		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: flagsOffset, Len: 1},
+		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: 1, Mask: []byte{mask}, Xor: []byte{0}},
+		equals([]byte{set}),
+	})
+}
+
 // isReply matches a datagram that Postern's resolver sent.
 func isReply() rule {
 	return slices.Concat(
@@ -77,6 +90,21 @@ func (f family) to(prefix netip.Prefix) rule {
 		Len:          uint32(len(leading)),
 	}
 	return slices.Concat(f.is(), rule{load, equals(leading)})
+}
+
+func (f family) from(addr netip.Addr) rule { return f.compareSource(expr.CmpOpEq, addr) }
+
+// notFrom matches a packet of this family with another source.
+func (f family) notFrom(addr netip.Addr) rule { return f.compareSource(expr.CmpOpNeq, addr) }
+
+// compareSource finds the source just before the destination in a header.
+func (f family) compareSource(op expr.CmpOp, addr netip.Addr) rule {
+	source := addr.AsSlice()
+	size := uint32(len(source))
+	return slices.Concat(f.is(), rule{
+		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: f.destinationOffset - size, Len: size},
+		&expr.Cmp{Op: op, Register: 1, Data: source},
+	})
 }
 
 // tproxy hands a packet to the listener on a port of the gateway. If there is none, the next rule applies.

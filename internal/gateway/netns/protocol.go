@@ -20,9 +20,15 @@ const (
 	// These return one where a container's links are.
 	opOutside4 operation = "outside4"
 	opOutside6 operation = "outside6"
+	// These return a UDP socket there. Only a pod's keeper is sure to know them.
+	opOutsideUDP4 operation = "outsideudp4"
+	opOutsideUDP6 operation = "outsideudp6"
 	// opLinkGuest adds a guest's link to a box, and returns the socket for its frames.
 	opLinkGuest operation = "linkguest"
 )
+
+// maxOperation bounds the size of an operation on the wire.
+const maxOperation = 256
 
 // These sockets come first in the answer to opSockets.
 const (

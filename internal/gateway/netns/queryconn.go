@@ -51,10 +51,9 @@ func newQueryConn(queries, replies *os.File) (*QueryConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := net.FilePacketConn(queries)
-	udp, ok := conn.(*net.UDPConn)
-	if !ok {
-		return nil, errors.Join(errors.New("the namespace's holder sent no UDP socket"), err)
+	udp, err := adoptUDP(queries)
+	if err != nil {
+		return nil, err
 	}
 	rawQueries, err := udp.SyscallConn()
 	return &QueryConn{queries: udp, replies: replies, rawQueries: rawQueries, rawReplies: rawReplies}, err

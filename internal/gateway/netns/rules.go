@@ -19,6 +19,7 @@ import (
 //	    tcp or udp, port 53        tproxy to the resolver
 //	    local                      accept
 //	    tcp                        tproxy to the proxy
+//	    tcp ack from an alias      accept: a pod's server answers a client for whom a relay stands
 //	    tcp                        reset: no listener, so Postern is gone
 //	chain refuse (output, policy drop)
 //	    a link other than lo       log, count, reject, if a program sent it
@@ -83,11 +84,14 @@ func divertRules(families []family) []rule {
 	for _, f := range families {
 		rules = append(rules,
 			slices.Concat(f.to(single(f.localhost)), accept()),
-			slices.Concat(f.is(), protocol(unix.IPPROTO_UDP), toPort(53), f.tproxy(dnsPort)),
-			slices.Concat(f.is(), protocol(unix.IPPROTO_TCP), toPort(53), f.tproxy(dnsPort)),
+			slices.Concat(f.is(), protocol(unix.IPPROTO_UDP), toPort(53), f.tproxy(f.ports.dnsQuery)),
+			slices.Concat(f.is(), protocol(unix.IPPROTO_TCP), toPort(53), f.tproxy(f.ports.dnsStream)),
 		)
 		rules = append(rules, f.acceptLocal()...)
-		rules = append(rules, slices.Concat(f.is(), protocol(unix.IPPROTO_TCP), f.tproxy(proxyPort)))
+		rules = append(rules, slices.Concat(f.is(), protocol(unix.IPPROTO_TCP), f.tproxy(f.ports.proxy)))
+		for _, addr := range f.aliases {
+			rules = append(rules, slices.Concat(f.from(addr), tcpFlags(flagACK, flagACK), accept()))
+		}
 	}
 	return append(rules, slices.Concat(protocol(unix.IPPROTO_TCP), reset()))
 }

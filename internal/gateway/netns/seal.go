@@ -94,12 +94,21 @@ func InstallInContainer(outside *Namespace) (*Holder, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := newHolder(families, containerChains(families), outside)
+	h, err := newHolder(families, containerChains, outside)
 	if err != nil {
 		return nil, err
 	}
 	h.unansweredBefore, h.unansweredErr = unansweredConnections()
 	return h, nil
+}
+
+// InstallInPod is InstallInContainer for a Holder that serves one Client after another. Each must come from ConnectLasting.
+func InstallInPod(outside *Namespace) (*Holder, error) {
+	families, err := containerFamilies()
+	if err != nil {
+		return nil, err
+	}
+	return newHolder(families, containerChains, outside)
 }
 
 // Seal gives the current namespace the route and the rules but no sockets, so

@@ -86,12 +86,7 @@ func bindQueue() (fd int, err error) {
 	if _, err := conn.Execute(request); err != nil {
 		return fd, err
 	}
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return fd, err
-	}
-	controlErr := raw.Control(func(own uintptr) { fd, err = unix.FcntlInt(own, unix.F_DUPFD_CLOEXEC, 0) })
-	return fd, errors.Join(controlErr, err)
+	return duplicate(conn)
 }
 
 func bigEndian(value uint32) []byte { return binary.BigEndian.AppendUint32(nil, value) }
@@ -120,12 +115,7 @@ func loadShareRulesWith(enqueue expr.Any) error {
 	if err != nil {
 		return err
 	}
-	const flagsOffset, syn, ack = 13, 0x02, 0x10
-	opensConnection := slices.Concat(protocol(unix.IPPROTO_TCP), rule{
-		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: flagsOffset, Len: 1},
-		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: 1, Mask: []byte{syn | ack}, Xor: []byte{0}},
-		equals([]byte{syn}),
-	})
+	opensConnection := tcpFlags(flagSYN|flagACK, flagSYN)
 	table := nft.AddTable(&nftables.Table{Name: shareTable, Family: nftables.TableFamilyINet})
 	hold := nft.AddChain(&nftables.Chain{
 		Name: "hold", Table: table, Type: nftables.ChainTypeFilter, Hooknum: nftables.ChainHookOutput, Priority: nftables.ChainPriorityFilter,

@@ -140,15 +140,8 @@ func (l uplink) configure(ns *Namespace) error {
 	if err != nil {
 		return fmt.Errorf("bring up %s: %w", l.name, err)
 	}
-	for _, addr := range l.addrs {
-		if addr.IP.To4() == nil {
-			addr.Flags = addr.Flags&unix.IFA_F_NOPREFIXROUTE | unix.IFA_F_NODAD
-		} else if addr.Broadcast == nil {
-			addr.Broadcast = net.IPv4zero // Otherwise the library would make one up.
-		}
-		if err := ns.links.AddrReplace(link, &addr); err != nil {
-			return fmt.Errorf("add %s to %s: %w", addr.IPNet, l.name, err)
-		}
+	if err := l.addAddresses(ns); err != nil {
+		return err
 	}
 	for _, neighbour := range l.neighbours {
 		neighbour.LinkIndex = link.Attrs().Index
@@ -161,6 +154,24 @@ func (l uplink) configure(ns *Namespace) error {
 		route.Flags &= unix.RTNH_F_ONLINK // The other flags report a state, and cannot be set.
 		if err := ns.links.RouteAppend(&route); err != nil && !errors.Is(err, unix.EEXIST) {
 			return fmt.Errorf("add the route to %s over %s: %w", route.Dst, l.name, err)
+		}
+	}
+	return nil
+}
+
+func (l uplink) addAddresses(ns *Namespace) error {
+	link, err := ns.links.LinkByName(l.name)
+	if err != nil {
+		return fmt.Errorf("find %s: %w", l.name, err)
+	}
+	for _, addr := range l.addrs {
+		if addr.IP.To4() == nil {
+			addr.Flags = addr.Flags&unix.IFA_F_NOPREFIXROUTE | unix.IFA_F_NODAD
+		} else if addr.Broadcast == nil {
+			addr.Broadcast = net.IPv4zero // Otherwise the library would make one up.
+		}
+		if err := ns.links.AddrReplace(link, &addr); err != nil {
+			return fmt.Errorf("add %s to %s: %w", addr.IPNet, l.name, err)
 		}
 	}
 	return nil

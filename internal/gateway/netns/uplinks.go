@@ -22,7 +22,7 @@ type Uplinks struct {
 // also go to the container's lo, where its servers may be bound to them.
 func (u *Uplinks) Take() (int, error) {
 	// All are read before any moves, because a route may depend on another link.
-	found, err := u.readOpenLinks()
+	found, err := readOpenLinks(u.Inside)
 	if err != nil {
 		return 0, err
 	}
@@ -47,8 +47,8 @@ func (u *Uplinks) Take() (int, error) {
 	return len(found), nil
 }
 
-func (u *Uplinks) readOpenLinks() ([]uplink, error) {
-	links, err := u.Inside.links.LinkList()
+func readOpenLinks(ns *Namespace) ([]uplink, error) {
+	links, err := ns.links.LinkList()
 	if err != nil {
 		return nil, fmt.Errorf("list the links: %w", err)
 	}
@@ -57,7 +57,7 @@ func (u *Uplinks) readOpenLinks() ([]uplink, error) {
 		if !isOpen(link) {
 			continue
 		}
-		l, err := readUplink(u.Inside.links, link)
+		l, err := readUplink(ns.links, link)
 		if err != nil {
 			return nil, fmt.Errorf("read the configuration of %s: %w", link.Attrs().Name, err)
 		}
@@ -111,6 +111,26 @@ func (u *Uplinks) GiveBack() error {
 			return err
 		}
 	}
+	return nil
+}
+
+// FindUplinks returns the Uplinks that another process has taken.
+func FindUplinks(inside, outside *Namespace) (*Uplinks, error) {
+	taken, err := readOpenLinks(outside)
+	return &Uplinks{Inside: inside, Outside: outside, taken: taken}, err
+}
+
+// GiveBackDown returns the links with their addresses, for whoever made them to take apart. They
+// stay down, so a task that still runs cannot use them. A link that cannot go back is deleted.
+func (u *Uplinks) GiveBackDown() error {
+	for _, l := range u.taken {
+		if err := l.move(u.Outside, u.Inside); err == nil {
+			_ = l.addAddresses(u.Inside) // They only tell the link's maker which of its own rules to remove.
+		} else if err := l.delete(u.Outside); err != nil {
+			return err
+		}
+	}
+	u.taken = nil
 	return nil
 }
 

@@ -20,10 +20,14 @@ const (
 // RelayDatagrams passes what arrives at outside to a server, and that server's
 // answers back, until outside is closed. Each peer gets a socket from dial.
 func RelayDatagrams(outside *net.UDPConn, dial func() (*net.UDPConn, error)) {
-	r := newDatagramRelay(outside, dial)
+	newDatagramRelay(outside, dial).run()
+}
+
+func (r *datagramRelay) run() {
+	defer r.closePeers()
 	buffer := make([]byte, maxDatagram)
 	for {
-		n, peer, err := outside.ReadFromUDPAddrPort(buffer)
+		n, peer, err := r.outside.ReadFromUDPAddrPort(buffer)
 		if err != nil {
 			return
 		}
@@ -89,4 +93,12 @@ func (r *datagramRelay) forget(peer netip.AddrPort) {
 	defer r.mu.Unlock()
 	r.peers[peer].Close()
 	delete(r.peers, peer)
+}
+
+func (r *datagramRelay) closePeers() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, inside := range r.peers {
+		inside.Close()
+	}
 }

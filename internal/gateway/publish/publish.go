@@ -1,5 +1,6 @@
 // Package publish offers a task's ports outside its network namespace: on the
-// host's loopback, or where an engine delivers a container's published ports.
+// host's loopback, where an engine delivers a container's published ports, or on
+// a pod's addresses.
 package publish
 
 import (
@@ -105,15 +106,15 @@ func limitTo(connections int) Limits { return Limits{slots: make(chan struct{}, 
 // Serve starts relaying. A connection ends when the box does.
 func (p *Ports) Serve(dial Dial, limits Limits) {
 	for _, l := range p.listeners {
-		go l.serve(dial, limits.slots)
+		go limits.serve(l.TCPListener, func(outside *net.TCPConn) { forward(outside, l.boxPort, dial) })
 	}
 }
 
 // serve takes a slot only once it has a connection, or idle ports would hold
 // them all. While none is free, later connections wait in the kernel's queue.
-func (l listener) serve(dial Dial, slots chan struct{}) {
+func (l Limits) serve(listener *net.TCPListener, handle func(*net.TCPConn)) {
 	for {
-		outside, err := l.AcceptTCP()
+		client, err := listener.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -121,10 +122,10 @@ func (l listener) serve(dial Dial, slots chan struct{}) {
 			time.Sleep(acceptRetry)
 			continue
 		}
-		slots <- struct{}{}
+		l.slots <- struct{}{}
 		go func() {
-			forward(outside, l.boxPort, dial)
-			<-slots
+			handle(client)
+			<-l.slots
 		}()
 	}
 }

@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -115,24 +114,12 @@ func (m *member) makeRoom() {
 }
 
 func (s *Shared) serveMirror(from mirror, addr netip.AddrPort) {
-	for {
-		client, err := from.AcceptTCP()
-		if errors.Is(err, net.ErrClosed) {
+	s.limits.serve(from.TCPListener, func(client *net.TCPConn) {
+		server, err := from.to.Dial(addr, dialTimeout)
+		if err != nil {
+			reset(client)
 			return
 		}
-		if err != nil {
-			time.Sleep(acceptRetry)
-			continue
-		}
-		s.limits.slots <- struct{}{}
-		go func() {
-			defer func() { <-s.limits.slots }()
-			server, err := from.to.Dial(addr, dialTimeout)
-			if err != nil {
-				reset(client)
-				return
-			}
-			relay(client, server)
-		}()
-	}
+		relay(client, server)
+	})
 }

@@ -38,10 +38,17 @@ type Socket interface {
 type Conn[Out, In any] struct {
 	socket Socket
 	sendMu sync.Mutex
+	// limit is the size of the largest message that Receive takes.
+	limit uint32
 }
 
 // New wraps a socket.
-func New[Out, In any](socket Socket) *Conn[Out, In] { return &Conn[Out, In]{socket: socket} }
+func New[Out, In any](socket Socket) *Conn[Out, In] { return NewBounded[Out, In](socket, maxMessage) }
+
+// NewBounded is New for a peer that is not trusted with memory. Receive fails on a message of more than limit bytes.
+func NewBounded[Out, In any](socket Socket, limit uint32) *Conn[Out, In] {
+	return &Conn[Out, In]{socket: socket, limit: limit}
+}
 
 // Inherit takes over the descriptor of a Unix socket.
 func Inherit(fd int) (*os.File, error) {
@@ -100,7 +107,7 @@ func (c *Conn[Out, In]) Receive() (In, []*os.File, error) {
 }
 
 func (c *Conn[Out, In]) readBody(length uint32, message *In) error {
-	if length > maxMessage {
+	if length > c.limit {
 		return errTooLarge
 	}
 	body := make([]byte, length)
@@ -112,3 +119,8 @@ func (c *Conn[Out, In]) readBody(length uint32, message *In) error {
 
 // Close closes the socket.
 func (c *Conn[Out, In]) Close() error { return c.socket.Close() }
+
+// IsGone reports whether an error of Send or Receive says that the connection has ended.
+func IsGone(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET)
+}
