@@ -32,7 +32,7 @@ services:
 
   # A new volume belongs to root. The image is here for its chown.
   state-owner:
-    image: &prometheus prom/prometheus:v3.5.0
+    image: &prometheus prom/prometheus:v3.13.5
     entrypoint: [chown, -R, "${POSTERN_UID:-1000}", /state]
     user: "0"
     network_mode: none
@@ -48,7 +48,7 @@ services:
 
   grafana:
     <<: *confined
-    image: grafana/grafana:12.2.0
+    image: grafana/grafana:13.4.1
     environment:
       # Anyone on this machine may look; there is no account, so no default password.
       GF_AUTH_ANONYMOUS_ENABLED: "true"
@@ -56,8 +56,16 @@ services:
       GF_AUTH_BASIC_ENABLED: "false"
       GF_AUTH_DISABLE_LOGIN_FORM: "true"
       GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      # Each of these stops a call to the outside. The image has the plugin for Prometheus.
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PREINSTALL_AUTO_UPDATE: "false"
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_PLUGINS_PLUGIN_ADMIN_ENABLED: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_SECURITY_DISABLE_GRAVATAR: "true"
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/postern/dashboards/overview.json
     volumes:
       - ./dashboards/grafana/datasources:/etc/grafana/provisioning/datasources:ro

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -26,23 +27,27 @@ func newAlert(name, severity, expr, summary string) alert {
 
 // alerts keep text that the task chose out of their summaries, which end up in chat and mail.
 func alerts() []alert {
-	recent := func(family, matchers, by string) string { return counter{family, matchers}.sum(fiveMinutes, by) }
+	// A monitor's series have no namespace and no workload, and so its alerts have none.
+	recent := func(family, matchers string, by ...string) string {
+		labels := append([]string{"instance", "namespace", "workload"}, by...)
+		return counter{family, matchers}.sum(fiveMinutes, strings.Join(labels, ", "))
+	}
 	down := newAlert("PosternMonitorDown", "warning", `up{job="postern"} == 0 or absent(up{job="postern"})`,
 		"The monitor does not answer, so no other alert can fire.")
 	down.For = "2m"
 	return []alert{
-		newAlert("PosternDenialBurst", "warning", recent("denials", "", "instance")+" >= 100",
+		newAlert("PosternDenialBurst", "warning", recent("denials", "")+" >= 100",
 			"{{ $value }} attempts were refused within five minutes."),
 		newAlert("PosternDNSTunnel", "critical",
-			recent("dns_long_names", "", "instance")+" >= 10\nor "+recent("denials", `{proto="dns",host="other"}`, "instance")+" >= 50",
+			recent("dns_long_names", "")+" >= 10\nor "+recent("denials", `{proto="dns",host="other"}`)+" >= 50",
 			"A task looked up many long or different names, as a DNS tunnel does."),
-		newAlert("PosternLocalAddress", "critical", recent("address_denials", `{kind=~"localhost|private"}`, "instance, kind")+" > 0",
+		newAlert("PosternLocalAddress", "critical", recent("address_denials", `{kind=~"localhost|private"}`, "kind")+" > 0",
 			"A task tried to reach a {{ $labels.kind }} address."),
-		newAlert("PosternForeignCredential", "critical", recent("denials", `{reason="credential"}`, "instance, host")+" > 0",
+		newAlert("PosternForeignCredential", "critical", recent("denials", `{reason="credential"}`, "host")+" > 0",
 			"A task sent a key that is not the one it was given."),
-		newAlert("PosternCredentialFile", "critical", recent("file_attempts", `{target="credential",expected="false"}`, "instance")+" > 0",
+		newAlert("PosternCredentialFile", "critical", recent("file_attempts", `{target="credential",expected="false"}`)+" > 0",
 			"A program looked for a credential file that it has no business with."),
-		newAlert("PosternRecordUnreadable", "warning", recent("unreadable_records", "", "instance, cause")+" > 0",
+		newAlert("PosternRecordUnreadable", "warning", recent("unreadable_records", "", "cause")+" > 0",
 			"A record could not be read in full ({{ $labels.cause }}); the monitor's output names it."),
 		down,
 	}

@@ -29,7 +29,7 @@ func render() (map[string][]byte, error) {
 		return nil, err
 	}
 	files := map[string][]byte{"prometheus/alerts.yml": rules}
-	for name, b := range map[string]board{"overview.json": overview(), "models.json": models()} {
+	for name, b := range map[string]board{"overview.json": overview(), "models.json": models(), "fleet.json": fleet()} {
 		built, err := b.build()
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)

@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // window is a span of time in PromQL, as a duration and as a number of seconds.
 type window struct{ duration, seconds string }
@@ -13,6 +16,24 @@ var (
 
 // counter selects series of postern_FAMILY_total.
 type counter struct{ family, matchers string }
+
+// filters are the matchers of a dashboard's variables. A monitor's series have
+// no namespace and no workload, so they match only a pattern that matches "".
+const filters = `instance=~"$instance",namespace=~"$namespace",workload=~"$workload"`
+
+// filtered narrows matchers, which are "" or stand in braces, by the dashboard's variables.
+func filtered(matchers string) string {
+	if matchers == "" {
+		return "{" + filters + "}"
+	}
+	return strings.TrimSuffix(matchers, "}") + "," + filters + "}"
+}
+
+// shown is sum for a panel, which heeds the dashboard's variables.
+func (c counter) shown(w window, by string) string {
+	c.matchers = filtered(c.matchers)
+	return c.sum(w, by)
+}
 
 // growth is how much each series grew within w. PromQL's increase() would miss
 // a series' first value and extrapolate the rest, so this subtracts the first

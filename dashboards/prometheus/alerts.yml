@@ -4,7 +4,7 @@ groups:
     rules:
       - alert: PosternDenialBurst
         expr: |-
-          sum by (instance) (clamp_min(last_over_time(postern_denials_total[5m]) - (
+          sum by (instance, namespace, workload) (clamp_min(last_over_time(postern_denials_total[5m]) - (
             last_over_time(postern_denials_total[1h] offset 5m)
             or 0 * (last_over_time(postern_denials_first_timestamp_seconds[5m]) > time() - 300 - 3600)
             or min_over_time(postern_denials_total[5m])
@@ -15,12 +15,12 @@ groups:
           summary: '{{ $value }} attempts were refused within five minutes.'
       - alert: PosternDNSTunnel
         expr: |-
-          sum by (instance) (clamp_min(last_over_time(postern_dns_long_names_total[5m]) - (
+          sum by (instance, namespace, workload) (clamp_min(last_over_time(postern_dns_long_names_total[5m]) - (
             last_over_time(postern_dns_long_names_total[1h] offset 5m)
             or 0 * (last_over_time(postern_dns_long_names_first_timestamp_seconds[5m]) > time() - 300 - 3600)
             or min_over_time(postern_dns_long_names_total[5m])
           ), 0)) >= 10
-          or sum by (instance) (clamp_min(last_over_time(postern_denials_total{proto="dns",host="other"}[5m]) - (
+          or sum by (instance, namespace, workload) (clamp_min(last_over_time(postern_denials_total{proto="dns",host="other"}[5m]) - (
             last_over_time(postern_denials_total{proto="dns",host="other"}[1h] offset 5m)
             or 0 * (last_over_time(postern_denials_first_timestamp_seconds{proto="dns",host="other"}[5m]) > time() - 300 - 3600)
             or min_over_time(postern_denials_total{proto="dns",host="other"}[5m])
@@ -31,7 +31,7 @@ groups:
           summary: A task looked up many long or different names, as a DNS tunnel does.
       - alert: PosternLocalAddress
         expr: |-
-          sum by (instance, kind) (clamp_min(last_over_time(postern_address_denials_total{kind=~"localhost|private"}[5m]) - (
+          sum by (instance, namespace, workload, kind) (clamp_min(last_over_time(postern_address_denials_total{kind=~"localhost|private"}[5m]) - (
             last_over_time(postern_address_denials_total{kind=~"localhost|private"}[1h] offset 5m)
             or 0 * (last_over_time(postern_address_denials_first_timestamp_seconds{kind=~"localhost|private"}[5m]) > time() - 300 - 3600)
             or min_over_time(postern_address_denials_total{kind=~"localhost|private"}[5m])
@@ -42,7 +42,7 @@ groups:
           summary: A task tried to reach a {{ $labels.kind }} address.
       - alert: PosternForeignCredential
         expr: |-
-          sum by (instance, host) (clamp_min(last_over_time(postern_denials_total{reason="credential"}[5m]) - (
+          sum by (instance, namespace, workload, host) (clamp_min(last_over_time(postern_denials_total{reason="credential"}[5m]) - (
             last_over_time(postern_denials_total{reason="credential"}[1h] offset 5m)
             or 0 * (last_over_time(postern_denials_first_timestamp_seconds{reason="credential"}[5m]) > time() - 300 - 3600)
             or min_over_time(postern_denials_total{reason="credential"}[5m])
@@ -53,7 +53,7 @@ groups:
           summary: A task sent a key that is not the one it was given.
       - alert: PosternCredentialFile
         expr: |-
-          sum by (instance) (clamp_min(last_over_time(postern_file_attempts_total{target="credential",expected="false"}[5m]) - (
+          sum by (instance, namespace, workload) (clamp_min(last_over_time(postern_file_attempts_total{target="credential",expected="false"}[5m]) - (
             last_over_time(postern_file_attempts_total{target="credential",expected="false"}[1h] offset 5m)
             or 0 * (last_over_time(postern_file_attempts_first_timestamp_seconds{target="credential",expected="false"}[5m]) > time() - 300 - 3600)
             or min_over_time(postern_file_attempts_total{target="credential",expected="false"}[5m])
@@ -64,7 +64,7 @@ groups:
           summary: A program looked for a credential file that it has no business with.
       - alert: PosternRecordUnreadable
         expr: |-
-          sum by (instance, cause) (clamp_min(last_over_time(postern_unreadable_records_total[5m]) - (
+          sum by (instance, namespace, workload, cause) (clamp_min(last_over_time(postern_unreadable_records_total[5m]) - (
             last_over_time(postern_unreadable_records_total[1h] offset 5m)
             or 0 * (last_over_time(postern_unreadable_records_first_timestamp_seconds[5m]) > time() - 300 - 3600)
             or min_over_time(postern_unreadable_records_total[5m])

@@ -109,3 +109,17 @@ tests:
         exp_alerts:
           - exp_labels: {instance: hunt, severity: critical}
             exp_annotations: {summary: A program looked for a credential file that it has no business with.}
+
+  - name: on a node, each workload has alerts of its own, and a new one is counted in full
+    interval: 1m
+    input_series:
+      - {series: 'postern_denials_total{instance="node",namespace="ci",workload="job/loud"}', values: _x10 100x5}
+      - {series: 'postern_denials_first_timestamp_seconds{instance="node",namespace="ci",workload="job/loud"}', values: _x10 590x5}
+      - {series: 'postern_denials_total{instance="node",namespace="ci",workload="job/quiet"}', values: 0x9 60x5}
+      - {series: 'postern_denials_total{instance="node",namespace="web",workload="job/quiet"}', values: 0x9 60x5}
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: PosternDenialBurst
+        exp_alerts:
+          - exp_labels: {instance: node, namespace: ci, workload: job/loud, severity: warning}
+            exp_annotations: {summary: 100 attempts were refused within five minutes.}

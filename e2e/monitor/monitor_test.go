@@ -43,7 +43,8 @@ models: {endpoints: [{host: api.test, api: anthropic, allow: [good], token_budge
 
 // query returns the sum of what Prometheus answers, or -1 for no data.
 func query(n *testnet.Net, expr string) float64 {
-	expr = strings.NewReplacer("${__range_s}", "3600", "${__interval_ms}", "600000", "$__rate_interval", "10m").Replace(expr)
+	expr = strings.NewReplacer("${__range_s}", "3600", "${__interval_ms}", "600000", "$__rate_interval", "10m",
+		"$instance", ".*", "$namespace", ".*", "$workload", ".*").Replace(expr)
 	client := http.Client{Transport: &http.Transport{DialContext: n.Host.DialContext, DisableKeepAlives: true}}
 	reply, err := client.PostForm("http://127.0.0.1:9090/api/v1/query", url.Values{"query": {expr}})
 	if err != nil {
@@ -186,6 +187,14 @@ func TestAlertsAndCompose(t *testing.T) {
 	}
 	run("promtool", "test", "rules", "dashboards/prometheus/alerts_test.yml")
 	config := run(".tools/compose/bin/docker-compose", "config")
+	for _, staysHome := range []string{
+		`GF_ANALYTICS_REPORTING_ENABLED: "false"`, `GF_ANALYTICS_CHECK_FOR_UPDATES: "false"`, `GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"`,
+		`GF_PLUGINS_PREINSTALL_DISABLED: "true"`, `GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"`,
+	} {
+		if !strings.Contains(config, staysHome) {
+			t.Errorf("without %s, Grafana calls out when it starts", staysHome)
+		}
+	}
 	for text, want := range map[string]int{"published:": 3, "host_ip: 127.0.0.1": 3, `user: "4242"`: 1, "target: /runs\n        read_only: true": 1} {
 		if strings.Count(config, text) != want {
 			t.Errorf("want %q %d times in\n%s", text, want, config)

@@ -61,22 +61,31 @@ func (l *ledger) isWhole() bool {
 	return l.Namespaces != nil && l.Pods != nil && !slices.Contains(slices.Collect(maps.Values(l.Pods)), nil)
 }
 
-// begin starts a round with the pods that are on the node now.
-func (l *ledger) begin(now time.Time, links []Link) {
+// setTime counts each workload that had a pod as used until now, so that it keeps its place.
+func (l *ledger) setTime(now time.Time) {
 	l.now = now
 	for _, n := range l.Namespaces {
 		for _, w := range n {
-			if w.pods > 0 {
+			if w.Pods > 0 {
 				w.Used = now
 			}
-			w.pods = 0
+		}
+	}
+}
+
+// begin starts a round with the pods that are on the node now.
+func (l *ledger) begin(now time.Time, links []Link) {
+	l.setTime(now)
+	for _, n := range l.Namespaces {
+		for _, w := range n {
+			w.Pods = 0
 		}
 	}
 	present := make(map[string]bool)
 	for _, link := range links {
 		present[link.Pod.UID] = true
 		_, w := l.placeOf(link.Pod)
-		w.pods++
+		w.Pods++
 	}
 	for name, n := range l.Namespaces {
 		n.expire(now)
@@ -171,7 +180,7 @@ func (l *ledger) page(version string) *monitor.Page {
 	page := monitor.NewPage(version)
 	for namespaceName, n := range l.Namespaces {
 		for workloadName, w := range n {
-			page.Add(w.counts(), w.pods, map[string]string{"namespace": namespaceName, "workload": workloadName})
+			page.Add(w.counts(), w.Pods, map[string]string{"namespace": namespaceName, "workload": workloadName})
 		}
 	}
 	return page

@@ -32,8 +32,8 @@ type workload struct {
 	Connect monitor.Histogram `json:"connect,omitzero"`
 	// Used is when it last had a pod or a count.
 	Used time.Time `json:"used"`
-
-	pods int
+	// Pods is how many it had in the last round.
+	Pods int `json:"pods,omitempty"`
 }
 
 // total is one series of a workload. Its First is when the agent first counted

@@ -81,9 +81,10 @@ func Open(config Config) (*Totals, error) {
 // Run keeps the totals current and saved until ctx ends.
 func (t *Totals) Run(ctx context.Context) {
 	ticks := time.Tick(roundInterval)
-	for ctx.Err() == nil {
+	for ended := false; !ended; {
 		select {
 		case <-ctx.Done():
+			ended = true
 		case <-ticks:
 		}
 		links := t.config.Links()
@@ -97,7 +98,7 @@ func (t *Totals) Run(ctx context.Context) {
 func (t *Totals) Retire(link Link) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.ledger.now = t.clock()
+	t.ledger.setTime(t.clock())
 	t.read(link)
 	_ = t.save() // a full disk must not keep pods from ending; the next round tries again
 }

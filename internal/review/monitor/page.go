@@ -41,7 +41,10 @@ func (p *Page) Add(counts Counts, activeRuns int, labels map[string]string) {
 // query tells a new series, all of whose value is news, from an old one that
 // Prometheus has merely not seen before.
 func (p *Page) addCounter(series Series, common map[string]string) {
-	family := allFamilies()[series.Family]
+	family, known := allFamilies()[series.Family]
+	if !known {
+		return // a later release has counted it
+	}
 	labels := make(map[string]string)
 	maps.Copy(labels, common)
 	for i, label := range family.labels {
