@@ -46,6 +46,8 @@ const (
 const (
 	// PolicyVariable holds the text of a policy file that was given to the injector.
 	PolicyVariable = "POSTERN_POLICY_TEXT"
+	// TaskEnvVariable is the injector's note of the variables that it gave the task, so that it can replace them.
+	TaskEnvVariable = "POSTERN_TASK_ENV"
 )
 
 // CountsFile is the file in LinkDir in which the gateway keeps its pod's counts for the node agent.

@@ -1,0 +1,148 @@
+package inject
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/kube"
+	"github.com/postern/postern/internal/kube/inject/manifest"
+)
+
+// tokenDir is where Kubernetes puts the service account's token, in each container that has no mount there.
+const tokenDir = "/var/run/secrets/kubernetes.io/serviceaccount" //nolint:gosec // It is a folder's name.
+
+// gatewayDefaults are the fields that a user may change in the manifest afterwards.
+const gatewayDefaults = `
+startupProbe:
+  exec:
+    command: [postern, kube, health]
+  periodSeconds: 1
+  timeoutSeconds: 5
+  failureThreshold: 120
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities:
+    drop: [ALL]
+  seccompProfile:
+    type: RuntimeDefault
+resources:
+  requests:
+    cpu: 10m
+    memory: 32Mi
+  limits:
+    memory: 512Mi
+`
+
+// gateway returns the gateway's container. Of an earlier one, it keeps all that the options do not decide.
+func (p *pod) gateway() *manifest.Value {
+	args := []string{"kube", "gateway"}
+	for _, flag := range p.Flags {
+		args = append(args, escape(flag))
+	}
+	container := p.earlier.
+		With("name", manifest.Text(kube.Gateway)).
+		With("image", manifest.Text(cmp.Or(p.Image, p.earlier.Get("image").Text(), DefaultImage))).
+		With("args", manifest.Texts(args...)).
+		With("restartPolicy", manifest.Text("Always"))
+	container = renew(container, "env", p.gatewayVariables(), nameOf, func(v *manifest.Value) bool {
+		return nameOf(v) == kube.PolicyVariable || nameOf(v) == kube.TaskEnvVariable
+	})
+	defaults := manifest.MustParse(gatewayDefaults)
+	for _, key := range defaults.Keys() {
+		if !container.Get(key).IsSet() {
+			container = container.With(key, defaults.Get(key))
+		}
+	}
+	return renew(container, "volumeMounts", p.gatewayMounts(), mountPathOf, func(m *manifest.Value) bool {
+		return isOwnVolume(m) || mountPathOf(m) == kube.RecordsDir || mountPathOf(m) == tokenDir
+	})
+}
+
+func (p *pod) gatewayVariables() []*manifest.Value {
+	var variables []*manifest.Value
+	if p.PolicyText != "" {
+		variables = append(variables, variable(kube.PolicyVariable, p.PolicyText))
+	}
+	var notes string
+	for _, v := range p.taskVariables() {
+		notes += noteOf(v) + "\n"
+	}
+	if notes != "" {
+		variables = append(variables, reference(kube.TaskEnvVariable).With("value", manifest.Text(notes)))
+	}
+	return variables
+}
+
+func (p *pod) gatewayMounts() []*manifest.Value {
+	mounts := []*manifest.Value{
+		mount(kube.LinkVolume, kube.LinkDir),
+		mount(kube.StateVolume, kube.StateDir),
+		mount(kube.HandoutVolume, kube.HandoutDir),
+	}
+	if p.ConfigMap != "" {
+		mounts = append(mounts, readOnly(mount(kube.PolicyVolume, kube.PolicyDir)), readOnly(mount(kube.TaskEnvVolume, kube.TaskEnvDir)))
+	}
+	if len(p.Secrets) > 0 {
+		mounts = append(mounts, readOnly(mount(kube.SecretsVolume, kube.SecretsDir)))
+	}
+	mounts = append(mounts, readOnly(mount(kube.HandoutVolume, tokenDir)))
+	if p.RecordVolume != "" {
+		mounts = append(mounts, mount(p.RecordVolume, kube.RecordsDir))
+	}
+	return mounts
+}
+
+func (p *pod) volumes() []*manifest.Value {
+	link := manifest.Map("driver", manifest.Text(kube.Driver)).
+		With("volumeAttributes", manifest.Map(kube.WorkloadAttribute, manifest.Text(p.here.workload)))
+	volumes := []*manifest.Value{
+		reference(kube.LinkVolume).With("csi", link),
+		reference(kube.StateVolume).With("emptyDir", manifest.EmptyMap()),
+		reference(kube.HandoutVolume).With("emptyDir", manifest.EmptyMap()),
+	}
+	if p.ConfigMap != "" {
+		volumes = append(volumes,
+			reference(kube.PolicyVolume).With("configMap", reference(p.ConfigMap)),
+			reference(kube.TaskEnvVolume).With("configMap", optional(reference(p.ConfigMap+envSuffix))))
+	}
+	var sources []*manifest.Value
+	for _, secret := range p.Secrets {
+		sources = append(sources, manifest.Map("secret", reference(secret)))
+	}
+	if len(sources) > 0 {
+		volumes = append(volumes, reference(kube.SecretsVolume).With("projected", manifest.Map("sources", manifest.List(sources...))))
+	}
+	return volumes
+}
+
+// isOwnVolume reports whether a volume, or a mount of one, has one of Postern's names.
+func isOwnVolume(volume *manifest.Value) bool {
+	names := []string{kube.LinkVolume, kube.StateVolume, kube.HandoutVolume, kube.PolicyVolume, kube.TaskEnvVolume, kube.SecretsVolume}
+	return slices.Contains(names, nameOf(volume))
+}
+
+// escape keeps the kubelet from expanding $(NAME) and $$ in an argument or a variable.
+func escape(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+
+func variable(name, value string) *manifest.Value {
+	return reference(name).With("value", manifest.Text(escape(value)))
+}
+
+func reference(name string) *manifest.Value { return manifest.Map("name", manifest.Text(name)) }
+
+func optional(reference *manifest.Value) *manifest.Value {
+	return reference.With("optional", manifest.Bool(true))
+}
+
+func mount(volume, dir string) *manifest.Value {
+	return reference(volume).With("mountPath", manifest.Text(dir))
+}
+
+func readOnly(mount *manifest.Value) *manifest.Value {
+	return mount.With("readOnly", manifest.Bool(true))
+}
