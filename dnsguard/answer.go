@@ -1,6 +1,7 @@
 package dnsguard
 
 import (
+	"context"
 	"net"
 	"slices"
 	"strings"
@@ -68,8 +69,17 @@ func (g *Guard) answerByRules(x *exchange, host ruleset.Host) {
 		x.reply.Rcode = dns.RcodeNameError
 		return
 	}
+	if g.mayNotExist(host, decision) {
+		x.fetch = func(ctx context.Context) { g.answerIfExists(ctx, x, host, decision.Rule) }
+		return
+	}
+	g.giveAddress(x, host, decision.Rule)
+}
+
+// giveAddress answers for a name that resolves.
+func (g *Guard) giveAddress(x *exchange, host ruleset.Host, rule ruleset.Pattern) {
 	if x.question.Qtype == dns.TypeA || x.question.Qtype == dns.TypeANY {
-		addr, err := g.Pool.address(host, decision.Rule)
+		addr, err := g.Pool.address(host, rule)
 		if err != nil {
 			x.refuseAtLimit(err)
 			return

@@ -32,8 +32,10 @@ type exchange struct {
 	event event.Event
 	// unlisted says that the event is one for Guard.Unlisted.
 	unlisted bool
-	// needsOutside says that the answer has yet to be fetched, which takes time.
-	needsOutside bool
+	// fetch is set if the answer has yet to come from outside, which takes time.
+	fetch func(context.Context)
+	// isRationed says that fetch counts towards the limits on SRV and TXT lookups.
+	isRationed bool
 }
 
 // begin judges one message, without waiting for anything. It returns nil if the
@@ -67,7 +69,7 @@ func (g *Guard) begin(message []byte, flow event.Flow, limits *Limits) *exchange
 		g.answer(x)
 		x.declineUnsupported()
 	}
-	if x.needsOutside {
+	if x.fetch != nil && x.isRationed {
 		x.admitOutside()
 	}
 	return x
@@ -126,7 +128,7 @@ func (x *exchange) declineUnsupported() {
 		return
 	}
 	x.reply.Answer = nil
-	x.needsOutside = false
+	x.fetch = nil
 }
 
 func isInternet(q dns.Question) bool { return q.Qclass == dns.ClassINET || q.Qclass == dns.ClassANY }
@@ -139,8 +141,8 @@ func (x *exchange) refuse(rcode int, e event.Event) {
 // finish fetches the answer if it is outside, records the exchange, and returns
 // the packed reply, for which it may use buffer.
 func (g *Guard) finish(ctx context.Context, x *exchange, buffer []byte) []byte {
-	if x.needsOutside {
-		g.answerFromOutside(ctx, x)
+	if x.fetch != nil {
+		x.fetch(ctx)
 	}
 	switch {
 	case x.unlisted:
@@ -156,7 +158,7 @@ func (g *Guard) finish(ctx context.Context, x *exchange, buffer []byte) []byte {
 	if x.edns != nil {
 		x.addEDNS()
 	}
-	if x.needsOutside { // No other reply can be too long.
+	if x.fetch != nil { // No other reply can be too long.
 		x.reply.Truncate(x.room())
 	}
 	packed, _ := x.reply.PackBuffer(buffer) // nil if the question cannot be packed again

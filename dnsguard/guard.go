@@ -1,7 +1,10 @@
 package dnsguard
 
 import (
+	"context"
 	"io"
+	"net"
+	"net/netip"
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/ruleset"
@@ -23,6 +26,8 @@ type Guard struct {
 	Aliases []string
 	// Search is the task's search list; see SearchDomains.
 	Search []string
+	// Outside, if set, takes the place of this machine's name servers.
+	Outside *Outside
 	// Limits are shared with the process's other resolvers. Nil gives each listener its own.
 	Limits *Limits
 	// Stderr takes the stack of a panic that was recovered. Nil means os.Stderr.
@@ -31,6 +36,16 @@ type Guard struct {
 	panics event.PanicLog
 	// nameServers returns the addresses to ask outside. It is nil, for the host's own, except in tests.
 	nameServers func() ([]string, error)
+}
+
+// Outside is for a Guard that runs in a pod's own closed namespace. Every field is required.
+type Outside struct {
+	// Servers are asked for SRV and TXT records, over connections from Dial.
+	Servers []netip.AddrPort
+	Dial    func(context.Context, netip.AddrPort) (*net.TCPConn, error)
+	// Exists is asked about a name under a search domain that only a wildcard or audit lets through. A pod's
+	// resolver library tries such names first, and would take an address for one as that of the name it wants.
+	Exists func(context.Context, ruleset.Host) (bool, error)
 }
 
 // record runs before the reply is sent, while the asking process still waits.

@@ -59,6 +59,9 @@ func (g *Guard) askOutside(run context.Context, limits *Limits, name string, rec
 
 // askEachServer goes through the name servers twice, until one has an answer.
 func (g *Guard) askEachServer(ctx context.Context, query *dns.Msg) (*dns.Msg, error) {
+	if g.Outside != nil {
+		return g.Outside.askEachServer(ctx, query)
+	}
 	nameServers := g.nameServers
 	if nameServers == nil {
 		nameServers = hostNameServers
@@ -80,12 +83,32 @@ func (g *Guard) askEachServer(ctx context.Context, query *dns.Msg) (*dns.Msg, er
 	return nil, errResolverFailed
 }
 
+func (o *Outside) askEachServer(ctx context.Context, query *dns.Msg) (*dns.Msg, error) {
+	for _, server := range o.Servers {
+		conn, err := o.Dial(ctx, server)
+		if err != nil {
+			continue
+		}
+		reply, err := askOver(ctx, &dns.Conn{Conn: conn}, query)
+		if err == nil && isAnswerTo(query, reply) {
+			return reply, nil
+		}
+	}
+	return nil, errResolverFailed
+}
+
 func askServer(ctx context.Context, network, server string, query *dns.Msg) (*dns.Msg, error) {
 	client := dns.Client{Net: network, Timeout: serverTimeout}
 	conn, err := client.DialContext(ctx, server)
 	if err != nil {
 		return nil, err
 	}
+	return askOver(ctx, conn, query)
+}
+
+// askOver closes conn.
+func askOver(ctx context.Context, conn *dns.Conn, query *dns.Msg) (*dns.Msg, error) {
+	client := dns.Client{Timeout: serverTimeout}
 	defer conn.Close()
 	unwatch := context.AfterFunc(ctx, func() { conn.Close() })
 	defer unwatch()

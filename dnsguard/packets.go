@@ -91,7 +91,7 @@ func (s *packetServer) serveQuery(ctx context.Context, query []byte, flow event.
 	x := s.begin(query, flow, s.limits)
 	switch {
 	case x == nil:
-	case x.needsOutside:
+	case x.fetch != nil:
 		s.helpers.Go(func() { s.finishAside(ctx, x) })
 	case x.event.Reason != "":
 		s.unfinished <- x

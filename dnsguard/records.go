@@ -48,7 +48,10 @@ func (g *Guard) judgeRecord(x *exchange, host ruleset.Host) {
 	}
 	x.event = decision.Event(event.DNS, ruleset.Target{Host: host})
 	x.event.DNSType = recordType
-	x.needsOutside = decision.Allowed()
+	if decision.Allowed() {
+		x.fetch = func(ctx context.Context) { g.answerFromOutside(ctx, x) }
+		x.isRationed = true
+	}
 	if !decision.Allowed() && !lacksType {
 		x.reply.Rcode = dns.RcodeNameError
 	}
@@ -67,7 +70,7 @@ func isOptionalProbe(host ruleset.Host, recordType string) bool {
 func (x *exchange) admitOutside() {
 	if err := x.limits.outside.take(x.event.Host); err != nil {
 		x.refuseAtLimit(err)
-		x.needsOutside = false
+		x.fetch = nil
 	}
 }
 

@@ -1,6 +1,7 @@
 package dnsguard
 
 import (
+	"context"
 	"io"
 	"slices"
 	"strings"
@@ -40,7 +41,10 @@ func (g *Guard) isSearchForAllowed(rules *ruleset.Set, host ruleset.Host) bool {
 		if err != nil {
 			continue
 		}
-		if g.isOwn(base) || rules.Lookup(base).Verdict == event.Allow || isServiceOfAllowed(rules, base) {
+		// In a pod, this may as well be a Service's full name, whose refusal must not go unrecorded.
+		mayBeMeant := g.Outside != nil && !strings.Contains(short, ".")
+		isAllowed := rules.Lookup(base).Verdict == event.Allow && !mayBeMeant
+		if g.isOwn(base) || isAllowed || isServiceOfAllowed(rules, base) {
 			return true
 		}
 	}
@@ -54,4 +58,26 @@ func (g *Guard) mayBeSearchForFullName(host ruleset.Host) bool {
 		short, searched := strings.CutSuffix(host.Name(), "."+domain)
 		return searched && strings.Contains(short, ".")
 	})
+}
+
+// mayNotExist reports whether Outside.Exists must be asked before a name resolves.
+func (g *Guard) mayNotExist(host ruleset.Host, decision ruleset.Decision) bool {
+	isUnder := func(domain string) bool { return strings.HasSuffix(host.Name(), "."+domain) }
+	isNamed := decision.Verdict == event.Allow && !decision.Rule.IsWildcard()
+	return g.Outside != nil && decision.Allowed() && !isNamed && slices.ContainsFunc(g.Search, isUnder)
+}
+
+func (g *Guard) answerIfExists(run context.Context, x *exchange, host ruleset.Host, rule ruleset.Pattern) {
+	ctx, cancel := context.WithTimeout(run, outsideTimeout)
+	defer cancel()
+	exists, err := g.Outside.Exists(ctx, host)
+	switch {
+	case err != nil:
+		x.fail(errResolverFailed.Error())
+	case exists:
+		g.giveAddress(x, host, rule)
+	default:
+		x.reply.Rcode = dns.RcodeNameError
+		x.event.Detail = "no such host"
+	}
 }

@@ -31,6 +31,7 @@ type dialer struct {
 	connect   connectFunc
 	upstreams upstreams
 	siblings  Siblings
+	outside   *Outside // nil for this machine's own network
 }
 
 func newDialer(config Config, roots func(server string) *x509.CertPool) *dialer {
@@ -40,13 +41,17 @@ func newDialer(config Config, roots func(server string) *x509.CertPool) *dialer 
 	}
 	servers := &nameServers{path: "/etc/resolv.conf"}
 	toProxy := net.Dialer{Resolver: &net.Resolver{PreferGo: true, Dial: servers.dial}}
-	return &dialer{
+	d := &dialer{
 		resolver:  resolver{lookup: servers.lookUp, hasMoved: servers.refresh},
 		isOwn:     new(ownAddresses).contains,
 		connect:   connectToServer,
-		upstreams: upstreams{byOpening: byOpening, roots: roots, dialer: toProxy},
+		upstreams: upstreams{byOpening: byOpening, roots: roots, dial: toProxy.DialContext},
 		siblings:  config.Siblings,
 	}
+	if config.Outside != nil {
+		d.leadTo(config.Outside)
+	}
+	return d
 }
 
 func forEveryOpening(u Upstream) map[event.Proto]Upstream {
@@ -76,7 +81,7 @@ func (d *dialer) connectFor(ctx context.Context, rules *ruleset.Set, c call, att
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	start := time.Now()
-	way, err := d.findRoute(ctx, c)
+	way, err := d.findRoute(ctx, rules, c)
 	if err != nil {
 		return nil, failure(attempt, describeDialError(err))
 	}
@@ -103,7 +108,10 @@ func (d *dialer) connectFor(ctx context.Context, rules *ruleset.Set, c call, att
 	return conn, attempt
 }
 
-func (d *dialer) findRoute(ctx context.Context, c call) (route, error) {
+func (d *dialer) findRoute(ctx context.Context, rules *ruleset.Set, c call) (route, error) {
+	if d.outside != nil {
+		return d.findOutside(ctx, rules, c)
+	}
 	t := c.target
 	if d.siblings.Resolve != nil && t.Host.Name() != ruleset.HostName {
 		if addrs := d.siblings.Resolve(t.Host); len(addrs) > 0 {

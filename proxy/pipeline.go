@@ -127,6 +127,10 @@ func (c *client) checkClaim(proto event.Proto, field string, claimed ruleset.Tar
 	if c.target.Host.Name() == ruleset.HostName && claimed.Port == c.target.Port && claimed.Host.IsLocalhost() {
 		return event.Event{}, false
 	}
+	outside := c.proxy.config.Outside
+	if outside != nil && claimed.Port == c.target.Port && outside.IsShortFor(claimed.Host, c.target.Host) {
+		return event.Event{}, false
+	}
 	detail := field + " " + claimed.Host.String()
 	if claimed.Port != c.target.Port {
 		detail = field + " " + claimed.String()

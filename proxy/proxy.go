@@ -56,6 +56,8 @@ type Config struct {
 	Roots func(server string) *x509.CertPool
 	// Siblings, if set, knows hosts beside the task that are not in DNS.
 	Siblings Siblings
+	// Outside, if set, takes the place of this machine's network, and of Siblings.
+	Outside *Outside
 	// Inspection is needed for the hosts whose rules look inside TLS.
 	Inspection Inspection
 	// Limits are shared with the process's other proxies. Nil gives this one its own.

@@ -73,7 +73,7 @@ func (r *resolver) resolve(ctx context.Context, h ruleset.Host, chained bool) ([
 		name += "." // no search domain may turn it into another name
 	}
 	if chained {
-		return r.resolveIfKnown(ctx, name), nil
+		return r.resolveIfKnown(ctx, name, r.resolveName), nil
 	}
 	return r.resolveName(ctx, name)
 }
@@ -92,7 +92,7 @@ func (r *resolver) resolveName(ctx context.Context, name string) ([]netip.Addr, 
 }
 
 // resolveIfKnown keeps a resolver that drops outside names from delaying every connection.
-func (r *resolver) resolveIfKnown(ctx context.Context, name string) []netip.Addr {
+func (r *resolver) resolveIfKnown(ctx context.Context, name string, resolve func(context.Context, string) ([]netip.Addr, error)) []netip.Addr {
 	if r.unanswered.get(name) != nil {
 		return nil
 	}
@@ -102,7 +102,7 @@ func (r *resolver) resolveIfKnown(ctx context.Context, name string) []netip.Addr
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	addrs, err := r.resolveName(ctx, name)
+	addrs, err := resolve(ctx, name)
 	if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsTimeout {
 		r.dropsNames.Store(true)
 		r.unanswered.put(name, []netip.Addr{}, maxCacheTime)

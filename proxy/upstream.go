@@ -46,7 +46,9 @@ type upstreams struct {
 	// byOpening holds the proxy for each thing that a client may open with.
 	byOpening map[event.Proto]Upstream
 	roots     func(server string) *x509.CertPool
-	dialer    net.Dialer
+	dial      func(ctx context.Context, network, address string) (net.Conn, error)
+	// sharesLoopback rules out a bridge.
+	sharesLoopback bool
 	// plainPorts holds the ports on which the proxy has refused CONNECT and then served a request.
 	plainPorts sync.Map
 }
@@ -89,7 +91,10 @@ func (p *upstreams) connect(ctx context.Context, c call) (*serverConn, error) {
 
 // reach connects to the proxy itself.
 func (p *upstreams) reach(ctx context.Context, u Upstream) (net.Conn, error) {
-	conn, err := p.dialer.DialContext(ctx, "tcp", u.Address)
+	if u.TLS && p.sharesLoopback {
+		return nil, errNoBridge
+	}
+	conn, err := p.dial(ctx, "tcp", u.Address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the upstream proxy %s", u.Address)
 	}

@@ -34,6 +34,9 @@ func (e upstreamError) Error() string { return string(e) }
 
 // forwardRequests returns a connection that takes what the target itself would take.
 func (p *upstreams) forwardRequests(u Upstream, c call) (*serverConn, error) {
+	if p.sharesLoopback {
+		return nil, errNoBridge
+	}
 	near, far, err := newBridge()
 	if err != nil {
 		return nil, err

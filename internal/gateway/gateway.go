@@ -17,6 +17,7 @@ import (
 	"github.com/postern/postern/capture"
 	"github.com/postern/postern/dnsguard"
 	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/gateway/cluster"
 	"github.com/postern/postern/internal/gateway/inspect/model"
 	"github.com/postern/postern/internal/gateway/publish"
 	"github.com/postern/postern/internal/record/notice"
@@ -57,6 +58,8 @@ type Config struct {
 	LocalhostPorts []uint16
 
 	Asking Asking
+	// Cluster is the way out for a gateway in a pod. It is nil for any other.
+	Cluster *cluster.Network
 
 	// Tool names the tool whose box this serves, for the replies to refused requests. It is "" for the task's.
 	Tool   string
@@ -90,6 +93,7 @@ type Gateway struct {
 	stopListening func()
 	stopCapture   context.CancelFunc
 	drops         *dropWatch
+	searches      *cluster.Searches // nil outside a pod
 
 	failed  chan struct{} // closed after failure is set
 	failure error
@@ -122,7 +126,7 @@ func Start(config Config, network Network) (*Gateway, error) {
 	}
 	processes, allowedProcesses := network.processFinders()
 	g := &Gateway{stopListening: sockets.StopListening, failed: make(chan struct{})}
-	g.startProxy(sockets, proxy.Config{
+	proxyConfig := proxy.Config{
 		Rules:            config.Rules,
 		Names:            names,
 		Events:           config.Events,
@@ -139,8 +143,8 @@ func Start(config Config, network Network) (*Gateway, error) {
 		Limits:           config.Limits.Proxy,
 		Meter:            config.Meter,
 		Stderr:           config.Stderr,
-	})
-	g.startResolver(sockets, &dnsguard.Guard{
+	}
+	resolver := &dnsguard.Guard{
 		Rules:     config.Rules,
 		Pool:      pool,
 		Events:    config.Events,
@@ -151,7 +155,18 @@ func Start(config Config, network Network) (*Gateway, error) {
 		Search:    network.Search,
 		Limits:    config.Limits.Resolver,
 		Stderr:    config.Stderr,
-	})
+	}
+	if config.Cluster != nil {
+		g.searches = config.Cluster.FoldSearches(config.Events)
+		resolver.Events = g.searches
+		if config.Asking.Lookups != nil {
+			resolver.Unlisted = g.searches.EndedBy(config.Asking.Lookups)
+		}
+		resolver.Outside = config.Cluster.ForResolver()
+		proxyConfig.Outside = config.Cluster.ForProxy()
+	}
+	g.startProxy(sockets, proxyConfig)
+	g.startResolver(sockets, resolver)
 	g.startCapture(capture.Config{
 		Log:       sockets.Log,
 		Refused:   sockets.Refused,
@@ -211,6 +226,9 @@ func (g *Gateway) Close() error {
 	g.stopListening()
 	g.drops.close()
 	g.servers.Wait()
+	if g.searches != nil {
+		g.searches.Close()
+	}
 	g.proxy.Close()
 	return g.failure
 }

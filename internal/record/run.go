@@ -42,6 +42,7 @@ const (
 	ModeRun     Mode = "run"
 	ModeAttach  Mode = "attach"
 	ModeSidecar Mode = "sidecar"
+	ModePod     Mode = "pod"
 )
 
 // Run is the content of run.json.

@@ -92,6 +92,13 @@ func (w *Writer) Capture() *os.File { return w.capture }
 // Emit appends an event, or folds it into an equal one that was just written.
 func (w *Writer) Emit(e event.Event) { w.log.emit(e) }
 
+// CopyEventsTo has each later line of the events written to out as well. A failure there counts as the record's.
+func (w *Writer) CopyEventsTo(out io.Writer) {
+	w.log.mu.Lock()
+	defer w.log.mu.Unlock()
+	w.log.out = io.MultiWriter(w.log.out, out)
+}
+
 // Totals sums the events emitted so far.
 func (w *Writer) Totals() Totals { return w.log.sum() }
 

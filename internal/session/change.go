@@ -42,6 +42,11 @@ func (l *livePolicy) widen(ctx context.Context, change control.Change, additions
 	if err != nil {
 		return control.Outcome{}, nil, err
 	}
+	if l.keep != nil {
+		if err := l.keep(change); err != nil {
+			return control.Outcome{}, nil, err
+		}
+	}
 	listeners, err := l.ports.listen(l.state.policy.Network.Publish, next.policy.Network.Publish)
 	if err != nil {
 		return control.Outcome{}, nil, err

@@ -42,6 +42,7 @@ func (s *Session) handleChanges(server *control.Server) {
 func (s *Session) forecast(change control.Change) Forecast {
 	forecast := NewForecast(s.live.rules.Load(), s.proxies)
 	forecast.Save = change.Save
+	forecast.cluster = s.cluster
 	if network := s.live.ports.served(); network != nil {
 		forecast.siblings = network.Siblings.Resolve
 	}

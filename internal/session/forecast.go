@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/gateway/cluster"
 	"github.com/postern/postern/internal/gateway/upstream"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/sys/cure"
@@ -30,6 +31,8 @@ type Forecast struct {
 	proxied  bool
 	siblings func(ruleset.Host) []netip.Addr
 	lookUp   func(ctx context.Context, network, name string) ([]netip.Addr, error)
+	// cluster takes the place of those two in a pod.
+	cluster *cluster.Network
 }
 
 // NewForecast takes rules that hold the additions already.
@@ -65,20 +68,16 @@ func (f Forecast) obstacle(ctx context.Context, addition policy.Addition) error 
 	if err != nil || name == "" {
 		return nil //nolint:nilerr // a port, a wildcard or an address has nothing to look up
 	}
-	if f.siblings != nil && len(f.siblings(target.Host)) > 0 {
+	addrs, isSibling, err := f.resolve(ctx, target)
+	if isSibling {
 		return nil
 	}
-	absolute := name
-	if strings.Contains(name, ".") {
-		absolute += "."
-	}
-	addrs, err := f.lookUp(ctx, "ip", absolute)
 	if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsNotFound && !f.proxied {
 		return cure.With(fmt.Errorf("%s cannot be reached yet, because this machine finds no address for it", name), "Check its spelling")
 	}
 	var refusal error
 	for _, addr := range addrs {
-		decision := f.rules.Dial(target, addr, isOwnAddress)
+		decision := f.rules.Dial(target, addr, f.isOwn)
 		if decision.Allowed() {
 			return nil
 		}
@@ -87,6 +86,21 @@ func (f Forecast) obstacle(ctx context.Context, addition policy.Addition) error 
 		}
 	}
 	return refusal
+}
+
+func (f Forecast) resolve(ctx context.Context, target ruleset.Target) (addrs []netip.Addr, isSibling bool, err error) {
+	if f.cluster != nil {
+		return f.cluster.Resolve(ctx, f.rules, target)
+	}
+	if f.siblings != nil && len(f.siblings(target.Host)) > 0 {
+		return nil, true, nil
+	}
+	name := target.Host.Name()
+	if strings.Contains(name, ".") {
+		name += "."
+	}
+	addrs, err = f.lookUp(ctx, "ip", name)
+	return addrs, false, err
 }
 
 func (f Forecast) describe(addition policy.Addition, target ruleset.Target, address ruleset.Host, decision ruleset.Decision) error {
@@ -117,7 +131,10 @@ func (f Forecast) describe(addition policy.Addition, target ruleset.Target, addr
 	return cure.With(refused("is local or private"), "If you mean that machine, allow its address too: %s %s", command, addition)
 }
 
-func isOwnAddress(addr netip.Addr) bool {
+func (f Forecast) isOwn(addr netip.Addr) bool {
+	if f.cluster != nil {
+		return f.cluster.IsOwn(addr)
+	}
 	own, _ := net.InterfaceAddrs() // without them, there is only a warning less
 	return slices.ContainsFunc(own, func(other net.Addr) bool {
 		prefix, err := netip.ParsePrefix(other.String())

@@ -23,6 +23,8 @@ type livePolicy struct {
 	rules     atomic.Pointer[ruleset.Set]
 	toolRules atomic.Pointer[rulesByTool]
 	ports     livePorts
+	// keep is Pod.Keep, or nil.
+	keep func(control.Change) error
 
 	mu        sync.Mutex
 	state     enforcement

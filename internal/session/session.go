@@ -5,6 +5,7 @@
 package session
 
 import (
+	"crypto/ecdsa"
 	"errors"
 	"io"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/gateway"
+	"github.com/postern/postern/internal/gateway/cluster"
 	"github.com/postern/postern/internal/gateway/inspect"
 	"github.com/postern/postern/internal/gateway/upstream"
 	"github.com/postern/postern/internal/policy"
@@ -51,6 +53,17 @@ type Options struct {
 	Ending <-chan struct{}
 	// Limits are the process's, which all its sessions share.
 	Limits gateway.Limits
+	// Pod is nil unless the session serves a pod.
+	Pod *Pod
+}
+
+// Pod is what differs for a session in a pod. It runs in the task's closed namespace, and the task outlives it.
+type Pod struct {
+	Cluster *cluster.Network
+	// AuthorityKey is the same for each of the pod's sessions.
+	AuthorityKey *ecdsa.PrivateKey
+	// Keep stores a valid change for the pod's later sessions, before it takes effect. An error refuses the change.
+	Keep func(control.Change) error
 }
 
 // Session is one run, from the creation of its record to its end. It is an event.Sink.
@@ -70,6 +83,7 @@ type Session struct {
 	control    *control.Server
 	stopper    *stopper
 	asking     asking
+	cluster    *cluster.Network // nil outside a pod
 }
 
 // Begin checks what can be checked beforehand, and starts the record. If it
@@ -105,6 +119,10 @@ func Begin(options Options, mode record.Mode, command []string) (*Session, error
 		return nil, err
 	}
 	s.live = newLivePolicy(enforcement{policy: options.Policy, audit: options.Audit, inspection: s.Inspection, proxies: s.proxies}, rules, s.Record)
+	if options.Pod != nil {
+		s.cluster = options.Pod.Cluster
+		s.live.keep = options.Pod.Keep
+	}
 	s.notices = notice.NewBoard(s.Console.Notices())
 	s.Inspection.ReportTo(s)
 	s.startAsking(options, run)
@@ -122,13 +140,17 @@ func Begin(options Options, mode record.Mode, command []string) (*Session, error
 // InspectionHost returns what inspection needs to know about this process.
 func (options Options) InspectionHost() inspect.Host {
 	sources := policy.Sources{Dirs: options.Dirs, Workspace: options.Workspace}
-	return inspect.Host{
+	host := inspect.Host{
 		Home:     options.Dirs.Home,
 		Writable: sources.Writable(options.Policy),
 		Written:  sources.TaskWritten(options.Policy),
 		Args:     os.Args,
 		Getenv:   os.Getenv,
 	}
+	if options.Pod != nil {
+		host.Pod = &inspect.Pod{AuthorityKey: options.Pod.AuthorityKey, Dial: options.Pod.Cluster.Dial}
+	}
+	return host
 }
 
 func newRun(options Options, mode record.Mode, command []string) (record.Run, error) {

@@ -115,6 +115,7 @@ func (s *Session) gatewayConfig(chain []string, rules func() *ruleset.Set, inspe
 		Capture:        &captureBlocks{file: s.Record.Capture()},
 		Denials:        s.denialsFor(box),
 		Asking:         s.askingFor(box),
+		Cluster:        s.cluster,
 		Stderr:         s.Console.stderr,
 	}
 }

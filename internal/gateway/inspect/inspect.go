@@ -3,6 +3,7 @@
 package inspect
 
 import (
+	"crypto/ecdsa"
 	"errors"
 	"fmt"
 	"maps"
@@ -35,6 +36,17 @@ type Host struct {
 	Args []string
 	// Getenv reads the variables that the policy passes to the task.
 	Getenv func(name string) string
+	// Pod is nil unless the task is a pod's.
+	Pod *Pod
+}
+
+// Pod is for a task that got its variables before the run began, and that outlives the run.
+// Its placeholders are the fixed ones, and it has an authority even if an optional secret is absent.
+type Pod struct {
+	// AuthorityKey is the same for each of the pod's runs.
+	AuthorityKey *ecdsa.PrivateKey
+	// Dial reaches the token services of the clouds.
+	Dial login.Dial
 }
 
 // Inspection is fixed at the start of a run. A rule that is added later inspects nothing.
@@ -81,17 +93,30 @@ func New(p policy.Policy, host Host, bodies *model.Memory) (*Inspection, error) 
 			return nil, err
 		}
 	}
-	if len(in.hosts) == 0 {
+	expectsAuthority := host.Pod != nil && len(p.Credentials) > 0
+	if len(in.hosts) == 0 && !expectsAuthority {
 		return in, nil
 	}
 	slices.SortFunc(in.hosts, func(a, b ruleset.Pattern) int { return strings.Compare(a.String(), b.String()) })
 	in.hosts = slices.Compact(in.hosts)
-	authority, err := ca.New(in.hosts)
+	authority, err := in.newAuthority(host.Pod)
 	if err != nil {
 		return nil, err
 	}
 	in.authority = authority
 	return in, nil
+}
+
+func (in *Inspection) newAuthority(pod *Pod) (*ca.Authority, error) {
+	if pod == nil {
+		return ca.New(in.hosts)
+	}
+	// A secret that is absent now may be there for a later run, whose task still has this certificate.
+	hosts := slices.Clone(in.hosts)
+	for _, c := range in.absent {
+		hosts = append(hosts, c.Hosts...)
+	}
+	return ca.NewWithKey(hosts, pod.AuthorityKey)
 }
 
 // givenValue returns what the policy gives the task for a variable, or "".
@@ -106,7 +131,11 @@ func givenValue(environment policy.Environment, name string, getenv func(string)
 }
 
 func (in *Inspection) addCredential(c policy.Credential, environment policy.Environment, host Host) error {
-	client := login.NewClient(in.policy.Network.UpstreamProxy, in.Roots.Pool)
+	var dial login.Dial
+	if host.Pod != nil {
+		dial = host.Pod.Dial
+	}
+	client := login.NewClient(in.policy.Network.UpstreamProxy, in.Roots.Pool, dial)
 	loaded, err := in.logins.Load(c, login.Host{Home: host.Home, Writable: slices.Concat(host.Writable, host.Written), Client: client})
 	if c.Optional && errors.Is(err, credential.ErrAbsent) {
 		in.absent = append(in.absent, c)
@@ -114,6 +143,9 @@ func (in *Inspection) addCredential(c policy.Credential, environment policy.Envi
 	}
 	if err != nil {
 		return err
+	}
+	if host.Pod != nil {
+		loaded = loaded.WithPlaceholder(login.FixedPlaceholder(c))
 	}
 	seenByTask := slices.AppendSeq(slices.Clone(host.Args), maps.Values(environment.Set))
 	for _, name := range environment.Pass {

@@ -4,6 +4,9 @@
 // so no task can reach one of the host's, whatever files it is granted. They
 // have no permissions, so each side checks the other's uid.
 //
+// A pod's gateway shares the task's network namespace, and a root task can take
+// its uid. There the channel is a socket file, in a volume that no task mounts.
+//
 // A connection carries one request, which names an Operation or a Conversation,
 // and one response. A Conversation keeps the connection after that.
 //
@@ -15,9 +18,12 @@ import (
 	"encoding/json"
 	"errors"
 	"net"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/postern/postern/internal/sys/localsocket"
+	"github.com/postern/postern/internal/sys/xdg"
 )
 
 // version changes only with the form of request or response. A new operation, or
@@ -44,7 +50,15 @@ type response struct {
 	Result      json.RawMessage `json:"result,omitempty"`
 }
 
+// SocketFolder has the channels as files, if it exists. A pod's gateway makes it, and nothing else does.
+func SocketFolder(dirs xdg.Dirs) string { return filepath.Join(dirs.State, "control-v1") }
+
 func address(runID string) *net.UnixAddr {
+	dirs, _ := xdg.Find() // without a home, there is no such folder
+	_, err := os.Lstat(SocketFolder(dirs))
+	if dirs.State != "" && err == nil {
+		return &net.UnixAddr{Net: "unix", Name: filepath.Join(SocketFolder(dirs), runID)}
+	}
 	return &net.UnixAddr{Net: "unix", Name: "@postern/" + runID}
 }
 

@@ -5,9 +5,11 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/base32"
 	"net"
 	"net/netip"
 	"sync"
@@ -23,7 +25,7 @@ const (
 	maxIssued = 1024
 )
 
-// Authority signs for the inspected hosts alone. Its keys never leave memory.
+// Authority signs for the inspected hosts alone. It writes no key anywhere.
 type Authority struct {
 	cert *x509.Certificate
 	key  *ecdsa.PrivateKey
@@ -36,17 +38,29 @@ type Authority struct {
 
 // New makes an authority that is name-constrained to the patterns.
 func New(hosts []ruleset.Pattern) (*Authority, error) {
-	key, err := newKey()
+	key, err := NewKey()
 	if err != nil {
 		return nil, err
 	}
-	leafKey, err := newKey()
+	return NewWithKey(hosts, key)
+}
+
+// NewWithKey is New for a task that outlives its gateway. A client that trusts
+// one authority with this key also accepts what the next one issues.
+func NewWithKey(hosts []ruleset.Pattern, key *ecdsa.PrivateKey) (*Authority, error) {
+	leafKey, err := NewKey()
 	if err != nil {
 		return nil, err
 	}
+	public, err := key.PublicKey.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(public)
+	tag := base32.StdEncoding.EncodeToString(sum[:5])
 	a := &Authority{key: key, leafKey: leafKey, issued: make(map[ruleset.Host]*tls.Certificate)}
 	template := &x509.Certificate{
-		Subject:               pkix.Name{Organization: []string{"Postern"}, CommonName: "Postern run CA " + rand.Text()[:8]},
+		Subject:               pkix.Name{Organization: []string{"Postern"}, CommonName: "Postern run CA " + tag},
 		IsCA:                  true,
 		BasicConstraintsValid: true,
 		MaxPathLenZero:        true,
@@ -60,7 +74,8 @@ func New(hosts []ruleset.Pattern) (*Authority, error) {
 	return a, nil
 }
 
-func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
+// NewKey returns a key for an authority.
+func NewKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
 
 // constrain covers both kinds of name, because a kind without a constraint is unlimited.
 func constrain(template *x509.Certificate, hosts []ruleset.Pattern) {

@@ -1,8 +1,10 @@
 package login
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -15,13 +17,18 @@ import (
 )
 
 // NewClient returns a client that leaves the machine as the task's connections do: through the same proxy, and with the same roots.
-func NewClient(named policy.UpstreamProxy, roots func(server string) *x509.CertPool) *http.Client {
-	return &http.Client{Transport: transport{named, roots}, Timeout: patience}
+// With a nil dial, it uses this machine's network.
+func NewClient(named policy.UpstreamProxy, roots func(server string) *x509.CertPool, dial Dial) *http.Client {
+	return &http.Client{Transport: transport{named, roots, dial}, Timeout: patience}
 }
+
+// Dial connects to HOST:PORT.
+type Dial func(ctx context.Context, address string) (*net.TCPConn, error)
 
 type transport struct {
 	named policy.UpstreamProxy
 	roots func(server string) *x509.CertPool
+	dial  Dial
 }
 
 // RoundTrip keeps no connection, since the next request is an hour away.
@@ -30,6 +37,9 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		Proxy:             t.proxyFor,
 		TLSClientConfig:   &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: t.roots(request.URL.Hostname())},
 		DisableKeepAlives: true,
+	}
+	if t.dial != nil {
+		once.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return t.dial(ctx, address) }
 	}
 	return once.RoundTrip(request)
 }

@@ -18,3 +18,20 @@ func SpendingOf(filters []*Filter) []Spending {
 	}
 	return all
 }
+
+// Resume takes what SpendingOf returned for an earlier run of the same task. A budget whose limit has changed starts afresh.
+func Resume(filters []*Filter, earlier []Spending) {
+	seen := make(map[*budget]bool)
+	for _, f := range filters {
+		if f.TokenBudget == 0 || seen[f.budget] {
+			continue
+		}
+		place := len(seen)
+		seen[f.budget] = true
+		if place < len(earlier) && earlier[place].Limit == f.TokenBudget {
+			f.budget.mu.Lock()
+			f.budget.spent = earlier[place].Spent
+			f.budget.mu.Unlock()
+		}
+	}
+}
