@@ -32,6 +32,9 @@ func (e enforcement) egressLayer(rules *ruleset.Set) record.Layer {
 	if ports := e.publishedPorts(); len(ports) > 0 {
 		places = append(places, "whoever connects to the published ports "+list(ports))
 	}
+	if e.isOpenToCluster {
+		places = append(places, "whoever can connect to the pod")
+	}
 
 	detail := record.NoEgress
 	if len(places) > 0 {

@@ -44,8 +44,9 @@ type enforcement struct {
 	openedPorts []record.OpenedPort
 
 	// siteLayers is empty until a Site has been observed.
-	siteLayers []record.Layer
-	forwarded  []uint16
+	siteLayers      []record.Layer
+	forwarded       []uint16
+	isOpenToCluster bool
 }
 
 func newLivePolicy(start enforcement, rules *ruleset.Set, writer *record.Writer) *livePolicy {
@@ -97,12 +98,13 @@ func (l *livePolicy) network() policy.Network {
 }
 
 // setSite records what a Site adds to the policy.
-func (l *livePolicy) setSite(layers []record.Layer, forwarded []uint16) error {
+func (l *livePolicy) setSite(layers []record.Layer, network Network) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	next := l.state
 	next.siteLayers = layers
-	next.forwarded = forwarded
+	next.forwarded = network.Forwarded
+	next.isOpenToCluster = network.IsOpenToCluster
 	return l.commit(next, l.rules.Load(), *l.toolRules.Load())
 }
 

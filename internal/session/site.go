@@ -35,6 +35,8 @@ type Network struct {
 	// Forwarded are the ports that reach the task whatever the policy says,
 	// because its engine publishes them.
 	Forwarded []uint16
+	// IsOpenToCluster says that every port on which the task listens can be reached from its cluster.
+	IsOpenToCluster bool
 	// Seen is given the process behind each event, and must not block. It may be nil.
 	Seen func(event.Process)
 }
@@ -82,7 +84,7 @@ func (s *Session) Enforce(site Site) error {
 		return err // nothing was observed
 	}
 	layers = slices.Concat(layers, s.stopper.layers())
-	return errors.Join(err, s.live.setSite(layers, site.Network().Forwarded))
+	return errors.Join(err, s.live.setSite(layers, site.Network()))
 }
 
 // siteEvents is the sink of the session's own Site.

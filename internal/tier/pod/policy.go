@@ -106,6 +106,13 @@ func checkWritten(sources policy.Sources) error {
 
 func checkLoaded(p policy.Policy) error {
 	network := p.Network
+	for _, pattern := range network.Deny {
+		name := pattern.Name()
+		if name != "" && !pattern.IsWildcard() && !strings.Contains(name, ".") || strings.HasSuffix(name, ".svc") {
+			return cure.With(fmt.Errorf("the deny rule %s has a short name, and a task could still use the full one", pattern),
+				"Write the full name, as in db.shop.svc.cluster.local")
+		}
+	}
 	switch {
 	case len(network.HostPorts)+len(network.LocalhostPorts) > 0:
 		return cure.With(errors.New("host ports and localhost ports do not work in a pod, whose localhost is its own"),

@@ -75,6 +75,7 @@ func TestWhatAPodCannotHonourIsRefused(t *testing.T) {
 		"network: {host_ports: [80]}":      "host ports",
 		"network: {publish: [8080]}":       "publishes no ports",
 		"limits: {timeout: 1m}":            "limits",
+		"network: {deny: [db]}":            "full one",
 		"presets: [npm]":                   "registries",
 		"environment: {set: {DATA: ~/x}}":  "DATA",
 		"filesystem: {keep: [~/.history]}": "keep",

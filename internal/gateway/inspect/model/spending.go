@@ -1,7 +1,7 @@
 package model
 
 // Spending is how much of one token budget has gone, with what had to be estimated.
-type Spending struct{ Spent, Limit uint64 }
+type Spending struct{ Spent, Limit uint64 } // A pod stores it as JSON.
 
 // SpendingOf returns each of the filters' budgets once.
 func SpendingOf(filters []*Filter) []Spending {
