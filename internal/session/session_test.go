@@ -222,7 +222,7 @@ func TestNoChangeOfThePolicyIsLost(t *testing.T) {
 	var changes sync.WaitGroup
 	for i := range count {
 		changes.Go(func() { _ = s.allowOne(fmt.Sprintf("h%d.test", i)) })
-		changes.Go(func() { _ = s.live.setSite([]record.Layer{{Name: "fake"}}, nil) })
+		changes.Go(func() { _ = s.live.setSite([]record.Layer{{Name: "fake"}}, Network{}) })
 	}
 	changes.Wait()
 	_, err := s.End(0, nil)
