@@ -12,5 +12,6 @@ func newKubeCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newKubeInjectCommand(), newKubePolicyCommand())
+	cmd.AddCommand(newKubeGatewayCommand(), newKubeHealthCommand())
 	return cmd
 }
