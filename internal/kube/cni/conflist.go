@@ -1,0 +1,121 @@
+package cni
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+)
+
+// A conflist belongs to the node's main CNI. So it is edited as text, and
+// withoutPlugin gives back exactly the bytes that withPlugin was given.
+
+// entry is one element of a conflist's plugins.
+type entry struct {
+	// start and end are offsets in the file.
+	start, end int
+	isOurs     bool
+}
+
+func entries(conflist []byte) ([]entry, error) {
+	var whole map[string]json.RawMessage
+	if err := json.Unmarshal(conflist, &whole); err != nil {
+		return nil, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(conflist))
+	_, _ = decoder.Token() // The text is a valid object, so the decoder cannot fail on its syntax.
+	for decoder.More() {
+		key, _ := decoder.Token()
+		if key == "plugins" {
+			return readEntries(decoder)
+		}
+		_ = decoder.Decode(new(json.RawMessage))
+	}
+	return nil, errNoPlugins
+}
+
+var errNoPlugins = errors.New("it has no list of plugins")
+
+func readEntries(decoder *json.Decoder) ([]entry, error) {
+	opening, _ := decoder.Token()
+	if opening != json.Delim('[') || !decoder.More() {
+		return nil, errNoPlugins
+	}
+	var found []entry
+	for decoder.More() {
+		var text json.RawMessage
+		_ = decoder.Decode(&text)
+		var plugin pluginEntry
+		if err := json.Unmarshal(text, &plugin); err != nil {
+			return nil, err
+		}
+		end := int(decoder.InputOffset())
+		found = append(found, entry{start: end - len(text), end: end, isOurs: plugin.Type == Name})
+	}
+	return found, nil
+}
+
+// withoutPlugin removes each of Postern's entries, wherever another program has moved it.
+func withoutPlugin(conflist []byte) ([]byte, error) {
+	for {
+		list, err := entries(conflist)
+		if err != nil {
+			return nil, err
+		}
+		i := slices.IndexFunc(list, func(e entry) bool { return e.isOurs })
+		switch {
+		case i < 0:
+			return conflist, nil
+		case i > 0:
+			conflist = slices.Concat(conflist[:list[i-1].end], conflist[list[i].end:])
+		case len(list) > 1:
+			conflist = slices.Concat(conflist[:list[0].start], conflist[list[1].start:])
+		default:
+			return nil, errors.New("it has no plugin but Postern's")
+		}
+	}
+}
+
+// withPlugin makes plugin the last entry, and the only one of Postern's.
+func withPlugin(conflist []byte, plugin pluginEntry) ([]byte, error) {
+	if endsWith(conflist, plugin) {
+		return conflist, nil
+	}
+	conflist, err := withoutPlugin(conflist)
+	if err != nil {
+		return nil, err
+	}
+	list, err := entries(conflist)
+	if err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(plugin)
+	end := list[len(list)-1].end
+	return slices.Concat(conflist[:end], []byte(",\n    "), text, conflist[end:]), err
+}
+
+// endsWith ignores the layout, so that Postern does not take turns with a program that formats the file.
+func endsWith(conflist []byte, plugin pluginEntry) bool {
+	var parsed struct {
+		Plugins []pluginEntry `json:"plugins"`
+	}
+	if json.Unmarshal(conflist, &parsed) != nil {
+		return false
+	}
+	first := slices.IndexFunc(parsed.Plugins, func(p pluginEntry) bool { return p.Type == Name })
+	return first > 0 && first == len(parsed.Plugins)-1 && parsed.Plugins[first] == plugin
+}
+
+// asConflist turns the configuration of a single plugin into a list.
+func asConflist(conf []byte) ([]byte, error) {
+	var list struct {
+		Version string            `json:"cniVersion"`
+		Name    string            `json:"name"`
+		Plugins []json.RawMessage `json:"plugins"`
+	}
+	if err := json.Unmarshal(conf, &list); err != nil {
+		return nil, err
+	}
+	list.Plugins = []json.RawMessage{conf}
+	return json.MarshalIndent(list, "", "  ")
+}
