@@ -11,7 +11,7 @@ func newKubeCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newKubeInjectCommand(), newKubePolicyCommand())
+	cmd.AddCommand(newKubeAgentCommand(), newKubeInjectCommand(), newKubePolicyCommand())
 	cmd.AddCommand(newKubeGatewayCommand(), newKubeHealthCommand())
 	return cmd
 }

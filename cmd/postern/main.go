@@ -6,10 +6,12 @@ package main
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"github.com/postern/postern/internal/kube/cni"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/reexec"
 )
@@ -24,6 +26,11 @@ func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)
 
 func main() {
 	reexec.Dispatch(roles())
+	// A container runtime starts a plugin with no arguments, so only the file's name can select it.
+	if filepath.Base(os.Args[0]) == cni.Name {
+		cni.Main()
+		return
+	}
 	os.Exit(execute(newRootCommand()))
 }
 

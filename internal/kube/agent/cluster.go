@@ -30,7 +30,6 @@ type cluster struct {
 	mu sync.Mutex
 	// facts is nil until the API server has answered this agent or an earlier one.
 	facts *node.Cluster
-	last  keeper.Cluster
 }
 
 func newCluster(api *apiserver.Client, config Config) *cluster {
@@ -87,11 +86,7 @@ func (c *cluster) announce() error {
 	if err != nil || c.facts == nil {
 		return err
 	}
-	now := describe(*c.facts, c.config.Ranges, own)
-	if !slices.Equal(now.Reachable, c.last.Reachable) || !slices.Equal(now.Guarded, c.last.Guarded) {
-		c.feed.Set(now)
-		c.last = now
-	}
+	c.feed.Set(describe(*c.facts, c.config.Ranges, own))
 	if !c.known() {
 		close(c.announced)
 	}

@@ -25,6 +25,8 @@ import (
 type Options struct {
 	// Public gives the file mode 0644, whatever the umask. Otherwise it gets 0600.
 	Public bool
+	// Mode, unless it is zero, is the file's mode in place of either.
+	Mode fs.FileMode
 	// Durable waits until the file and its name would survive a power cut.
 	Durable bool
 	// Concurrent lets several processes write the path at once, by giving each
@@ -33,6 +35,8 @@ type Options struct {
 	Concurrent bool
 	// TempDir is a folder on the same mount for the temporary file. The default is the file's own.
 	TempDir string
+	// Confirm, unless it is nil, is called just before the file takes its name. An error ends the write.
+	Confirm func() error
 }
 
 // Write makes or replaces a file.
@@ -82,6 +86,9 @@ func write(files filesystem, path string, fill func(io.Writer) error, rename ren
 		return err
 	}
 	err = errors.Join(options.complete(file, fill), file.Close())
+	if err == nil && options.Confirm != nil {
+		err = options.Confirm()
+	}
 	if err == nil {
 		err = rename(temporary, path)
 	}
@@ -120,8 +127,12 @@ func (o Options) complete(file *os.File, fill func(io.Writer) error) error {
 	if err := fill(file); err != nil {
 		return err
 	}
-	if o.Public {
-		if err := file.Chmod(0o644); err != nil {
+	mode := o.Mode
+	if mode == 0 && o.Public {
+		mode = 0o644
+	}
+	if mode != 0 {
+		if err := file.Chmod(mode); err != nil {
 			return err
 		}
 	}
