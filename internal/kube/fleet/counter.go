@@ -92,7 +92,7 @@ func (c *Counter) update() error {
 	if err != nil || bytes.Equal(content, c.written) {
 		return err
 	}
-	// The agent is root, but without the capability to read the files of others.
+	// The file is public so that the agent needs no capability to read it.
 	err = atomicfile.Write(filepath.Join(c.config.LinkDir, kube.CountsFile), content, atomicfile.Options{Public: true})
 	if err == nil {
 		c.written = content

@@ -18,6 +18,9 @@ type cursor struct {
 	Reported bool `json:"reported,omitempty"`
 	// Gone is when the pod was first missed.
 	Gone time.Time `json:"gone,omitzero"`
+
+	// read is the hash of the last file read, since most files stay as they are.
+	read [sha256.Size]byte
 }
 
 // mark is the highest value seen of one series.

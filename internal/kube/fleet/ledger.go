@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -139,6 +140,12 @@ func (l *ledger) cursorOf(pod kube.Pod) *cursor {
 
 // count adds what is new in the content of a pod's counts file.
 func (l *ledger) count(pod kube.Pod, content []byte) error {
+	c := l.cursorOf(pod)
+	hash := sha256.Sum256(content)
+	if hash == c.read {
+		return nil
+	}
+	c.read = hash
 	counts, err := decodeCounts(content)
 	if err != nil {
 		return err
@@ -146,7 +153,7 @@ func (l *ledger) count(pod kube.Pod, content []byte) error {
 	if len(counts.Series) > maxPodSeries {
 		return fmt.Errorf("it has more than %d series", maxPodSeries)
 	}
-	gained, err := l.cursorOf(pod).advance(counts)
+	gained, err := c.advance(counts)
 	l.add(pod, gained)
 	return err
 }

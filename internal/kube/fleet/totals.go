@@ -22,6 +22,10 @@ const (
 	stateFile = "totals.json"
 	// roundInterval bounds what a power cut can lose when nobody scrapes.
 	roundInterval = 10 * time.Second
+	// Anyone can ask for the metrics, and each scrape holds its page in memory
+	// until it has been read. So there are only a few at a time, and each must end.
+	maxScrapes    = 4
+	scrapeTimeout = 30 * time.Second
 )
 
 // Link is a confined pod with its link folder.
@@ -44,8 +48,9 @@ type Config struct {
 
 // Totals adds up the counts of a node's pods, by namespace and workload. It is the handler of a scrape.
 type Totals struct {
-	config Config
-	clock  func() time.Time
+	config  Config
+	clock   func() time.Time
+	scrapes chan struct{}
 
 	mu         sync.Mutex
 	ledger     *ledger
@@ -58,7 +63,7 @@ func Open(config Config) (*Totals, error) {
 	if err := os.MkdirAll(config.StateDir, 0o700); err != nil {
 		return nil, stateError(err)
 	}
-	t := &Totals{config: config, clock: time.Now, ledger: newLedger()}
+	t := &Totals{config: config, clock: time.Now, scrapes: make(chan struct{}, maxScrapes), ledger: newLedger()}
 	content, err := os.ReadFile(t.statePath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return t, nil
@@ -104,6 +109,14 @@ func (t *Totals) Retire(link Link) {
 }
 
 func (t *Totals) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	select {
+	case t.scrapes <- struct{}{}:
+		defer func() { <-t.scrapes }()
+	case <-r.Context().Done():
+		http.Error(w, "too many scrapes are under way", http.StatusServiceUnavailable)
+		return
+	}
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(scrapeTimeout)) // every writer of net/http can
 	page, err := t.collect()
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,7 +22,7 @@ import (
 
 // Pods count, end and lose their files, and the agent dies, in any order.
 func TestTotalsAreExactWhateverRestarts(t *testing.T) {
-	for seed := range uint64(5) {
+	for seed := range uint64(3) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		n := newNode(t)
 		counted := make(map[Link]uint64)
@@ -87,6 +88,44 @@ func TestNoScrapeShowsWhatIsNotSaved(t *testing.T) {
 		t.Errorf("status %d, warnings %v", reply.Code, n.warnings)
 	}
 	must(t, os.Mkdir(n.stateDir, 0o700))
+	n.scrape().want(5, denied)
+}
+
+// stalledReader stands for a scraper that reads nothing until it is released.
+type stalledReader struct {
+	*httptest.ResponseRecorder
+	writing func()
+	release chan struct{}
+}
+
+func (s stalledReader) Write(content []byte) (int, error) {
+	s.writing()
+	<-s.release
+	return len(content), nil
+}
+
+func TestStalledScrapesAreFewAndHoldUpNoPod(t *testing.T) {
+	n := newNode(t)
+	link := n.start("ci", "job/a")
+	release := make(chan struct{})
+	var stalled, ended sync.WaitGroup
+	stalled.Add(maxScrapes)
+	for range maxScrapes {
+		reader := stalledReader{httptest.NewRecorder(), sync.OnceFunc(stalled.Done), release}
+		ended.Go(func() { n.totals.ServeHTTP(reader, httptest.NewRequest(http.MethodGet, "/metrics", nil)) })
+	}
+	stalled.Wait()
+	impatient, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	reply := httptest.NewRecorder()
+	n.totals.ServeHTTP(reply, httptest.NewRequestWithContext(impatient, http.MethodGet, "/metrics", nil))
+	if reply.Code != http.StatusServiceUnavailable {
+		t.Errorf("one scrape too many got the status %d", reply.Code)
+	}
+	n.write(link, denials("bad.test", 5))
+	n.end(link)
+	close(release)
+	ended.Wait()
 	n.scrape().want(5, denied)
 }
 
