@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// The samples are what the first release reads and writes. Its keepers may still be running.
+// The samples are what released versions read and write. Their keepers may still be running.
 func TestMessagesOfProtocol1(t *testing.T) {
 	addrs := []netip.Addr{netip.MustParseAddr("172.18.0.2"), netip.MustParseAddr("fd00::2")}
 	messages := []any{
@@ -25,6 +25,15 @@ func TestMessagesOfProtocol1(t *testing.T) {
 		&Report{Hostname: "app", Search: []string{"corp.test"}},
 		&Report{End: Stopped},
 		&Report{End: Detached},
+		&Report{
+			Links: []string{"eth0"},
+			Pod:   Identity{UID: "6f1c", Namespace: "ci", Name: "build-x7k2p", Workload: "job/build"},
+			Addrs: addrs,
+			Cluster: Cluster{
+				Reachable: []netip.Prefix{netip.MustParsePrefix("10.96.0.0/12")},
+				Guarded:   []netip.Prefix{netip.MustParsePrefix("10.96.0.1/32")},
+			},
+		},
 	}
 	stored, err := os.ReadFile("testdata/protocol-1.jsonl")
 	if err != nil {

@@ -2,16 +2,18 @@ package publish
 
 import (
 	"errors"
+	"maps"
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 	"time"
 )
 
 const (
 	maxDatagram = 64 << 10
-	// maxPeers bounds the senders that have a socket at once. Datagrams of any more are dropped.
+	// maxPeers bounds the senders that have a socket at once. One more takes the place of the one that has been silent longest.
 	maxPeers = 256
 	// peerLifetime is how long after a peer's last datagram the server can answer it.
 	peerLifetime = time.Minute
@@ -20,14 +22,11 @@ const (
 // RelayDatagrams passes what arrives at outside to a server, and that server's
 // answers back, until outside is closed. Each peer gets a socket from dial.
 func RelayDatagrams(outside *net.UDPConn, dial func() (*net.UDPConn, error)) {
-	newDatagramRelay(outside, dial).run()
-}
-
-func (r *datagramRelay) run() {
+	r := newDatagramRelay(outside, dial)
 	defer r.closePeers()
 	buffer := make([]byte, maxDatagram)
 	for {
-		n, peer, err := r.outside.ReadFromUDPAddrPort(buffer)
+		n, peer, err := outside.ReadFromUDPAddrPort(buffer)
 		if err != nil {
 			return
 		}
@@ -44,55 +43,72 @@ type datagramRelay struct {
 	dial    func() (*net.UDPConn, error)
 
 	mu    sync.Mutex
-	peers map[netip.AddrPort]*net.UDPConn
+	peers map[netip.AddrPort]*peerSocket
+}
+
+// peerSocket leads to the server.
+type peerSocket struct {
+	*net.UDPConn
+	heard time.Time
 }
 
 func newDatagramRelay(outside *net.UDPConn, dial func() (*net.UDPConn, error)) *datagramRelay {
-	return &datagramRelay{outside: outside, dial: dial, peers: make(map[netip.AddrPort]*net.UDPConn)}
+	return &datagramRelay{outside: outside, dial: dial, peers: make(map[netip.AddrPort]*peerSocket)}
 }
 
 // socketFor returns a peer's socket to the server, or nil if it cannot have one.
-func (r *datagramRelay) socketFor(peer netip.AddrPort) *net.UDPConn {
+func (r *datagramRelay) socketFor(peer netip.AddrPort) *peerSocket {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if inside, known := r.peers[peer]; known {
+		inside.heard = time.Now()
 		return inside
 	}
-	if len(r.peers) >= maxPeers {
-		return nil
-	}
-	inside, err := r.dial()
+	conn, err := r.dial()
 	if err != nil {
 		return nil
 	}
+	if len(r.peers) == maxPeers {
+		r.dropQuietest()
+	}
+	inside := &peerSocket{UDPConn: conn, heard: time.Now()}
 	r.peers[peer] = inside
 	go func() {
 		r.relayAnswers(inside, peer)
-		r.forget(peer)
+		r.forget(inside, peer)
 	}()
 	return inside
 }
 
+func (r *datagramRelay) dropQuietest() {
+	quietest := slices.MinFunc(slices.Collect(maps.Keys(r.peers)), func(a, b netip.AddrPort) int {
+		return r.peers[a].heard.Compare(r.peers[b].heard)
+	})
+	r.peers[quietest].Close()
+	delete(r.peers, quietest)
+}
+
 // relayAnswers returns when the peer's lifetime is over. It outlasts other
 // errors, such as those from a server that is not listening yet.
-func (r *datagramRelay) relayAnswers(inside *net.UDPConn, peer netip.AddrPort) {
-	buffer := make([]byte, maxDatagram)
+func (r *datagramRelay) relayAnswers(inside *peerSocket, peer netip.AddrPort) {
 	for {
-		n, err := inside.Read(buffer)
-		if err == nil {
-			_, err = r.outside.WriteToUDPAddrPort(buffer[:n], peer)
-		}
+		err := receive(inside, func(answer []byte) error {
+			_, err := r.outside.WriteToUDPAddrPort(answer, peer)
+			return err
+		})
 		if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, net.ErrClosed) {
 			return
 		}
 	}
 }
 
-func (r *datagramRelay) forget(peer netip.AddrPort) {
+func (r *datagramRelay) forget(inside *peerSocket, peer netip.AddrPort) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.peers[peer].Close()
-	delete(r.peers, peer)
+	inside.Close()
+	if r.peers[peer] == inside { // A peer that was dropped may have come back.
+		delete(r.peers, peer)
+	}
 }
 
 func (r *datagramRelay) closePeers() {

@@ -32,7 +32,7 @@ func wantDatagram(t *testing.T, socket *net.UDPConn, want string) net.Addr {
 	return from
 }
 
-func TestEachPeerGetsItsOwnAnswersUpToTheLimit(t *testing.T) {
+func TestEachPeerGetsItsOwnAnswersAndTheQuietestMakesRoom(t *testing.T) {
 	server := listenUDP(t)
 	outside := listenUDP(t)
 	go RelayDatagrams(outside, func() (*net.UDPConn, error) {
@@ -51,7 +51,19 @@ func TestEachPeerGetsItsOwnAnswersUpToTheLimit(t *testing.T) {
 		wantDatagram(t, peer, "for "+strconv.Itoa(i))
 	}
 
-	sendTo(t, listenUDP(t), outside.LocalAddr(), "one peer too many")
+	sendTo(t, peers[0], outside.LocalAddr(), "still here")
+	wantDatagram(t, server, "still here")
+	newcomer := listenUDP(t)
+	sendTo(t, newcomer, outside.LocalAddr(), "one peer more")
+	sendTo(t, server, wantDatagram(t, server, "one peer more"), "welcome")
+	wantDatagram(t, newcomer, "welcome")
+
+	// The second peer has lost its socket, so this answer goes nowhere.
+	sendTo(t, server, seenAs[1], "too late")
+	sendTo(t, peers[1], outside.LocalAddr(), "back")
+	sendTo(t, server, wantDatagram(t, server, "back"), "welcome back")
+	wantDatagram(t, peers[1], "welcome back")
+
 	sendTo(t, peers[0], outside.LocalAddr(), "again")
 	if from := wantDatagram(t, server, "again"); from.String() != seenAs[0].String() {
 		t.Errorf("the first peer moved from %s to %s", seenAs[0], from)

@@ -159,9 +159,19 @@ func relay(outside, inside *net.TCPConn) {
 	inward.Wait()
 }
 
-// copyStream hides the types from io.Copy, which would pin two pipes for each idle connection.
+// copyStream does not use io.Copy, which would pin a buffer or two pipes for each idle connection.
 func copyStream(dst, src *net.TCPConn) {
-	if _, err := io.Copy(struct{ io.Writer }{dst}, struct{ io.Reader }{src}); err != nil {
+	var err error
+	for err == nil {
+		err = receive(src, func(data []byte) error {
+			if len(data) == 0 {
+				return io.EOF
+			}
+			_, err := dst.Write(data)
+			return err
+		})
+	}
+	if !errors.Is(err, io.EOF) {
 		reset(dst)
 		reset(src)
 		return
