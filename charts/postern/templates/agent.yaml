@@ -1,3 +1,6 @@
+{{- if and (not .Values.serviceRanges) (semverCompare "<1.33.0-0" .Capabilities.KubeVersion.Version) }}
+{{- fail "before Kubernetes 1.33 the API does not tell the range of the Services' addresses, so set serviceRanges" }}
+{{- end }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -57,12 +60,9 @@ spec:
                 fieldRef: {fieldPath: spec.nodeName}
           ports:
             - {name: metrics, containerPort: {{ .Values.agent.port }}}
-          startupProbe:
-            httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 1
-            failureThreshold: 600
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
             timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}

@@ -42,12 +42,14 @@ spec:
       expression: object.spec.?initContainers.orValue([]) + object.spec.containers + object.spec.?ephemeralContainers.orValue([])
     - name: tasks
       expression: variables.all.filter(c, c.name != 'postern')
+    # The volume of the record, if the pod names one.
     - name: records
       expression: >-
         variables.volumes.filter(v, variables.gateways.exists(g,
           g.?volumeMounts.orValue([]).exists(m, m.name == v.name && m.mountPath == '/var/lib/postern-records')))
     - name: claims
       expression: variables.records.map(v, has(v.persistentVolumeClaim), v.persistentVolumeClaim.claimName)
+    # The names of the volumes that only the gateway may mount.
     - name: private
       expression: >-
         ['postern-link', 'postern-state', 'postern-policy', 'postern-task-env', 'postern-secrets'] + variables.records.map(v, string(v.name))
@@ -55,9 +57,7 @@ spec:
       expression: >-
         variables.volumes.filter(v, v.name == 'postern-secrets')[?0].?projected.?sources.orValue([]).map(s, has(s.secret), s.secret.name)
     - name: taskVolumes
-      expression: >-
-        variables.volumes.filter(v, !(v.name in variables.private) &&
-          variables.tasks.exists(c, c.?volumeMounts.orValue([]).exists(m, m.name == v.name)))
+      expression: variables.volumes.filter(v, !(v.name in variables.private))
     # A runtime's default capabilities, and three that reach no further than the container.
     - name: harmless
       expression: >-
@@ -68,6 +68,7 @@ spec:
     {{- $offences := include "postern.offences" . }}
     {{- $first := printf "%s[0]" $offences }}
     {{- if .containers }}
+    {{- /* Find the containers that offend, and put the first one's path before its field. */}}
     {{- $guilty := printf "variables.%s.filter(c, %s.size() > 0)" .containers $offences }}
     {{- $first = printf "%s.map(c, %s + '[' + c.name + '].' + %s)[0]" $guilty (include "postern.listOf" .) $first }}
     {{- $offences = $guilty }}

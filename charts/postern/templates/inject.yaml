@@ -17,18 +17,19 @@ spec:
     - name: unconfined
       expression: {{ print "!" (include "postern.confined" $) | quote }}
   variables:
-    - name: owner
-      expression: object.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))[?0]
+    - name: owners
+      expression: object.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))
     - name: kind
-      expression: variables.owner.?kind.orValue('Pod').lowerAscii()
+      expression: variables.owners[?0].?kind.orValue('Pod').lowerAscii()
     - name: name
-      expression: variables.owner.?name.or(object.metadata.?name).orValue(object.metadata.?generateName.orValue('').find('.*[^-]'))
-    # A Deployment ends the names of its ReplicaSets with a hash, and a CronJob those of its Jobs with the time in minutes.
+      expression: variables.owners[?0].?name.or(object.metadata.?name).orValue(object.metadata.?generateName.orValue('').find('.*[^-]'))
+    # A Deployment ends the names of its ReplicaSets with a hash, and a CronJob those of its Jobs with the minutes since 1970.
+    # Those have passed 29 million, so a date such as 20270131 is not mistaken for them.
     - name: workload
       expression: >-
-        variables.kind == 'replicaset' && object.metadata.?labels['pod-template-hash'].hasValue()
+        variables.kind == 'replicaset' && variables.name.endsWith('-' + object.metadata.?labels['pod-template-hash'].orValue(''))
           ? 'deployment/' + variables.name.substring(0, variables.name.lastIndexOf('-')) :
-        variables.kind == 'job' && variables.name.matches('-[2-9][0-9]{7}$')
+        variables.kind == 'job' && variables.name.matches('-(29|[3-9][0-9])[0-9]{6}$')
           ? 'cronjob/' + variables.name.substring(0, variables.name.lastIndexOf('-')) :
         variables.kind + '/' + variables.name
     # The API server has mounted the service account's token by now. It stays only if the pod asks for it.
