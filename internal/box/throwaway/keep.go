@@ -103,7 +103,7 @@ func (d *Disk) keep(k *keeper) (err error) {
 	if err := k.survey(kept); err != nil {
 		return err
 	}
-	if d.isFull() { // otherwise scrub does this, and spares the skeleton
+	if d.IsFull() { // otherwise scrub does this, and spares the skeleton
 		for _, name := range k.unwanted {
 			if err := removeAll(filepath.Join(d.dir, name)); err != nil {
 				return err

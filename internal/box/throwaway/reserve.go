@@ -14,20 +14,21 @@ const (
 
 // takeReserve does what it can, since some file systems cannot set space aside.
 func (d *Disk) takeReserve() {
-	if !d.isFull() {
+	if !d.IsFull() {
 		_ = unix.Fallocate(int(d.lock.Fd()), 0, 0, reserveSize)
 	}
 }
 
 func (d *Disk) shrinkReserveIfFull(size int64) {
 	info, err := d.lock.Stat()
-	if err == nil && info.Size() > size && d.isFull() {
+	if err == nil && info.Size() > size && d.IsFull() {
 		_ = d.lock.Truncate(size) // the write that lacks the room will say so
 		d.spare = ""              // the next run needs a whole reserve
 	}
 }
 
-func (d *Disk) isFull() bool {
+// IsFull reports whether Clear must make room before it can keep anything.
+func (d *Disk) IsFull() bool {
 	var info unix.Statfs_t
 	if unix.Fstatfs(int(d.lock.Fd()), &info) != nil {
 		return false

@@ -190,7 +190,9 @@ func (s *site) cleanUp(failure error) error {
 	failure = errors.Join(failure, err)
 	s.box.Stop()
 	// After a clean end no process of the task is left, and the record can be finished while the helper goes.
-	if failure != nil || s.scratch != nil {
+	// A full disk cannot wait for that: a removed file keeps its room until the helper's overlay of the home is gone.
+	needsRoom := s.throwaway != nil && s.throwaway.IsFull()
+	if failure != nil || s.scratch != nil || needsRoom {
 		s.guardWatcher.Wait()
 		s.box.Close()
 	}
