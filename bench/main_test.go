@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/postern/postern/e2e/kubernetes/cluster"
 	"github.com/postern/postern/e2e/testnet"
 	"github.com/postern/postern/e2e/traffic"
 )
@@ -48,10 +49,14 @@ var rows = []row{
 // TestMain makes the test network for benchmarks only; the tests here need none.
 func TestMain(m *testing.M) {
 	flag.Parse()
-	if flag.Lookup("test.bench").Value.String() == "" {
+	switch flag.Lookup("test.bench").Value.String() {
+	case "":
 		os.Exit(m.Run())
+	case "Kubernetes":
+		os.Exit(cluster.Main(m.Run))
+	default:
+		os.Exit(testnet.Main(m.Run, traffic.Generator))
 	}
-	os.Exit(testnet.Main(m.Run, traffic.Generator))
 }
 
 // BenchmarkTable does its own rounds, so it is run with -benchtime 1x.

@@ -11,3 +11,6 @@ kubernetes-needs:
 
 test-kubernetes: kubernetes-needs
 	$(GO_TEST) -timeout 12m $(AS_ROOT) ./e2e/kubernetes -run 'Cluster/$(PART)'
+
+bench-kubernetes: kubernetes-needs
+	@$(GO) test $(AS_ROOT) ./bench -run '^$$' -bench Kubernetes -benchtime 1x -timeout 30m -args -rounds=$(ROUNDS)

@@ -15,7 +15,10 @@ import (
 )
 
 // Policy is what the cases run under.
-const Policy = `
+const Policy = PolicyWithoutHost + "  host_ports: [7001]\n"
+
+// PolicyWithoutHost is for a task that has no host, and so cannot run a case that NeedsHost.
+const PolicyWithoutHost = `
 network:
   allow:
     - good.test
@@ -35,7 +38,6 @@ network:
     - linklocal.test
     - mapped.test
   deny: [telemetry.wild.test]
-  host_ports: [7001]
 `
 
 // Case is a shell script for the task, and what must come of it. Scripts use
@@ -51,6 +53,8 @@ type Case struct {
 	Arrivals []string
 	// Requests is all that the web servers see.
 	Requests []string
+	// NeedsHost is set if the script uses a port of the user's machine.
+	NeedsHost bool
 }
 
 // World is the servers that the cases talk to, or must not.
@@ -58,6 +62,7 @@ type World struct {
 	net     *testnet.Net
 	watcher *testnet.Watcher
 	sites   []*testnet.Site
+	shared  bool
 }
 
 // NewWorld starts the servers.
@@ -102,6 +107,13 @@ func NewWorld(n *testnet.Net) *World {
 	return w
 }
 
+// Follow has Check mind only the packets from these addresses, and only lookups under .test.
+// So other tasks can use the same network meanwhile, with names of their own.
+func (w *World) Follow(addresses ...string) {
+	w.watcher = w.net.Watch(addresses...)
+	w.shared = true
+}
+
 // Check judges a case by what its script printed, what was recorded meanwhile,
 // and what the servers saw since the last Check.
 func (w *World) Check(t *testing.T, c Case, output string, events testnet.Events) {
@@ -135,7 +147,8 @@ func (w *World) Check(t *testing.T, c Case, output string, events testnet.Events
 	}
 	// Only a connection that the rules allow may cause a lookup outside.
 	mayLookUp := len(c.Arrivals) > 0 || c.Event.Reason == event.PrivateAddress
-	if lookups := w.net.Lookups(); len(lookups) > 0 && !mayLookUp {
+	lookups := slices.DeleteFunc(w.net.Lookups(), func(name string) bool { return w.shared && !strings.HasSuffix(name, ".test") })
+	if len(lookups) > 0 && !mayLookUp {
 		t.Errorf("the world's resolver was asked for %q", lookups)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/postern/postern/e2e/cases"
 	"github.com/postern/postern/e2e/testnet"
@@ -48,7 +47,7 @@ func holdToTable(t *testing.T, flags ...string) *guest {
 		c.Event.Process = event.Process{}
 		earlier := g.Events()
 		output := g.inTask(c.Script)
-		events := g.eventsOf(c, earlier)
+		events := c.AwaitEvents(g.Events, earlier)
 		if exe != "" && slices.ContainsFunc(events.Like(c.Event), func(e event.Event) bool { return e.Process.Exe != "" }) {
 			c.Event.Process.Exe = exe
 			named++
@@ -59,23 +58,6 @@ func holdToTable(t *testing.T, flags ...string) *guest {
 		t.Error("no refusal names its process")
 	}
 	return g
-}
-
-// eventsOf waits for a case's event, and returns what has been recorded since the earlier ones.
-// The record gives the count of an event's repeats late, so such a line may be an earlier case's.
-func (g *guest) eventsOf(c cases.Case, earlier testnet.Events) testnet.Events {
-	var events testnet.Events
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		events = g.Events()[len(earlier):]
-		if c.Event == (event.Event{}) || len(events.Like(c.Event)) > 0 {
-			break
-		}
-	}
-	return slices.DeleteFunc(events, func(e event.Event) bool {
-		isExpected := c.Event != (event.Event{}) && len(testnet.Events{e}.Like(c.Event)) > 0
-		isRepeat := slices.ContainsFunc(earlier.Like(e), func(old event.Event) bool { return old.Process == e.Process })
-		return isRepeat && !isExpected
-	})
 }
 
 func (g *guest) awaitEvent(want event.Event) {

@@ -27,7 +27,7 @@ import (
 const (
 	Postern = "postern.test/postern:1"
 	Busybox = "postern.test/busybox:1"
-	// Tools is Busybox with the clients of e2e/cases.
+	// Tools is Busybox with postern and the clients of e2e/cases.
 	Tools = "postern.test/tools:1"
 )
 
@@ -83,12 +83,17 @@ func (c *Cluster) For(tb testing.TB) *Cluster {
 	return &Cluster{Net: c.Net.For(tb), tb: tb, node: c.node}
 }
 
-// Install installs or upgrades the chart with these further arguments of Helm's, and waits for the agent.
+// Install installs or upgrades the chart with these further arguments of Helm's.
 func (c *Cluster) Install(arguments ...string) {
 	c.tb.Helper()
 	c.Shell(fmt.Sprintf("helm upgrade --install %s charts/postern --namespace %s --create-namespace --set 'image=%s,podRanges={%s}' %s",
 		Release, System, Postern, Pods+","+Pods6, strings.Join(arguments, " "))).Want(0)
-	c.In(System).AwaitReady("")
+}
+
+// AwaitAgent returns the agent's pod once it is ready.
+func (c *Cluster) AwaitAgent() Pod {
+	c.tb.Helper()
+	return c.In(System).AwaitReady("postern-agent")
 }
 
 // configure writes the node's files and keys.

@@ -135,6 +135,12 @@ func (ns *Namespace) Logs(pod, container string) string {
 	return string(logs)
 }
 
+// Events returns the namespace's events, as JSON.
+func (ns *Namespace) Events() string {
+	events, _ := ns.read(ns.path("events"))
+	return string(events)
+}
+
 // Describe adds the namespace's pods, events and logs to the test's output.
 func (ns *Namespace) Describe() {
 	ns.tb.Helper()

@@ -97,6 +97,13 @@ func (c *Cluster) Kill(container ContainerStatus) {
 	c.OnNode("kill -KILL " + c.ProcessOf(container)).Want(0)
 }
 
+// KillSandbox kills the process that holds a pod's namespaces. The kubelet then makes the pod a new network.
+func (c *Cluster) KillSandbox(pod Pod) {
+	c.tb.Helper()
+	c.OnNode(`ctr -n k8s.io tasks kill --signal KILL $(ctr -n k8s.io containers list --quiet ` +
+		`'labels."io.cri-containerd.kind"==sandbox,labels."io.kubernetes.pod.uid"==` + pod.Metadata.UID + `')`).Want(0)
+}
+
 // ProcessOf returns the ID on the node of a running container's first process.
 func (c *Cluster) ProcessOf(container ContainerStatus) string {
 	c.tb.Helper()

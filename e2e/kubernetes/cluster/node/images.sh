@@ -46,5 +46,6 @@ python=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib
 libraries=$(ldd "${clients[@]}" "$python"/lib-dynload/_ssl.* | grep -v :$ | grep -o '/[^ ]*' | sort -u)
 cp --parents --dereference "${clients[@]}" $libraries tools
 tar -c --exclude='config-*' --exclude=test --ignore-failed-read -C / "${python#/}" usr/share/nodejs | tar -x -C tools
+cp "$POSTERN" tools/usr/bin/
 ln -s dash tools/usr/bin/sh
 import tools "$idle"

@@ -1,0 +1,124 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/postern/postern/e2e/kubernetes/cluster"
+	"github.com/postern/postern/e2e/testnet"
+	"github.com/postern/postern/internal/kube"
+)
+
+// benchPod fetches one page, and then idles.
+const benchPod = `apiVersion: v1
+kind: Pod
+metadata: {name: %s}
+spec:
+  terminationGracePeriodSeconds: 1
+  automountServiceAccountToken: false
+  containers:
+  - name: task
+    image: ` + cluster.Busybox + `
+    command: [sh, -c, 'trap exit TERM; wget -qO- http://good.test/; sleep inf & wait']
+`
+
+// podLab is a namespace of a cluster that has the chart.
+type podLab struct {
+	*cluster.Namespace
+	b    *testing.B
+	made int
+}
+
+// BenchmarkKubernetes does its own rounds, so it is run with -benchtime 1x.
+func BenchmarkKubernetes(b *testing.B) {
+	c := cluster.Start(b)
+	c.Net.Web("good.test", nil)
+	c.Install()
+	agent := c.AwaitAgent().Container("agent")
+	l := &podLab{Namespace: c.NewNamespace("bench"), b: b}
+	fmt.Printf("\n%s; %d rounds.\n\n%s", machine(b), *rounds, tableHead)
+	for _, count := range []int{5, 50} {
+		plain := series{subject: "plain"}
+		confined := series{subject: "Postern"}
+		plain.values = []float64{l.start(count, false)}
+		l.clear()
+		confined.values = []float64{l.start(count, true)}
+		printRows(os.Stdout, fmt.Sprintf("%d pods at once, s until all are ready", count), confined, plain)
+		l.memory(count, agent)
+		l.oneMore(count)
+		l.clear()
+	}
+	fmt.Println()
+}
+
+// start makes pods at once, and returns the seconds until all are ready.
+func (l *podLab) start(count int, confined bool) float64 {
+	var manifests []string
+	for i := range count {
+		manifests = append(manifests, fmt.Sprintf(benchPod, fmt.Sprint("pod-", l.made+i)))
+	}
+	manifest := strings.Join(manifests, "---\n")
+	if confined {
+		manifest = l.Inject(manifest, "--allow=good.test")
+	}
+	began := time.Now()
+	l.Send(manifest, "create", "--validate=false").Want(0)
+	for range count {
+		name := fmt.Sprint("pod-", l.made)
+		testnet.Eventually(l.b, name, func() bool { return l.Pod(name).Ready() })
+		l.made++
+	}
+	return time.Since(began).Seconds()
+}
+
+// oneMore times a pod beside those that run.
+func (l *podLab) oneMore(running int) {
+	plain := series{subject: "plain", goal: addsUnder(1)}
+	confined := series{subject: "Postern"}
+	for round := range *rounds {
+		for _, each := range []*series{&plain, &confined} {
+			// The kubelet looks at containers once a second, so the rounds start at different times in that second.
+			time.Sleep(time.Duration(round) * time.Second / time.Duration(*rounds))
+			each.values = append(each.values, l.start(1, each == &confined))
+			l.Kubectl("delete", "pod", fmt.Sprint("pod-", l.made-1)).Want(0)
+		}
+	}
+	printRows(os.Stdout, fmt.Sprintf("one pod beside %d, s until ready", running), confined, plain)
+}
+
+// memory measures each gateway once its task has fetched its page.
+func (l *podLab) memory(count int, agent cluster.ContainerStatus) {
+	resident := series{subject: "gateway, resident", goal: atMost(30)}
+	proportional := series{subject: "gateway, with shared pages divided"}
+	for _, pod := range l.Pods("") {
+		l.Await("the page", func() bool { return strings.Contains(l.Logs(pod.Metadata.Name, "task"), "hello") })
+		gateway := pod.Container(kube.Gateway)
+		resident.values = append(resident.values, l.mebibytes(gateway, "Rss"))
+		proportional.values = append(proportional.values, l.mebibytes(gateway, "Pss"))
+	}
+	ofNode := series{subject: "the node's agent, resident", values: []float64{l.mebibytes(agent, "Rss")}}
+	work := fmt.Sprintf("%d pods, MiB", count)
+	for _, each := range []series{resident, proportional, ofNode} {
+		printRows(os.Stdout, work, each)
+		work = ""
+	}
+}
+
+// mebibytes reads a field of smaps_rollup for a container's process.
+func (l *podLab) mebibytes(container cluster.ContainerStatus, field string) float64 {
+	rollup, err := os.ReadFile(l.NodePath("/proc/" + l.ProcessOf(container) + "/smaps_rollup"))
+	testnet.Must(l.b, err)
+	_, rest, _ := strings.Cut(string(rollup), "\n"+field+":")
+	var kibibytes float64
+	_, err = fmt.Sscan(rest, &kibibytes)
+	testnet.Must(l.b, err)
+	return kibibytes / 1024
+}
+
+func (l *podLab) clear() {
+	l.Kubectl("delete", "pods", "--all", "--wait=false").Want(0)
+	l.Await("the pods to go", func() bool { return len(l.Pods("")) == 0 })
+}
