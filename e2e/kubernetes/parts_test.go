@@ -10,4 +10,10 @@ import (
 var sideBySide = map[string]func(*testing.T, *cluster.Cluster){
 	"admission": admission,
 	"metrics":   metrics,
+	"table":     table,
+	"ordinary":  ordinary,
+	"job":       job,
+	"names":     names,
+	"label":     label,
+	"root":      rootTask,
 }
