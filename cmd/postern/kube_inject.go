@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/postern/postern/internal/kube/inject"
 	"github.com/postern/postern/internal/kube/taskenv"
-	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/session"
 	"github.com/postern/postern/internal/sys/cure"
 )
@@ -78,7 +76,7 @@ func (f *injectFlags) inject(cmd *cobra.Command) error {
 	for _, note := range result.Notes {
 		console.Say("%s", note)
 	}
-	if len(f.options.Secrets) == 0 && slices.ContainsFunc(loaded.Credentials, func(c policy.Credential) bool { return c.From.IsSet() }) {
+	if len(f.options.Secrets) == 0 && len(loaded.Credentials) > 0 {
 		console.Warn("the policy has credentials, but no --secret gives them to the gateway")
 	}
 	_, err = fmt.Fprint(cmd.OutOrStdout(), result.Text)

@@ -13,9 +13,9 @@ type editor struct {
 	output strings.Builder
 	// copied is how much of the source has been dealt with.
 	copied int
-	// deepLists is set if the document indents its lists, and step is how far it indents inside brackets.
-	deepLists bool
-	step      string
+	layout layout
+	// step is how far the document indents inside brackets.
+	step string
 }
 
 // gap is the text between two entries that stay. One of the two may be nil.
@@ -26,9 +26,9 @@ type gap struct {
 	flow          bool
 }
 
-func newEditor(s source, root *yaml.Node) *editor {
-	e := &editor{source: s, step: "  "}
-	e.deepLists, _ = s.indentsLists(root)
+func newEditor(s source, root *yaml.Node, quotesLines bool) *editor {
+	e := &editor{source: s, step: "  ", layout: layout{quotesLines: quotesLines}}
+	e.layout.indentsLists, _ = s.indentsLists(root)
 	if isFlow(root) && len(root.Content) > 0 && s.beginsLine(s.start(root.Content[0])) {
 		e.step = s.margin(s.start(root.Content[0]))
 	}
@@ -50,9 +50,9 @@ func (e *editor) print(s step, sibling entry, flow bool) string {
 	isKeyed := sibling.key != nil
 	switch {
 	case !flow && isKeyed:
-		text = printBlock(Map(s.key, s.want), e.deepLists)
+		text = e.layout.print(Map(s.key, s.want))
 	case !flow:
-		text = "- " + indent(printBlock(s.want, e.deepLists), "  ")
+		text = "- " + indent(e.layout.print(s.want), "  ")
 	case e.beginsLine(sibling.start):
 		text = printIndented(s.want, e.step)
 	default:
@@ -92,9 +92,6 @@ func (e *editor) replace(s step, flow bool) {
 	}
 	e.splice(s.old.start, s.old.end, first)
 	end := e.afterOwnComments(*s.old)
-	if strings.HasSuffix(first, "|") || strings.HasSuffix(first, "|-") {
-		end = e.lineEnd(s.old.end) // A comment below this line would be part of the text.
-	}
 	e.splice(end, end, "\n"+rest)
 }
 
@@ -135,7 +132,7 @@ func (e *editor) fillBlock(g gap) {
 		if e.beginsLine(start) {
 			start = max(e.lineStart(start)-len(e.newline), 0)
 		}
-		e.splice(start, e.lineEnd(dropped.end), "")
+		e.splice(start, e.afterOwnComments(dropped), "")
 		previous = &g.dropped[i]
 	}
 	sibling := *cmp.Or(previous, g.after)

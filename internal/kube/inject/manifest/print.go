@@ -12,38 +12,45 @@ import (
 const shortList = 60
 
 // YAML returns the value as a document.
-func (v *Value) YAML() string { return printBlock(v, false) + "\n" }
+func (v *Value) YAML() string { return layout{}.print(v) + "\n" }
 
-// printBlock returns YAML without the last line break.
-func printBlock(v *Value, indentsLists bool) string {
+// layout says how to print YAML.
+type layout struct {
+	indentsLists bool
+	// quotesLines puts a text of several lines in quotes, and not in a block.
+	quotesLines bool
+}
+
+// print leaves out the last line break.
+func (l layout) print(v *Value) string {
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	if !indentsLists {
+	if !l.indentsLists {
 		encoder.CompactSeqIndent()
 	}
-	_ = encoder.Encode(nodeOf(v)) // A builder takes every write, and Rewrite reads the result back.
+	_ = encoder.Encode(l.nodeOf(v)) // A builder takes every write, and Rewrite reads the result back.
 	return strings.TrimSuffix(text.String(), "\n")
 }
 
-func nodeOf(v *Value) *yaml.Node {
+func (l layout) nodeOf(v *Value) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: v.tag, Value: v.text}
 	switch v.tag {
 	case tagMap:
 		node.Kind = yaml.MappingNode
 		for i, key := range v.keys {
-			node.Content = append(node.Content, nodeOf(Text(key)), nodeOf(v.items[i]))
+			node.Content = append(node.Content, l.nodeOf(Text(key)), l.nodeOf(v.items[i]))
 		}
 	case tagList:
 		node.Kind = yaml.SequenceNode
 		for _, item := range v.items {
-			node.Content = append(node.Content, nodeOf(item))
+			node.Content = append(node.Content, l.nodeOf(item))
 		}
 		if isShort(v) {
 			node.Style = yaml.FlowStyle
 		}
 	case tagText:
-		if needsQuotes(v.text) {
+		if needsQuotes(v.text) || l.quotesLines && strings.Contains(v.text, "\n") {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 	}

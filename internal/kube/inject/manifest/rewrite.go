@@ -15,8 +15,10 @@ func (d Document) Rewrite(want *Value) (string, error) {
 	if d.Value.Equal(want) {
 		return d.Text, nil
 	}
-	r := rewriter{editor: newEditor(d.source, d.root), anchors: resolver{}}
-	if r.edit(d.root, want) {
+	// A block of text reads best, but it would swallow an indented line that follows it.
+	for _, quotesLines := range []bool{false, true} {
+		r := rewriter{editor: newEditor(d.source, d.root, quotesLines), anchors: resolver{}}
+		r.edit(d.root, want)
 		text := r.result()
 		if len(d.Text) < len(d.source.text) {
 			text = text[:len(text)-len(d.source.newline)]
@@ -115,16 +117,16 @@ func (r rewriter) planMap(node *yaml.Node, want *Value) []step {
 	return append(steps, added...)
 }
 
-// planList pairs the items by their places if the length stays, and otherwise by their names or values.
+// planList pairs the items by their names. Those without one are paired by their places if the length stays, or else by their values.
 func (r rewriter) planList(node *yaml.Node, want *Value) []step {
 	entries := r.entries(node)
 	rest := want.items
 	var steps []step
 	for i := range entries {
 		have := r.anchors.resolve(entries[i].value)
-		match := slices.IndexFunc(rest, func(item *Value) bool { return isSameItem(have, item) })
-		if len(entries) == len(want.items) {
-			match = 0
+		match := 0
+		if have.Get("name").IsSet() || len(entries)-i != len(rest) {
+			match = slices.IndexFunc(rest, func(item *Value) bool { return isSameItem(have, item) })
 		}
 		if match < 0 {
 			steps = append(steps, step{old: &entries[i]})
