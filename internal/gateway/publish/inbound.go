@@ -19,6 +19,8 @@ import (
 const (
 	// scanInterval is how soon a server that starts or stops is seen. The kernel has no event for that.
 	scanInterval = 200 * time.Millisecond
+	// longestUnscanned is how soon a change is seen that the census has missed.
+	longestUnscanned = 3 * time.Second
 	// maxEndpoints bounds the TCP ports that are relayed, and also the UDP ports.
 	maxEndpoints = 256
 	// maxWarnings bounds the different warnings, since the task can cause them.
@@ -61,8 +63,16 @@ func RelayInbound(ctx context.Context, pod Pod) {
 	defer diag.Close()
 	in := newInbound(pod)
 	defer in.keepOnly(ctx, nil)
+	sockets := openCensus()
+	defer sockets.close()
+	var wanted []endpoint
+	var scanned time.Time
 	for ticks := time.Tick(scanInterval); ; {
-		in.keepOnly(ctx, slices.Concat(in.scan(diag, unix.IPPROTO_TCP), in.scan(diag, unix.IPPROTO_UDP)))
+		if sockets.hasChanged() || time.Since(scanned) > longestUnscanned {
+			wanted = slices.Concat(in.scan(diag, unix.IPPROTO_TCP), in.scan(diag, unix.IPPROTO_UDP))
+			scanned = time.Now()
+		}
+		in.keepOnly(ctx, wanted)
 		select {
 		case <-ctx.Done():
 			return

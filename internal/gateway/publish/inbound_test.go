@@ -92,3 +92,16 @@ func TestKernelListsServersButNotClients(t *testing.T) {
 		client.Close()
 	}
 }
+
+func TestCensusIgnoresTheMachinesCounts(t *testing.T) {
+	const before = "sockets: used 9\nTCP: inuse 1 orphan 0 tw 0 alloc 70 mem 3\nUDP: inuse 2 mem 4\nRAW: inuse 1\n"
+	for after, differs := range map[string]bool{
+		strings.Replace(before, "alloc 70 mem 3", "alloc 71 mem 9", 1): false,
+		strings.Replace(before, "TCP: inuse 1", "TCP: inuse 2", 1):     true,
+		strings.Replace(before, "UDP: inuse 2", "UDP: inuse 1", 1):     true,
+	} {
+		if (socketsInUse(before) != socketsInUse(after)) != differs {
+			t.Errorf("for %q, a change should be %t", after, differs)
+		}
+	}
+}
