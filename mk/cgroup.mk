@@ -4,4 +4,4 @@
 
 test-cgroup: needs
 	e2e/cgroup/unpack-system
-	$(GO) test -count=1 -timeout 30m -tags systemdguest $(AS_ROOT) ./e2e/cgroup
+	$(GO_TEST) -timeout 30m -tags systemdguest $(AS_ROOT) ./e2e/cgroup

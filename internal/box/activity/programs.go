@@ -16,6 +16,7 @@ import (
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/sys/apart"
 	"github.com/postern/postern/internal/sys/reexec"
+	"github.com/postern/postern/internal/sys/secrettext"
 )
 
 // ServePrograms takes over the listener of seccomp.ExecTrap, and records each program until the box is gone.
@@ -81,7 +82,7 @@ func (r *Recorder) observe(host procDir, finder apart.Thread, listener seccomp.L
 		Kind:    record.ExecActivity,
 		Tool:    r.tool,
 		Process: event.Process{PID: host.pidInBox(call.Thread, depthFromHost), Exe: exe},
-		Args:    withoutSecrets(args, r.secrets),
+		Args:    secrettext.CleanArguments(args, r.secrets),
 		Dir:     host.readLink(call.Thread, "cwd"),
 	}
 	isFromInit := host.readLink(call.Thread, "exe") == path.Join(layout.OwnDir, boxinit.Name)

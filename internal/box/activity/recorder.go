@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/postern/postern/internal/record"
+	"github.com/postern/postern/internal/sys/secrettext"
 )
 
 // Record is where the lines go. A *record.Writer is one.
@@ -52,7 +53,7 @@ type Recorder struct {
 
 // New returns a recorder for box.Config.
 func New(config Config) *Recorder {
-	return &Recorder{Config: config, secrets: secretValues(config.Env), repeats: make(map[command]*repeat)}
+	return &Recorder{Config: config, secrets: secrettext.InEnvironment(config.Env), repeats: make(map[command]*repeat)}
 }
 
 // UseProc gives the recorder the box's own /proc, which stays the caller's. Until then, it records nothing.

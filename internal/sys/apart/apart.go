@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -31,7 +32,7 @@ func Run(work func(), fds ...int) error {
 // Start runs work on a thread that has its own copies of fds, and ends with it. work must use no other descriptors,
 // but for those that it opens, which /proc/thread-self shows and no other goroutine can use.
 func Start(work func(), fds ...int) error {
-	kept, err := runtimeDescriptors()
+	kept, err := runtimeDescriptors.get()
 	if err != nil {
 		return err
 	}
@@ -62,8 +63,30 @@ func onDisposableThread(work func()) {
 	<-isLocked
 }
 
-// runtimeDescriptors returns those that Go may use on any thread: standard error, and the ones of its poller.
-func runtimeDescriptors() ([]int, error) {
+// runtimeDescriptors never change, and a search for them reads the link of every open connection.
+var runtimeDescriptors descriptorCache
+
+// descriptorCache does not remember a failure, since a shortage of descriptors passes.
+type descriptorCache struct {
+	mu  sync.Mutex
+	fds []int
+}
+
+func (c *descriptorCache) get() ([]int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.fds == nil {
+		fds, err := findRuntimeDescriptors()
+		if err != nil {
+			return nil, err
+		}
+		c.fds = fds
+	}
+	return slices.Clone(c.fds), nil
+}
+
+// findRuntimeDescriptors returns those that Go may use on any thread: standard error, and the ones of its poller.
+func findRuntimeDescriptors() ([]int, error) {
 	const table = "/proc/self/fd/"
 	entries, err := os.ReadDir(table) // an open starts the poller, if nothing has yet
 	kept := []int{unix.Stderr}

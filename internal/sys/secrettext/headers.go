@@ -1,10 +1,6 @@
-package activity
+package secrettext
 
-import (
-	"strings"
-
-	"github.com/postern/postern/internal/sys/secrettext"
-)
+import "strings"
 
 // The value of a header can have several words, and any looks. So it is removed as a whole, by its name.
 
@@ -16,8 +12,8 @@ const (
 )
 
 // secretHeaders finds the values of headers such as Cookie, and of the flags that stand for that one.
-func secretHeaders(line string) []secrettext.Secret {
-	var found []secrettext.Secret
+func secretHeaders(line string) []Secret {
+	var found []Secret
 	for i := 0; i < len(line); i++ {
 		if !isInName(line[i]) {
 			continue
@@ -27,7 +23,7 @@ func secretHeaders(line string) []secrettext.Secret {
 			i++
 		}
 		before, name := line[:start], line[start:i]
-		var value secrettext.Secret
+		var value Secret
 		switch {
 		case strings.HasPrefix(line[i:], ":") && isSecretHeader(before, name):
 			value = valueIn(line, start, skip(line, i+1, " "))
@@ -60,7 +56,7 @@ func isSecretHeader(before, name string) bool {
 		return true
 	}
 	lower := strings.ToLower(name)
-	if !secrettext.IsLabel(name) && !strings.Contains(lower, "session") && !strings.Contains(lower, "signature") {
+	if !IsLabel(name) && !strings.Contains(lower, "session") && !strings.Contains(lower, "signature") {
 		return false
 	}
 	flag := strings.TrimRight(before, blanks+quotes+`\=`)
@@ -79,7 +75,7 @@ func endsInShortFlag(word, letter string) bool {
 
 // valueIn returns the value that starts at start, in a phrase that starts at phrase. It ends with the quotes
 // around the phrase, or with the argument if the phrase is in its first word, or else at the next blank.
-func valueIn(line string, phrase, start int) secrettext.Secret {
+func valueIn(line string, phrase, start int) Secret {
 	argument := line[strings.LastIndex(line[:phrase], argumentEnd)+1 : phrase]
 	ends := blanks + quotes
 	if last := len(argument) - 1; last >= 0 && strings.Contains(quotes, argument[last:]) {
@@ -88,7 +84,7 @@ func valueIn(line string, phrase, start int) secrettext.Secret {
 		ends = argumentEnd
 	}
 	length := strings.IndexAny(line[start:]+argumentEnd, ends)
-	return secrettext.Secret{Start: start, End: start + len(strings.TrimRight(line[start:start+length], `\`))}
+	return Secret{Start: start, End: start + len(strings.TrimRight(line[start:start+length], `\`))}
 }
 
 // isVariable is true of a value such as "Bearer $TOKEN" in a script, which tells a reviewer what was sent.

@@ -1,35 +1,33 @@
-package activity
+package secrettext
 
 import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/postern/postern/internal/sys/secrettext"
 )
 
 // removed stands for what is kept out of an argument.
 const removed = "[removed]"
 
-// secretValues returns the values in an environment that look secret, or have the name of a secret.
-func secretValues(env []string) []string {
+// InEnvironment returns the values in an environment that look secret, or have the name of a secret.
+func InEnvironment(env []string) []string {
 	var values []string
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		if secrettext.IsLabel(name) && secrettext.IsLiteral(value) || secrettext.IsRandom(value) {
+		if IsLabel(name) && IsLiteral(value) || IsRandom(value) {
 			values = append(values, value)
 		}
 	}
 	return values
 }
 
-// withoutSecrets removes the known values, what looks like a secret, and the queries of URLs.
+// CleanArguments removes the known values, what looks like a secret, and the queries of URLs.
 // It reads the arguments as one line, since a flag says what the next one is.
-func withoutSecrets(args, known []string) []string {
+func CleanArguments(args, known []string) []string {
 	line := strings.Join(args, " ")
 	isSecret := make([]bool, len(line)+1)
 	headers := secretHeaders(strings.Join(args, argumentEnd))
-	for _, secret := range slices.Concat(secrettext.InSetting(line), occurrences(line, known), secretWords(line), headers) {
+	for _, secret := range slices.Concat(InSetting(line), occurrences(line, known), secretWords(line), headers) {
 		for i := secret.Start; i < secret.End; i++ {
 			isSecret[i] = true
 		}
@@ -54,21 +52,21 @@ func removeMarked(text string, isMarked []bool) string {
 	return kept.String()
 }
 
-func occurrences(line string, values []string) []secrettext.Secret {
-	var found []secrettext.Secret
+func occurrences(line string, values []string) []Secret {
+	var found []Secret
 	for _, value := range values {
 		for done := 0; strings.Contains(line[done:], value); {
 			start := done + strings.Index(line[done:], value)
 			done = start + len(value)
-			found = append(found, secrettext.Secret{Start: start, End: done})
+			found = append(found, Secret{Start: start, End: done})
 		}
 	}
 	return found
 }
 
 // secretWords finds what only its place marks as a secret. It goes word by word, so it also sees into `sh -c`.
-func secretWords(line string) []secrettext.Secret {
-	var found []secrettext.Secret
+func secretWords(line string) []Secret {
+	var found []Secret
 	var previous string
 	// A program's name may be a mere word in another's argument, so every earlier word counts.
 	named := make(map[string]bool)
@@ -77,11 +75,11 @@ func secretWords(line string) []secrettext.Secret {
 		start := end + strings.Index(line[end:], word)
 		end = start + len(word)
 		offset := secretOffset(named, previous, word)
-		if named["set"] && secrettext.IsLabel(previous) && secrettext.IsLiteral(word) { // as in `npm config set _authToken`
+		if named["set"] && IsLabel(previous) && IsLiteral(word) { // as in `npm config set _authToken`
 			offset = 0
 		}
 		if offset >= 0 {
-			found = append(found, secrettext.Secret{Start: start + offset, End: start + len(strings.TrimRight(word, `"';)`))})
+			found = append(found, Secret{Start: start + offset, End: start + len(strings.TrimRight(word, `"';)`))})
 		}
 		named[path.Base(strings.TrimLeft(word, quotes+"$("))] = true
 		previous = word
@@ -101,7 +99,7 @@ func secretOffset(named map[string]bool, previous, word string) int {
 	name, value, _ := strings.Cut(word, "=")
 	isMySQL := named["mysql"] || named["mysqldump"] || named["mariadb"]
 	switch {
-	case strings.HasPrefix(previous, "-") && secrettext.IsPasswordLabel(previous) && secrettext.IsPassword(word):
+	case strings.HasPrefix(previous, "-") && IsPasswordLabel(previous) && IsPassword(word):
 		return 0
 	case previous == "-p" && (named["sshpass"] || named["login"]):
 		return 0
@@ -115,7 +113,7 @@ func secretOffset(named map[string]bool, previous, word string) int {
 		return after(":")
 	case strings.Contains(word, "http://") || strings.Contains(word, "https://"):
 		return after("?")
-	case secrettext.IsPasswordLabel(name) && secrettext.IsPassword(value):
+	case IsPasswordLabel(name) && IsPassword(value):
 		return after("=")
 	}
 	return -1
