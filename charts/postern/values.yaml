@@ -26,6 +26,7 @@ agent:
     - operator: Exists
   podAnnotations: {}
   maxUnavailable: 10%
+  # Set no memory limit: the kernel may charge the buffers of every confined pod's outside sockets to the agent.
   resources:
     requests:
       cpu: 20m

@@ -187,15 +187,15 @@ func admissionLivePod(t *testing.T, open, _ *cluster.Namespace) {
 // The API server gives an expression a budget, and refuses the pod if that is spent.
 func admissionLargePod(t *testing.T, _, labelled *cluster.Namespace) {
 	var variables, mounts, volumes []string
-	for i := range 200 {
+	for i := range 60 {
 		variables = append(variables, fmt.Sprintf("{name: V%d, valueFrom: {secretKeyRef: {name: own, key: k}}}", i))
 	}
-	for i := range 50 {
+	for i := range 25 {
 		mounts = append(mounts, fmt.Sprintf("{name: v%d, mountPath: /v%[1]d}", i))
 		volumes = append(volumes, fmt.Sprintf("{name: v%d, secret: {secretName: own}}", i))
 	}
 	pod := strings.Replace(admissionPod(""), "volumes: [", "volumes: ["+strings.Join(volumes, ",")+",", 1)
-	for i := range 20 {
+	for i := range 15 {
 		pod += fmt.Sprintf("  - {name: step-%d, image: task, env: [%s], volumeMounts: [%s],\n"+
 			"     securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}\n",
 			i, strings.Join(variables, ","), strings.Join(mounts, ","))

@@ -79,8 +79,8 @@ spec:
                 - SYS_ADMIN # to enter a pod's network namespace
                 - NET_ADMIN # for its rules and transparent sockets
                 - NET_RAW
-                - NET_BIND_SERVICE # to relay ports below 1024
-                - DAC_OVERRIDE # to read the counts of a gateway of any user
+                - NET_BIND_SERVICE # for ports below 1024
+                - DAC_OVERRIDE # for CNI folders and link folders whose files are not root's
           # Each folder has the same path as on the node, because the plugin and the kubelet are told these paths.
           volumeMounts:
             - {name: state, mountPath: {{ .Values.paths.state }}, mountPropagation: HostToContainer}
