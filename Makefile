@@ -6,7 +6,8 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,-exec $(CURDIR)/scripts/as-root)
 # The tests run programs that go test's cache cannot see, and `make lint` runs vet.
 GO_TEST := $(GO) test -count=1 -vet=off
-E2E_PACKAGES ?= ./e2e/...
+# e2e/kubernetes needs the machine to itself, so test-kubernetes has it.
+E2E_PACKAGES ?= $$($(GO) list ./e2e/... | grep -v /e2e/kubernetes)
 
 # For example: make fuzz FUZZTIME=5m FUZZ_PACKAGES=./proxy
 FUZZTIME ?= 10s

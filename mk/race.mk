@@ -3,11 +3,11 @@
 
 RACE_BINARY := $(CURDIR)/.tools/postern-race
 
-# These are left out, and test-e2e has them:
-# - e2e/install, which tests the binaries that it builds itself;
+# These are left out, and the other targets have them:
+# - e2e/install, which tests the binaries that it builds itself, and e2e/kubernetes, whose gateways have a limit on memory;
 # - the peak memory of the tests that e2e/load/main_test.go lists, and of those in
 #   e2e/inspect/load_test.go.
-RACE_PACKAGES ?= $$($(GO) list ./e2e/... | grep -v /e2e/install)
+RACE_PACKAGES ?= $$($(GO) list ./e2e/... | grep -v -e /e2e/install -e /e2e/kubernetes)
 
 # To stay short, `make test` repeats only a few quick packages in which much happens at once.
 test: RACE_PACKAGES = $(addprefix ./e2e/,budget day dns run)

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/sys/inpod"
 	"github.com/postern/postern/internal/sys/hostpath"
 )
 
@@ -38,6 +39,8 @@ func explainSpawn(err error) error {
 // namespaceCure names the switch that keeps this user from user namespaces.
 func namespaceCure() string {
 	switch {
+	case inpod.Here():
+		return inpod.NamespaceCure
 	case sysctl("user/max_user_namespaces") == "0":
 		return "User namespaces are switched off. Switch them on with `sudo sysctl user.max_user_namespaces=15000`"
 	case sysctl("kernel/unprivileged_userns_clone") == "0":
