@@ -73,13 +73,11 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer unlock()
-	if err := a.serve(ctx); err != nil {
+	uninstalled, err := a.serve(ctx)
+	if err != nil || !uninstalled {
 		return err
 	}
-	if !a.removal.underWay() {
-		return nil
-	}
-	return a.uninstall()
+	return a.Folder.RemoveIfUnused()
 }
 
 func newAgent(config Config) (*agent, error) {
@@ -100,15 +98,16 @@ func newAgent(config Config) (*agent, error) {
 	return a, nil
 }
 
-// serve goes on a little after stop has ended, until it is clear whether this is an uninstall.
-func (a *agent) serve(stop context.Context) (err error) {
+// serve goes on after stop has ended, until it is clear that this is no uninstall, or that is done.
+func (a *agent) serve(stop context.Context) (uninstalled bool, err error) {
 	a.totals, err = fleet.Open(fleet.Config{StateDir: a.Folder.Path("metrics"), Links: a.links, Version: version.String(), Warn: a.warn})
 	if err != nil {
-		return err
+		return false, err
 	}
 	listener, err := net.Listen("tcp", a.Listen)
 	if err != nil {
-		return cure.With(fmt.Errorf("cannot serve metrics: %w", err), "Give a port that is free on the nodes as the chart's value agent.port")
+		return false, cure.With(fmt.Errorf("cannot serve metrics: %w", err),
+			"Give a port that is free on the nodes as the chart's value agent.port")
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer cancel()
@@ -130,11 +129,14 @@ func (a *agent) serve(stop context.Context) (err error) {
 	a.Log(fmt.Sprintf("the agent %s serves the node %s", version.String(), a.Node))
 	select {
 	case <-stop.Done():
-		a.removal.await()
+		uninstalled = waitFor(a.removal.driverGone.Load, removalTime)
 	case <-ctx.Done():
 	}
+	if uninstalled {
+		err = a.uninstall()
+	}
 	cancel()
-	return parts.Wait()
+	return uninstalled, errors.Join(err, parts.Wait())
 }
 
 // publish returns once the runtime is sure to call the plugin for this pod.
@@ -145,15 +147,16 @@ func (a *agent) publish(ctx context.Context, pod node.Pod) error {
 	return a.Folder.AddPod(pod)
 }
 
-func (a *agent) unpublish(target string) error {
-	pods, err := a.Folder.Pods()
-	for _, pod := range pods {
-		if pod.Target == target {
-			a.totals.Retire(a.linkOf(pod))
-			return a.Folder.RemovePod(pod.UID)
-		}
+// unpublish also removes a pod whose note is missing or damaged, which could otherwise never end.
+func (a *agent) unpublish(uid, target string) error {
+	pod, err := a.Folder.Pod(uid)
+	if err == nil && pod.Target != target { // It is a second volume, which AddPod has refused.
+		return nil
 	}
-	return err
+	if err == nil {
+		a.totals.Retire(a.linkOf(pod))
+	}
+	return a.Folder.RemovePod(uid)
 }
 
 func (a *agent) links() []fleet.Link {

@@ -12,6 +12,9 @@ import (
 	"github.com/postern/postern/internal/sys/cure"
 )
 
+// changePause keeps the agent from spinning if each of its own writes leads to another change.
+const changePause = 20 * time.Millisecond
+
 // onEachChange calls reconcile at once, after each change of a file in dir, and
 // every retryInterval, until ctx ends. Changes during a call lead to one more.
 func onEachChange(ctx context.Context, dir string, reconcile func()) error {
@@ -28,6 +31,7 @@ func onEachChange(ctx context.Context, dir string, reconcile func()) error {
 	buffer := make([]byte, 64<<10)
 	for {
 		reconcile()
+		time.Sleep(changePause)
 		_ = events.SetReadDeadline(time.Now().Add(retryInterval)) // If the file is closed, Read says so.
 		_, err := events.Read(buffer)
 		if ctx.Err() != nil {

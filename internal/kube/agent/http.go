@@ -38,7 +38,7 @@ func (a *agent) serveHTTP(ctx context.Context, listener net.Listener) error {
 
 // unready says why a confined pod could not start now.
 func (a *agent) unready() error {
-	if _, err := a.installer.ensure(); err != nil {
+	if err := a.installer.problem(); err != nil {
 		return err
 	}
 	if !a.cluster.known() {

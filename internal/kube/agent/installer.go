@@ -2,9 +2,11 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/postern/postern/internal/kube/cni"
@@ -18,17 +20,31 @@ const reloadTime = 2 * time.Second
 type installer struct {
 	cni.Installation
 
+	// outcome is that of run's last round, and nil before the first.
+	outcome atomic.Pointer[error]
+
 	mu sync.Mutex
 	// copied says that the plugin's file is of this agent's release.
-	copied bool
+	copied  bool
+	removed bool
 }
 
 // run puts the plugin back whenever the main CNI rewrites its configuration.
 func (i *installer) run(ctx context.Context, complain complaint) error {
 	return onEachChange(ctx, i.ConfDir, func() {
 		_, err := i.ensure()
+		i.outcome.Store(&err)
 		complain(err)
 	})
+}
+
+// problem is nil while the plugin is installed.
+func (i *installer) problem() error {
+	outcome := i.outcome.Load()
+	if outcome == nil {
+		return errors.New("the plugin is being installed")
+	}
+	return *outcome
 }
 
 // await returns once the plugin has been installed for long enough.
@@ -51,6 +67,9 @@ func (i *installer) await(ctx context.Context) error {
 func (i *installer) ensure() (changed time.Time, err error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
+	if i.removed {
+		return time.Time{}, errors.New("the chart is being uninstalled")
+	}
 	_, err = os.Stat(i.Program())
 	if err != nil || !i.copied {
 		if err := i.copySelf(); err != nil {
@@ -70,9 +89,11 @@ func (i *installer) copySelf() error {
 	return i.CopyProgram(self)
 }
 
-// remove undoes ensure for good, although a call of the kubelet's may still be under way.
+// remove undoes ensure for good.
 func (i *installer) remove() error {
-	i.mu.Lock() // It is never unlocked.
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.removed = true
 	if err := i.Unchain(); err != nil {
 		return err
 	}

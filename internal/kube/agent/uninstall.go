@@ -2,18 +2,22 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/postern/postern/internal/kube/apiserver"
 	"github.com/postern/postern/internal/kube/node"
+	"github.com/postern/postern/internal/sys/cure"
 )
 
-// removalTime is how long after its DaemonSet the chart's CSIDriver may go. Helm deletes that last.
-const removalTime = 5 * time.Second
+// The DaemonSet's grace period must be longer than these two together.
+const (
+	// removalTime is how long after its DaemonSet the chart's CSIDriver may go. Helm deletes that last.
+	removalTime = 5 * time.Second
+	// drainTime is for pods that were deleted just before the chart. The kubelet needs the driver to finish that.
+	drainTime = time.Minute
+)
 
 // removal tells an uninstall from a restart or an upgrade, which end the agent with the
 // same signal. Only an uninstall deletes the CSIDriver. In doubt the plugin stays.
@@ -36,28 +40,27 @@ func (r *removal) follow(ctx context.Context, complain complaint) {
 	}
 }
 
-func (r *removal) underWay() bool { return r.driverGone.Load() }
-
-func (r *removal) await() {
-	for start := time.Now(); !r.underWay() && time.Since(start) < removalTime; {
-		time.Sleep(removalTime / 100)
-	}
-}
-
-// uninstall leaves the node as it was, but for the notes of pods that still exist. Those stay closed.
+// uninstall takes the plugin off the node. The pods that are left stay closed.
 func (a *agent) uninstall() error {
 	if err := a.installer.remove(); err != nil {
 		return err
 	}
 	a.Log("the chart is uninstalled, so the plugin is removed from the node")
 	// No plugin will release these. Their links would go on claiming addresses that the main CNI gives out again.
-	releaseErr := a.Folder.ReleaseSandboxes(func(node.Sandbox) bool { return true })
-	pods, err := a.Folder.Pods()
-	for _, pod := range pods {
-		a.Log(fmt.Sprintf("the pod %s/%s has no network from now on", pod.Namespace, pod.Name))
+	err := a.Folder.ReleaseSandboxes(func(node.Sandbox) bool { return true })
+	waitFor(func() bool { return len(a.links()) == 0 }, drainTime)
+	for _, link := range a.links() {
+		a.warn(cure.With(fmt.Errorf("the pod %s/%s is left with no network", link.Pod.Namespace, link.Pod.Name), "Delete it with --force"))
 	}
-	if err != nil || releaseErr != nil || len(pods) > 0 {
-		return errors.Join(releaseErr, err)
+	return err
+}
+
+// waitFor reports whether a condition has come true within the limit.
+func waitFor(condition func() bool, limit time.Duration) bool {
+	for start := time.Now(); !condition(); time.Sleep(100 * time.Millisecond) {
+		if time.Since(start) > limit {
+			return false
+		}
 	}
-	return os.RemoveAll(a.Folder.Path())
+	return true
 }

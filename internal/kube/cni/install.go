@@ -12,9 +12,12 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/postern/postern/internal/kube/node"
 	"github.com/postern/postern/internal/sys/atomicfile"
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/sys/reexec"
 )
 
 // copySuffix ends the name of a conflist that stands in for a file which Postern
@@ -132,10 +135,13 @@ func unchainFile(path string) error {
 		return os.Remove(path)
 	}
 	source, err := readConf(path)
-	if err != nil || !source.editable || !bytes.Contains(source.content, []byte(Name)) {
+	if err != nil || !bytes.Contains(source.content, []byte(Name)) {
 		return err
 	}
 	conflist, err := withoutPlugin(source.content)
+	if errors.Is(err, errNoPlugins) { // A single plugin's file only mentions the name.
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -147,13 +153,13 @@ type confFile struct {
 	path    string
 	content []byte
 	mode    fs.FileMode
-	// editable is false for a single plugin's file, and for a symbolic link, which a write would replace.
+	// editable is false for a single plugin's file, and for a symbolic link or another user's file, which a write would not keep as such.
 	editable bool
 }
 
 func readConf(path string) (confFile, error) {
-	own, err := os.Lstat(path)
-	if err != nil {
+	var own unix.Stat_t
+	if err := unix.Lstat(path, &own); err != nil {
 		return confFile{}, err
 	}
 	target, err := os.Stat(path)
@@ -161,7 +167,8 @@ func readConf(path string) (confFile, error) {
 		return confFile{}, err
 	}
 	content, err := os.ReadFile(path)
-	editable := own.Mode().IsRegular() && filepath.Ext(path) == ".conflist"
+	editable := filepath.Ext(path) == ".conflist" && own.Mode&unix.S_IFMT == unix.S_IFREG &&
+		reexec.OwnIDs() == reexec.IDs{UID: int(own.Uid), GID: int(own.Gid)}
 	return confFile{path: path, content: content, mode: target.Mode().Perm(), editable: editable}, err
 }
 

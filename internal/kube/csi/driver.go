@@ -41,8 +41,8 @@ type Driver struct {
 	Node string
 	// Publish is called before a pod's first sandbox is made.
 	Publish func(context.Context, node.Pod) error
-	// Unpublish is called with the pod's Target, after its last sandbox has ended.
-	Unpublish func(target string) error
+	// Unpublish is called after the pod's last sandbox has ended.
+	Unpublish func(uid, target string) error
 	Warn      func(error)
 
 	registered atomic.Bool
@@ -113,7 +113,7 @@ func (d *Driver) publish(ctx context.Context, request fields) (message, error) {
 	}
 	switch {
 	// Without podInfoOnMount, the attributes would be those of the pod's author. The target is always the kubelet's.
-	case pod.UID == "" || !strings.Contains(pod.Target, "/pods/"+pod.UID+"/volumes/"):
+	case pod.UID == "" || pod.UID != uidIn(pod.Target):
 		return nil, fmt.Errorf("the kubelet did not name the pod: the CSIDriver %s must have podInfoOnMount", kube.Driver)
 	case request.isTrue(publishReadOnly):
 		return nil, errors.New("the volume must not be readOnly, since the gateway keeps its counts there")
@@ -124,5 +124,15 @@ func (d *Driver) publish(ctx context.Context, request fields) (message, error) {
 }
 
 func (d *Driver) unpublish(_ context.Context, request fields) (message, error) {
-	return nil, d.Unpublish(request.text(unpublishTarget))
+	target := request.text(unpublishTarget)
+	return nil, d.Unpublish(uidIn(target), target)
+}
+
+// uidIn reads a target, which is KUBELET/pods/UID/volumes/kubernetes.io~csi/VOLUME/mount.
+func uidIn(target string) string {
+	podDir, _, found := strings.Cut(target, "/volumes/kubernetes.io~csi/")
+	if !found {
+		return ""
+	}
+	return filepath.Base(podDir)
 }

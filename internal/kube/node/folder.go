@@ -44,6 +44,15 @@ func (f Folder) Make() error {
 	return errors.Join(os.MkdirAll(f.Path("pods"), 0o700), os.MkdirAll(f.SandboxesDir(), 0o700))
 }
 
+// RemoveIfUnused empties the folder, unless a pod is left. A later agent would need its note.
+func (f Folder) RemoveIfUnused() error {
+	uids, err := list(f.Path("pods"))
+	if err != nil || len(uids) > 0 {
+		return err
+	}
+	return os.RemoveAll(f.Path())
+}
+
 // checkName refuses an identifier that would not be one plain file name.
 func checkName(what, name string) error {
 	if name == "" || name[0] == '.' || strings.ContainsAny(name, "/\x00") {

@@ -34,7 +34,7 @@ func (f Folder) AddPod(pod Pod) error {
 	switch {
 	case err == nil && known.Target != pod.Target:
 		return fmt.Errorf("the pod has more than one volume of the driver %s", kube.Driver)
-	case !errors.Is(err, fs.ErrNotExist):
+	case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errDamaged):
 		return err
 	}
 	if err := os.MkdirAll(f.LinkDir(pod.UID), 0o700); err != nil {
@@ -88,6 +88,9 @@ func (f Folder) MountLink(pod Pod) error {
 
 // RemovePod removes all that the node has of a pod. The kubelet removes the target.
 func (f Folder) RemovePod(uid string) error {
+	if err := checkName("pod's UID", uid); err != nil {
+		return err
+	}
 	if err := f.ReleaseSandboxes(func(s Sandbox) bool { return s.Pod == uid }); err != nil {
 		return err
 	}
