@@ -28,6 +28,8 @@ spec:
       serviceAccountName: postern-agent
       # The agent starts before the node has a pod network.
       hostNetwork: true
+      # At an uninstall, the agent stays for up to a minute to see confined pods off.
+      terminationGracePeriodSeconds: 90
       priorityClassName: {{ .Values.agent.priorityClassName | quote }}
       nodeSelector: {{ toJson .Values.agent.nodeSelector }}
       tolerations: {{ toJson .Values.agent.tolerations }}
