@@ -68,7 +68,7 @@ func metrics(t *testing.T, c *cluster.Cluster) {
 	ns.Apply(c.Inject(jobs.String(), "--allow", "counted.example"))
 	var logged testnet.Events
 	for job := range metricsJobs {
-		pod := ns.AwaitPod(fmt.Sprintf("short-%d-", job), "to succeed", func(pod cluster.Pod) bool { return pod.Status.Phase == "Succeeded" })
+		pod := ns.AwaitPod(fmt.Sprintf("short-%d-", job), "complete", func(pod cluster.Pod) bool { return pod.Status.Phase == "Succeeded" })
 		logged = append(logged, metricsLoggedEvents(t, ns, pod)...)
 	}
 	denials := metricsDenials()
