@@ -1,6 +1,8 @@
 package dnsguard
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -30,6 +32,36 @@ func TestSearchForAnAllowedNameIsNoDenial(t *testing.T) {
 		if got := f.ask(name, dns.TypeAAAA); got != want {
 			t.Errorf("%s: %s, want %s", name, got, want)
 		}
+	}
+}
+
+func TestInAPodAWildcardAnswersOnlyForNamesThatExist(t *testing.T) {
+	f := newFixture(t, "*.svc.k", "named.ns.svc.k", "*.good.test", "db")
+	f.Search = []string{"svc.k", "k"}
+	var asked []string
+	f.Outside = &Outside{Exists: func(_ context.Context, host ruleset.Host) (bool, error) {
+		asked = append(asked, host.Name())
+		if host.Name() == "broken.svc.k" {
+			return false, errors.New("no answer")
+		}
+		return host.Name() == "web.ns.svc.k", nil
+	}}
+	for name, want := range map[string]string{
+		"web.ns.svc.k.":       "NOERROR (allow )",
+		"example.test.svc.k.": "NXDOMAIN (allow )",
+		"broken.svc.k.":       "SERVFAIL (error )",
+		"named.ns.svc.k.":     "NOERROR (allow )",
+		"a.good.test.":        "NOERROR (allow )",
+		"a.good.test.k.":      "NXDOMAIN",
+		"db.k.":               "NXDOMAIN (deny not_allowed)",
+	} {
+		if got := f.ask(name, dns.TypeAAAA); got != want {
+			t.Errorf("%s: %s, want %s", name, got, want)
+		}
+	}
+	slices.Sort(asked)
+	if !slices.Equal(asked, []string{"broken.svc.k", "example.test.svc.k", "web.ns.svc.k"}) {
+		t.Errorf("these names went outside: %q", asked)
 	}
 }
 

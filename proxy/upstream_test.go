@@ -30,7 +30,10 @@ func fakeUpstream(t *testing.T, reply string) (address string, asked <-chan *htt
 	return listener.Addr().String(), requests
 }
 
-func (r *dialRig) use(u Upstream) { r.upstreams.byOpening = forEveryOpening(u) }
+func (r *dialRig) use(u Upstream) {
+	r.upstreams.byOpening = forEveryOpening(u)
+	r.upstreams.dial = new(net.Dialer).DialContext
+}
 
 const established = "HTTP/1.1 200 OK\r\nVia: company\r\n\r\n"
 
