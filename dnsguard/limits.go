@@ -14,22 +14,27 @@ const (
 	maxOutsideNames     = 1024
 	maxOutsidePerSecond = 100
 	maxOutsideAtOnce    = 16
+
+	// maxConfirming bounds the queries that wait for Outside.Exists.
+	maxConfirming = 512
 )
 
 // Limits bounds what all the Guards that share it use together: the DNS
 // connections over TCP that are open at once, and the lookups that go outside.
 type Limits struct {
-	streams chan struct{} // one token for each
-	asking  chan struct{} // one token for each lookup that is outside now
-	outside *outsideQuota
+	streams    chan struct{} // one token for each
+	asking     chan struct{} // one token for each lookup that is outside now
+	outside    *outsideQuota
+	confirming chan struct{} // one token for each query
 }
 
 // NewLimits returns limits of which nothing is used yet.
 func NewLimits() *Limits {
 	return &Limits{
-		streams: make(chan struct{}, maxStreams),
-		asking:  make(chan struct{}, maxOutsideAtOnce),
-		outside: &outsideQuota{names: make(map[string]bool)},
+		streams:    make(chan struct{}, maxStreams),
+		asking:     make(chan struct{}, maxOutsideAtOnce),
+		confirming: make(chan struct{}, maxConfirming),
+		outside:    &outsideQuota{names: make(map[string]bool)},
 	}
 }
 

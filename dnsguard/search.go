@@ -2,6 +2,7 @@ package dnsguard
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -68,6 +69,13 @@ func (g *Guard) mayNotExist(host ruleset.Host, decision ruleset.Decision) bool {
 }
 
 func (g *Guard) answerIfExists(run context.Context, x *exchange, host ruleset.Host, rule ruleset.Pattern) {
+	select {
+	case x.limits.confirming <- struct{}{}:
+		defer func() { <-x.limits.confirming }()
+	default:
+		x.refuseAtLimit(fmt.Errorf("more than %d lookups wait for the cluster's DNS", maxConfirming))
+		return
+	}
 	ctx, cancel := context.WithTimeout(run, outsideTimeout)
 	defer cancel()
 	exists, err := g.Outside.Exists(ctx, host)

@@ -59,6 +59,12 @@ func TestInAPodAWildcardAnswersOnlyForNamesThatExist(t *testing.T) {
 			t.Errorf("%s: %s, want %s", name, got, want)
 		}
 	}
+	for range maxConfirming {
+		f.Limits.confirming <- struct{}{}
+	}
+	if got := f.ask("other.svc.k.", dns.TypeA); got != "SERVFAIL (deny limit)" {
+		t.Errorf("in a flood: %s", got)
+	}
 	slices.Sort(asked)
 	if !slices.Equal(asked, []string{"broken.svc.k", "example.test.svc.k", "web.ns.svc.k"}) {
 		t.Errorf("these names went outside: %q", asked)

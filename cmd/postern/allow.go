@@ -142,9 +142,12 @@ func (a *allowCommand) applyTo(rec record.Record) error {
 	for _, grant := range describeGrants(a.additions) {
 		fmt.Fprintf(&text, "Run %s now %s.\n", safetext.Escape(rec.ID), grant)
 	}
-	if a.change.Save {
+	switch {
+	case a.change.Save:
 		fmt.Fprintf(&text, "Saved for the project %s.\n", safetext.ShellWord(outcome.SavedFor))
-	} else {
+	case rec.Mode == record.ModePod:
+		text.WriteString("That lasts as long as this pod. For later pods, add it to the workload's policy.\n")
+	default:
 		text.WriteString("To keep that for the project's later runs, add --save.\n")
 	}
 	if rec.Mode == record.ModeSidecar && slices.ContainsFunc(a.additions, func(added policy.Addition) bool { return !added.IsRule() }) {

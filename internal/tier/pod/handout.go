@@ -19,7 +19,7 @@ func writeHandout(dir string, s *session.Session, variables map[string]string) e
 	}
 	_, absent := s.Inspection.Credentials()
 	for _, c := range absent {
-		s.Console.Say("no Secret has %s, so the task's placeholder for it stands for nothing; --env %[1]s= leaves that out", c.Env)
+		s.Console.Say("no Secret has %s, so the task's placeholder for it stands for nothing; `--env %[1]s=` leaves that out", c.Env)
 	}
 	return compose.WriteHandout(dir, handout.Files, variables)
 }
