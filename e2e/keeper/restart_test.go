@@ -92,21 +92,28 @@ func TestLeaseOutlivesItsKeeper(t *testing.T) {
 	testnet.Eventually(t, "the new guarded address", func() bool { return len(lease.Cluster().Guarded) == 1 })
 }
 
-// takePorts binds the usual ports of Postern's listeners on all addresses, as a task could.
+// takePorts binds the usual ports of Postern's listeners on all addresses, as a task could. It takes all or none.
 func (p *pod) takePorts() error {
-	return p.Host.Do(func() error {
-		var errs []error
-		keep := func(socket io.Closer, err error) {
-			errs = append(errs, err)
-			if err == nil {
-				p.t.Cleanup(func() { socket.Close() })
-			}
+	var taken []io.Closer
+	release := func() {
+		for _, socket := range taken {
+			socket.Close()
 		}
-		keep(net.Listen("tcp", ":4"))
-		keep(net.Listen("tcp", ":6"))
-		keep(net.ListenPacket("udp", ":6"))
-		return errors.Join(errs...)
+	}
+	keep := func(socket io.Closer, err error) error {
+		if err == nil {
+			taken = append(taken, socket)
+		}
+		return err
+	}
+	err := p.Host.Do(func() error {
+		return errors.Join(keep(net.Listen("tcp", ":4")), keep(net.Listen("tcp", ":6")), keep(net.ListenPacket("udp", ":6")))
 	})
+	if err != nil {
+		release()
+	}
+	p.t.Cleanup(release)
+	return err
 }
 
 func TestListenersOutliveEitherEndInTurn(t *testing.T) {
@@ -187,6 +194,8 @@ func TestKeeperSurvivesNonsenseAndLeavesNothingOpen(t *testing.T) {
 		wantError(t, errors.New(string(answer)), want)
 	}
 	lease := p.borrow()
+	_, err := lease.Sockets.LinkGuest()
+	wantError(t, err, "only a box")
 	stopKeeper()
 	lease.Close()
 	testnet.Eventually(t, "all descriptors are closed", func() bool { return descriptors() <= before })

@@ -71,6 +71,9 @@ func (c *Client) LinkGuest() (*os.File, error) {
 
 // linkGuest returns the guest's end of the pump.
 func (h *Holder) linkGuest() (int, error) {
+	if h.outside != nil {
+		return 0, errors.New("only a box can have a guest")
+	}
 	families := availableFamilies()
 	if err := answerEveryRefusal(); err != nil {
 		return 0, err

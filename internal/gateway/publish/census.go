@@ -20,7 +20,8 @@ type census struct {
 func openCensus() *census {
 	c := new(census)
 	for _, name := range []string{"/proc/net/sockstat", "/proc/net/sockstat6"} {
-		if file, err := os.Open(name); err == nil {
+		file, err := os.Open(name)
+		if err == nil {
 			c.files = append(c.files, file)
 		}
 	}

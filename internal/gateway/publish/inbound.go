@@ -23,6 +23,8 @@ const (
 	longestUnscanned = 3 * time.Second
 	// maxEndpoints bounds the TCP ports that are relayed, and also the UDP ports.
 	maxEndpoints = 256
+	// maxInbound bounds the TCP connections that are relayed at once, over all ports.
+	maxInbound = 8192
 	// maxWarnings bounds the different warnings, since the task can cause them.
 	maxWarnings = 16
 	// resolverPort leads to Postern's resolver on all of a pod's addresses.
@@ -73,6 +75,9 @@ func RelayInbound(ctx context.Context, pod Pod) {
 			scanned = time.Now()
 		}
 		in.keepOnly(ctx, wanted)
+		if len(in.limits.slots) == maxInbound {
+			in.warn(fmt.Errorf("the pod's servers have %d connections, so new ones wait", maxInbound))
+		}
 		select {
 		case <-ctx.Done():
 			return
@@ -82,7 +87,7 @@ func RelayInbound(ctx context.Context, pod Pod) {
 }
 
 func newInbound(pod Pod) *inbound {
-	return &inbound{Pod: pod, limits: NewLimits(), relays: make(map[endpoint]io.Closer), warned: make(map[string]bool)}
+	return &inbound{Pod: pod, limits: limitTo(maxInbound), relays: make(map[endpoint]io.Closer), warned: make(map[string]bool)}
 }
 
 // scan returns the endpoints of one protocol that should have a relay.
@@ -172,11 +177,19 @@ func (in *inbound) startTCP(ctx context.Context, addr netip.AddrPort) (io.Closer
 func dialAs(client *net.TCPConn, server netip.AddrPort) (*net.TCPConn, error) {
 	peer, _ := client.RemoteAddr().(*net.TCPAddr)
 	source := netip.AddrPortFrom(peer.AddrPort().Addr().Unmap(), 0)
-	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, _ string, raw syscall.RawConn) (err error) {
-		controlErr := raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_IP, unix.IP_FREEBIND, 1) })
-		return cmp.Or(controlErr, err)
-	}}
+	dialer := net.Dialer{Timeout: dialTimeout, Control: allowAnySource}
 	return dialer.DialTCP(context.Background(), "tcp", source, server)
+}
+
+// allowAnySource also leaves the choice of a port to connect, which can use one port for several servers.
+func allowAnySource(_, _ string, socket syscall.RawConn) (err error) {
+	controlErr := socket.Control(func(fd uintptr) {
+		err = errors.Join(
+			unix.SetsockoptInt(int(fd), unix.SOL_IP, unix.IP_FREEBIND, 1),
+			unix.SetsockoptInt(int(fd), unix.SOL_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1),
+		)
+	})
+	return cmp.Or(controlErr, err)
 }
 
 // startUDP sends from the pod's own address, since the rules would refuse an answer to any other.
