@@ -17,39 +17,45 @@ type entry struct {
 	isOurs     bool
 }
 
-func entries(conflist []byte) ([]entry, error) {
-	var whole map[string]json.RawMessage
-	if err := json.Unmarshal(conflist, &whole); err != nil {
-		return nil, err
-	}
-	decoder := json.NewDecoder(bytes.NewReader(conflist))
-	_, _ = decoder.Token() // The text is a valid object, so the decoder cannot fail on its syntax.
-	for decoder.More() {
-		key, _ := decoder.Token()
-		if key == "plugins" {
-			return readEntries(decoder)
-		}
-		_ = decoder.Decode(new(json.RawMessage))
-	}
-	return nil, errNoPlugins
-}
-
 var errNoPlugins = errors.New("it has no list of plugins")
 
-func readEntries(decoder *json.Decoder) ([]entry, error) {
-	opening, _ := decoder.Token()
-	if opening != json.Delim('[') || !decoder.More() {
+// entries finds the plugins as a runtime does, which takes the last if the key stands twice.
+func entries(conflist []byte) ([]entry, error) {
+	if err := json.Unmarshal(conflist, new(map[string]json.RawMessage)); err != nil {
+		return nil, err
+	}
+	// The text is valid, so no decoder below can fail on its syntax.
+	members := json.NewDecoder(bytes.NewReader(conflist))
+	_, _ = members.Token()
+	var list json.RawMessage
+	var listStart int
+	for members.More() {
+		key, _ := members.Token()
+		var value json.RawMessage
+		_ = members.Decode(&value)
+		if key == "plugins" {
+			list = value
+			listStart = int(members.InputOffset()) - len(value)
+		}
+	}
+	return readEntries(list, listStart)
+}
+
+func readEntries(list json.RawMessage, listStart int) ([]entry, error) {
+	elements := json.NewDecoder(bytes.NewReader(list))
+	opening, _ := elements.Token()
+	if opening != json.Delim('[') || !elements.More() {
 		return nil, errNoPlugins
 	}
 	var found []entry
-	for decoder.More() {
+	for elements.More() {
 		var text json.RawMessage
-		_ = decoder.Decode(&text)
+		_ = elements.Decode(&text)
 		var plugin pluginEntry
 		if err := json.Unmarshal(text, &plugin); err != nil {
 			return nil, err
 		}
-		end := int(decoder.InputOffset())
+		end := listStart + int(elements.InputOffset())
 		found = append(found, entry{start: end - len(text), end: end, isOurs: plugin.Type == Name})
 	}
 	return found, nil
