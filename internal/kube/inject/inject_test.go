@@ -160,14 +160,16 @@ func TestKubeletExpandsNothingOfOurs(t *testing.T) {
 }
 
 func TestLaterEditsSurvive(t *testing.T) {
-	options := Options{Image: "example.com/postern:1", Variables: map[string]string{"A": "one"}}
+	options := Options{Image: "example.com/postern:1", Variables: map[string]string{"A": "one"}, Secrets: []string{"keys"}}
 	edited := strings.NewReplacer(
 		"memory: 512Mi", "memory: 1Gi # big uploads",
+		"emptyDir: {}", "emptyDir: {sizeLimit: 1Gi}",
+		"name: keys\n", "name: keys\n          optional: true\n",
 		"runAsUser: 65532", "runAsUser: 4000",
 		"      value: one\n", "      value: one\n    - {name: OWN, value: $(A)}\n",
 	).Replace(mustInject(t, readSample(t, "pod.yaml"), options).Text)
 
-	got := mustInject(t, edited, Options{Variables: map[string]string{"A": "two"}}).Text
+	got := mustInject(t, edited, Options{Variables: map[string]string{"A": "two"}, Secrets: options.Secrets}).Text
 	if want := strings.NewReplacer("value: one", "value: two", "A=one", "A=two").Replace(edited); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}

@@ -127,7 +127,7 @@ func (p *pod) switchTokenOff() {
 }
 
 // renew brings Postern's items in a list up to date, and leaves the user's in their places.
-// An item that was added before gives way to the fresh one with its key, or goes. The other fresh ones come last.
+// An item that was added before is updated from the fresh one with its key, or goes. The other fresh ones come last.
 func renew(parent *manifest.Value, list string, fresh []*manifest.Value,
 	keyOf func(*manifest.Value) string, wasAdded func(*manifest.Value) bool,
 ) *manifest.Value {
@@ -138,7 +138,7 @@ func renew(parent *manifest.Value, list string, fresh []*manifest.Value,
 		case !wasAdded(item):
 			items = append(items, item)
 		case i >= 0:
-			items = append(items, fresh[i])
+			items = append(items, overlay(item, fresh[i]))
 			fresh = slices.Concat(fresh[:i], fresh[i+1:])
 		}
 	}
@@ -150,6 +150,28 @@ func renew(parent *manifest.Value, list string, fresh []*manifest.Value,
 		return parent.With(list, nil)
 	}
 	return parent
+}
+
+// overlay returns fresh with the fields that the user has added to old, such as a volume's sizeLimit.
+func overlay(old, fresh *manifest.Value) *manifest.Value {
+	if old.IsMap() && fresh.IsMap() {
+		for _, key := range fresh.Keys() {
+			old = old.With(key, overlay(old.Get(key), fresh.Get(key)))
+		}
+		return old
+	}
+	if !fresh.IsList() {
+		return fresh
+	}
+	items := fresh.Items()
+	for i, item := range items {
+		for _, candidate := range old.Items() {
+			if overlay(candidate, item).Equal(candidate) {
+				items[i] = candidate
+			}
+		}
+	}
+	return manifest.List(items...)
 }
 
 func nameOf(item *manifest.Value) string { return item.Get("name").Text() }

@@ -61,6 +61,9 @@ func (e *editor) print(s step, sibling entry, flow bool) string {
 	if flow && isKeyed {
 		text = quote(s.key) + ": " + text
 	}
+	if !strings.Contains(text, "\n") {
+		return text
+	}
 	return indent(text, e.indentation(sibling))
 }
 
@@ -134,6 +137,10 @@ func (e *editor) fillBlock(g gap) {
 		}
 		e.splice(start, e.afterOwnComments(dropped), "")
 		previous = &g.dropped[i]
+	}
+	// If the entry right after a list's dash has gone, the next one moves up to it.
+	if g.before == nil && len(g.added) == 0 && !e.beginsLine(g.dropped[0].start) {
+		e.splice(e.copied, e.skipAny(e.copied, whitespace), "")
 	}
 	sibling := *cmp.Or(previous, g.after)
 	margin := e.indentation(sibling)

@@ -21,6 +21,7 @@ func TestRewrite(t *testing.T) {
 		{"a script", "a: |+\n  # x\n\n\n", `{a: "# x\n\n\n", b: 1}`, "a: |+\n  # x\n\n\nb: 1\n"},
 		{"an empty list", "a: [] # none\nb: 1\n", "{a: [{c: 1}], b: 1}", "a: # none\n- c: 1\nb: 1\n"},
 		{"a removed item", "a:\n- x\n# kept\n- w\n- z\n", "{a: [x, z]}", "a:\n- x\n# kept\n- z\n"},
+		{"a removed first key", "a:\n- b: 1\n  c: 2\n", "{a: [{c: 2}]}", "a:\n- c: 2\n"},
 		{"brackets", "a: {b: [é, 'é]', ], }\n", "{a: {b: [w, é, 'é]', z], c: 1}}", "a: {b: [\"w\", é, 'é]', \"z\", ], \"c\": 1, }\n"},
 		{"JSON", "{\n\t\"a\": 1.50\n}\n", "{a: 1.50, b: [x]}", "{\n\t\"a\": 1.50,\n\t\"b\": [\n\t\t\"x\"\n\t]\n}\n"},
 		{"an alias that changes too", "a: &x\n- 1\nb: *x\n", "{a: [1, 2], b: [1, 2]}", "a: &x\n- 1\n- 2\nb: *x\n"},

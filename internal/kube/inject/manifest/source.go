@@ -188,7 +188,11 @@ func (s source) nextLine(offset int) int {
 // margin returns what precedes the offset on its line.
 func (s source) margin(offset int) string { return s.text[s.lineStart(offset):offset] }
 
-func (s source) beginsLine(offset int) bool { return strings.TrimSpace(s.margin(offset)) == "" }
+// beginsLine does not use margin, since a whole JSON file may be one line.
+func (s source) beginsLine(offset int) bool {
+	before := strings.TrimRight(s.text[:offset], " \t")
+	return before == "" || strings.HasSuffix(before, "\n")
+}
 
 // afterOwnComments returns the end of an entry's last line, or of the comments below it that are indented as a part of it.
 func (s source) afterOwnComments(e entry) int {
