@@ -29,12 +29,14 @@ type removal struct {
 func (r *removal) follow(ctx context.Context, complain complaint) {
 	var retry backoff
 	for {
+		start := time.Now()
 		err := r.api.WatchDriver(ctx, func(exists bool) { r.driverGone.Store(!exists) })
 		if ctx.Err() != nil {
 			return
 		}
 		complain(err)
-		if !sleep(ctx, retry.next(err, retryInterval)) {
+		// The pause counts from the start, so a watch that the server ends in its time is renewed with no gap.
+		if !sleep(ctx, retry.next(err, retryInterval)-time.Since(start)) {
 			return
 		}
 	}

@@ -62,21 +62,22 @@ func TestOldClusterIsToldWhatToGive(t *testing.T) {
 func TestOnlyADeletionSaysThatTheDriverIsGone(t *testing.T) {
 	const (
 		object = driversPath + "/link.postern.internal"
-		watch  = driversPath + "?watch=true&fieldSelector=metadata.name%3Dlink.postern.internal"
+		watch  = driversPath + "?watch=true&resourceVersion=0&fieldSelector=metadata.name%3Dlink.postern.internal"
 	)
 	for name, c := range map[string]struct {
 		replies map[string]string
 		want    []bool
+		fails   bool
 	}{
-		"deleted":           {map[string]string{object: "{}", watch: `{"type":"ADDED"} {"type":"MODIFIED"} {"type":"DELETED"}`}, []bool{true, true, false}},
-		"made later":        {map[string]string{watch: `{"type":"ADDED"}`}, []bool{false, true}},
-		"the watch fails":   {map[string]string{object: "{}", watch: `{"type":"ERROR"} {"ty`}, []bool{true}},
-		"the token is void": {map[string]string{object: "401", watch: "401"}, nil},
+		"deleted":           {map[string]string{object: "{}", watch: `{"type":"ADDED"} {"type":"MODIFIED"} {"type":"DELETED"}`}, []bool{true, true, false}, false},
+		"made later":        {map[string]string{watch: `{"type":"ADDED"}`}, []bool{false, true}, false},
+		"the watch fails":   {map[string]string{object: "{}", watch: `{"type":"ERROR","object":{"message":"late"}}`}, []bool{true}, true},
+		"the token is void": {map[string]string{object: "401", watch: "401"}, nil, true},
 	} {
 		var got []bool
-		_ = serve(t, c.replies).WatchDriver(t.Context(), func(exists bool) { got = append(got, exists) })
-		if !slices.Equal(got, c.want) {
-			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		err := serve(t, c.replies).WatchDriver(t.Context(), func(exists bool) { got = append(got, exists) })
+		if !slices.Equal(got, c.want) || (err != nil) != c.fails {
+			t.Errorf("%s: got %v and %v, want %v", name, got, err, c.want)
 		}
 	}
 }

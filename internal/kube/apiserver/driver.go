@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/postern/postern/internal/kube"
@@ -21,13 +22,17 @@ func (c *Client) WatchDriver(ctx context.Context, exists func(bool)) error {
 		return err
 	}
 	exists(err == nil)
-	events, err := c.open(ctx, driversPath+"?watch=true&fieldSelector=metadata.name%3D"+kube.Driver)
+	// With no version, the server waits for its cache to catch up with etcd, and may end the watch after three seconds.
+	events, err := c.open(ctx, driversPath+"?watch=true&resourceVersion=0&fieldSelector=metadata.name%3D"+kube.Driver)
 	if err != nil {
 		return err
 	}
 	defer events.Close()
 	for decoder := json.NewDecoder(events); ; {
-		var event struct{ Type string }
+		var event struct {
+			Type   string
+			Object struct{ Message string }
+		}
 		err := decoder.Decode(&event)
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -35,8 +40,13 @@ func (c *Client) WatchDriver(ctx context.Context, exists func(bool)) error {
 		if err != nil {
 			return err
 		}
-		if event.Type == "ADDED" || event.Type == "DELETED" {
-			exists(event.Type == "ADDED")
+		switch event.Type {
+		case "ADDED":
+			exists(true)
+		case "DELETED":
+			exists(false)
+		case "ERROR":
+			return fmt.Errorf("watch the CSIDriver: %s", event.Object.Message)
 		}
 	}
 }
