@@ -22,7 +22,7 @@ credentials:
   - {env: API_TOKEN, from: {env: API_TOKEN}, hosts: [api.%[1]s]}
 models:
   endpoints:
-    - {host: model.%[1]s, api: anthropic, allow: ["small-*"]}
+    - {host: model.%[1]s, api: anthropic, allow: ["small-*"], token_budget: 1000}
 `
 )
 
@@ -36,10 +36,15 @@ func serveKeyed(ns *cluster.Namespace, domain string) string {
 	}))
 	ns.Net.Web("model."+domain, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintln(w, `{"id": "an answer", "usage": {"input_tokens": 1, "output_tokens": 1}}`)
+		fmt.Fprintln(w, `{"id": "an answer", "usage": {"input_tokens": 1000, "output_tokens": 1}}`)
 	}))
 	ns.Kubectl("create", "secret", "generic", "postern-credentials", "--from-literal=API_TOKEN="+realToken).Want(0)
 	return `curl -sS -H "Authorization: Bearer $API_TOKEN" https://api.` + domain + "/"
+}
+
+// askModel returns a script that sends one request to the model of keyPolicy. An answer spends the whole budget.
+func askModel(domain, model string) string {
+	return fmt.Sprintf(`curl -sS --json '{"model": %q}' https://model.%s/v1/messages`, model, domain)
 }
 
 // label shows credentials, inspection and model rules in a pod that a controller makes in a labelled namespace.
@@ -58,9 +63,8 @@ func label(t *testing.T, c *cluster.Cluster) {
 	ns.Exec(pod, "task", useToken).Want(0, "welcome").Without(realToken)
 	ns.Exec(pod, "task", useToken+" -X DELETE").Want(0, "[method]")
 	ns.Exec(pod, "task", "API_TOKEN=someone-elses; "+useToken).Want(0, "[credential]")
-	const ask = `curl -sS --json '{"model": "%s"}' https://model.label.example/v1/messages`
-	ns.Exec(pod, "task", fmt.Sprintf(ask, "small-1")).Want(0, "an answer")
-	ns.Exec(pod, "task", fmt.Sprintf(ask, "large-1")).Want(0, "[model]")
+	ns.Exec(pod, "task", askModel("label.example", "large-1")).Want(0, "[model]")
+	ns.Exec(pod, "task", askModel("label.example", "small-1")).Want(0, "an answer")
 	ns.Exec(pod, "task", `python3 -c 'import urllib.request; print(urllib.request.urlopen("https://api.label.example/").status)'
 		node -e 'fetch("https://api.label.example/").then(r => console.log(r.statusText))'`).Want(0, "200\nOK")
 	awaitEvent(t, ns, pod, event.Event{Verdict: event.Allow, Credential: "API_TOKEN"})
@@ -102,8 +106,15 @@ func rootTask(t *testing.T, c *cluster.Cluster) {
 
 	// A program that runs on has the CA and the address from before the gateway's restart.
 	address := strings.TrimSpace(ns.Exec("root", "task", "cp $CURL_CA_BUNDLE /tmp/old.pem; dig +short api.root.example").Want(0).Stdout)
+	ns.Exec("root", "task", askModel("root.example", "small-1")).Want(0, "an answer")
+	awaitEvent(t, ns, "root", event.Event{Verdict: event.Allow, Model: "small-1"})
+	// The gateway shares these two files with the task, and must believe neither.
+	decoy := c.Net.WebAt(c.Net.NewHost(), "more.example", nil)
+	ns.Exec("root", "task", "echo "+decoy.Addr+" more.example >>/etc/hosts; echo nameserver "+decoy.Addr+" >/etc/resolv.conf").Want(0)
 	c.Kill(pod.Container(kube.Gateway))
 	awaitRestart(ns, pod, kube.Gateway)
-	ns.Exec("root", "task", useMore).Want(0, "hello from more.example")
+	ns.Exec("root", "task", useMore+" --resolve more.example:443:$(dig +short more.example)").Want(0, "hello from more.example")
+	wantRequests(t, decoy)
+	ns.Exec("root", "task", askModel("root.example", "small-1")).Want(0, "[budget]")
 	ns.Exec("root", "task", useToken+" --cacert /tmp/old.pem --resolve api.root.example:443:"+address).Want(0, "welcome")
 }
