@@ -15,7 +15,7 @@ func (c Case) AwaitEvents(read func() testnet.Events, earlier testnet.Events) te
 	var events testnet.Events
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		events = read()[len(earlier):]
-		if c.Event == (event.Event{}) || len(events.Like(c.Event)) > 0 {
+		if c.Event == (event.Event{}) || events.Like(c.Event).Sum().Count > 0 {
 			break
 		}
 	}

@@ -29,6 +29,8 @@ func TestCluster(t *testing.T) {
 			})
 		}
 	})
+	// Twenty Jobs at once take all the processor time of a small machine.
+	t.Run("metrics", func(t *testing.T) { metrics(t, c.For(t)) })
 	t.Run("failures", func(t *testing.T) { failures(t, c.For(t)) })
 	t.Run("totals", func(t *testing.T) { metricsOutlastTheAgent(t, c.For(t)) })
 	t.Run("uninstall", func(t *testing.T) { uninstall(t, c.For(t), untouched) })

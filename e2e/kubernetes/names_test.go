@@ -33,7 +33,7 @@ func names(t *testing.T, c *cluster.Cluster) {
 	}
 	awaitOutput(ns, "server", "curl -sm5 http://web/ http://other/ http://headless:8080/ | grep -c served", "3")
 
-	for _, pod := range []string{"exact", "wildcard", "audit"} {
+	for _, pod := range []string{"exact", "wildcard"} {
 		ns.Exec(pod, "task", "for host in web web.names web.names.svc web.names.svc.cluster.local; do curl -sS http://$host/; done").
 			Want(0, "served\nserved\nserved\nserved\n")
 	}
@@ -43,6 +43,7 @@ func names(t *testing.T, c *cluster.Cluster) {
 	ns.Exec("exact", "task", "curl -sS http://"+ns.Pod("server").Status.PodIP+":8080/").Want(0, "[direct_ip]")
 	ns.Exec("wildcard", "task", "curl -sS http://headless:8080/").Want(0, "served")
 	ns.Exec("wildcard", "task", "curl -sS https://audited.example/").Want(6)
+	ns.Exec("audit", "task", "curl -sS http://web/").Want(0, "web.names.svc.cluster.local", "[private_address]")
 	ns.Exec("audit", "task", "curl -sS https://audited.example/").Want(0, "hello from audited.example")
 
 	// Only a rule that names the API server leads there.

@@ -9,7 +9,6 @@ import (
 // sideBySide are the parts that run at once, while the chart is installed. None may disturb the node.
 var sideBySide = map[string]func(*testing.T, *cluster.Cluster){
 	"admission": admission,
-	"metrics":   metrics,
 	"table":     table,
 	"ordinary":  ordinary,
 	"job":       job,
