@@ -12,8 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/postern/postern/internal/sys/cure"
-	"github.com/postern/postern/internal/sys/inpod"
 	"github.com/postern/postern/internal/sys/hostpath"
+	"github.com/postern/postern/internal/sys/inpod"
 )
 
 // FindBwrap returns the bwrap to use, never one that a task could have written.
