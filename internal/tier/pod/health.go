@@ -23,7 +23,8 @@ const healthSocket = "health"
 
 func notClosed(evidence error) error {
 	return cure.With(fmt.Errorf("the pod's network is not closed: %w", evidence),
-		"Check that the node agent runs on this node, and that the pod has no hostNetwork and no sandboxing runtime such as gVisor")
+		"Delete the pod, since its network was made without Postern's CNI plugin. If the next one fails too, "+
+			"check that the node agent runs on this node, and that the pod has no sandboxing runtime such as gVisor")
 }
 
 func checkNoLink() error {
