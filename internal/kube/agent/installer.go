@@ -16,6 +16,8 @@ import (
 // reloadTime is what a runtime is given to notice a changed conflist. It has no way to say that it has.
 const reloadTime = 2 * time.Second
 
+var errRemoved = errors.New("the chart is being uninstalled")
+
 // installer keeps the plugin installed. Any goroutine may use it.
 type installer struct {
 	cni.Installation
@@ -34,7 +36,9 @@ func (i *installer) run(ctx context.Context, complain complaint) error {
 	return onEachChange(ctx, i.ConfDir, func() {
 		_, err := i.ensure()
 		i.outcome.Store(&err)
-		complain(err)
+		if !errors.Is(err, errRemoved) {
+			complain(err)
+		}
 	})
 }
 
@@ -68,7 +72,7 @@ func (i *installer) ensure() (changed time.Time, err error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.removed {
-		return time.Time{}, errors.New("the chart is being uninstalled")
+		return time.Time{}, errRemoved
 	}
 	_, err = os.Stat(i.Program())
 	if err != nil || !i.copied {
