@@ -42,14 +42,14 @@ func wantNames(t *testing.T, dir string, want ...string) {
 }
 
 func TestModeComesFromTheOptionsAlone(t *testing.T) {
-	modes := map[Options]fs.FileMode{{}: 0o600, {Durable: true}: 0o600, {Public: true}: 0o644}
+	modes := map[*Options]fs.FileMode{{}: 0o600, {Durable: true}: 0o600, {Public: true}: 0o644, {Mode: 0o751}: 0o751}
 	defer syscall.Umask(syscall.Umask(0))
 	for _, umask := range []int{0, 0o077} {
 		syscall.Umask(umask)
 		for options, want := range modes {
 			path := filepath.Join(t.TempDir(), "file")
 			must(t, os.WriteFile(path, []byte("a longer, earlier text"), 0o777))
-			must(t, Write(path, []byte("new"), options))
+			must(t, Write(path, []byte("new"), *options))
 			wantContent(t, path, "new")
 			wantNames(t, filepath.Dir(path), "file")
 			info, err := os.Stat(path)
