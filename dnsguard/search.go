@@ -54,10 +54,11 @@ func (g *Guard) isSearchForAllowed(rules *ruleset.Set, host ruleset.Host) bool {
 
 // mayBeSearchForFullName is true for NAME.DOMAIN where NAME has a dot. A resolver with a high
 // ndots tries that before NAME. If it got an address, the user would be asked about the wrong host.
+// In a pod that holds for any NAME, since a Service's bare name is tried with domains where it is not.
 func (g *Guard) mayBeSearchForFullName(host ruleset.Host) bool {
 	return slices.ContainsFunc(g.Search, func(domain string) bool {
 		short, searched := strings.CutSuffix(host.Name(), "."+domain)
-		return searched && strings.Contains(short, ".")
+		return searched && (strings.Contains(short, ".") || g.Outside != nil)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/postern/postern/event"
 	"github.com/postern/postern/ruleset"
 )
 
@@ -68,6 +69,22 @@ func TestInAPodAWildcardAnswersOnlyForNamesThatExist(t *testing.T) {
 	slices.Sort(asked)
 	if !slices.Equal(asked, []string{"broken.svc.k", "example.test.svc.k", "web.ns.svc.k"}) {
 		t.Errorf("these names went outside: %q", asked)
+	}
+}
+
+func TestInAPodNoCandidateIsAskedAbout(t *testing.T) {
+	f := newFixture(t)
+	f.Search = []string{"ns.svc.k", "svc.k", "k"}
+	f.Outside = new(Outside)
+	f.Unlisted = event.SinkFunc(func(event.Event) {})
+	for name, want := range map[string]string{
+		"web.ns.svc.k.": "NXDOMAIN (deny not_allowed)",
+		"web.k.":        "NXDOMAIN (deny not_allowed)",
+		"web.":          "NOERROR",
+	} {
+		if got := f.ask(name, dns.TypeAAAA); got != want {
+			t.Errorf("%s: %s, want %s", name, got, want)
+		}
 	}
 }
 

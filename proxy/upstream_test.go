@@ -89,7 +89,8 @@ func TestSilentUpstreamIsGivenUp(t *testing.T) {
 		cancel()
 		_, _ = io.Copy(io.Discard, conn)
 	}()
-	_, err := new(upstreams).tunnel(ctx, Upstream{Address: listener.Addr().String()}, call{target: must(ruleset.ParseTarget("good.test", 443))})
+	chain := upstreams{dial: new(net.Dialer).DialContext}
+	_, err := chain.tunnel(ctx, Upstream{Address: listener.Addr().String()}, call{target: must(ruleset.ParseTarget("good.test", 443))})
 	if err == nil || err.Error() != "the upstream proxy did not answer in time" {
 		t.Errorf("got %v", err)
 	}
