@@ -29,6 +29,7 @@ func runPlugin(t *testing.T, folder node.Folder, verb, cniArgs, members string) 
 	cmd.Env = []string{
 		"CNI_COMMAND=" + verb, "CNI_CONTAINERID=new", "CNI_IFNAME=eth0", "CNI_PATH=/none", "CNI_ARGS=" + cniArgs,
 		"CNI_NETNS=" + filepath.Join(t.TempDir(), "gone"),
+		"GORACE=atexit_sleep_ms=0", // Otherwise the race detector adds a second to each call.
 	}
 	cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"cniVersion":"1.1.0","name":"pods","type":%q,"posternFolder":%q,%s}`, Name, folder, members))
 	output, err := cmd.Output()
