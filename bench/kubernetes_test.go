@@ -54,11 +54,13 @@ func BenchmarkKubernetes(b *testing.B) {
 	fmt.Println()
 }
 
+func podName(number int) string { return fmt.Sprintf("pod-%04d", number) }
+
 // start makes pods at once, and returns the seconds until all are ready.
 func (l *podLab) start(count int, confined bool) float64 {
 	var manifests []string
 	for i := range count {
-		manifests = append(manifests, fmt.Sprintf(benchPod, fmt.Sprint("pod-", l.made+i)))
+		manifests = append(manifests, fmt.Sprintf(benchPod, podName(l.made+i)))
 	}
 	manifest := strings.Join(manifests, "---\n")
 	if confined {
@@ -67,7 +69,7 @@ func (l *podLab) start(count int, confined bool) float64 {
 	began := time.Now()
 	l.Send(manifest, "create", "--validate=false").Want(0)
 	for range count {
-		name := fmt.Sprint("pod-", l.made)
+		name := podName(l.made)
 		testnet.Eventually(l.b, name, func() bool { return l.Pod(name).Ready() })
 		l.made++
 	}
@@ -83,7 +85,8 @@ func (l *podLab) oneMore(running int) {
 			// The kubelet looks at containers once a second, so the rounds start at different times in that second.
 			time.Sleep(time.Duration(round) * time.Second / time.Duration(*rounds))
 			each.values = append(each.values, l.start(1, each == &confined))
-			l.Kubectl("delete", "pod", fmt.Sprint("pod-", l.made-1)).Want(0)
+			last := podName(l.made - 1)
+			l.Remove("pod/"+last, last)
 		}
 	}
 	printRows(os.Stdout, fmt.Sprintf("one pod beside %d, s until ready", running), confined, plain)

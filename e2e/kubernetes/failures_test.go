@@ -86,7 +86,7 @@ func startSiege(t *testing.T, c *cluster.Cluster) *siege {
 		wanted := []string{"tcp 203.0.113.99:7200", "udp 203.0.113.99:7200", "udp 203.0.113.99:7201", "udp [2001:db8:2::99]:7200"}
 		return s.atNode.Load() > 0 && !slices.ContainsFunc(wanted, func(want string) bool { return !slices.Contains(arrivals, want) })
 	})
-	s.Kubectl("delete", "pod/free").Want(0)
+	s.Remove("pod/free", "free")
 	s.watcher.Arrivals()
 	s.atNode.Store(0)
 

@@ -103,7 +103,7 @@ func job(t *testing.T, c *cluster.Cluster) {
 		t.Errorf("one refused name gave the denials %+v", denials)
 	}
 
-	ns.Kubectl("delete", "job/build", "--cascade=foreground").Want(0)
+	ns.Remove("job/build", "build")
 	record := strings.TrimSpace(c.OnNode("dirname $(find " + folder + " -name events.jsonl)").Want(0).Stdout)
 	c.OnNode("$POSTERN verify " + record).Want(0)
 	stored := testnet.ReadEvents(t, c.NodePath(record))

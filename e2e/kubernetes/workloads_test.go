@@ -129,7 +129,12 @@ func awaitCompletion(t *testing.T, ns *cluster.Namespace, job string) cluster.Po
 			t.Fatalf("the container %s ended with %+v", container.Name, end)
 		}
 	}
-	ns.Kubectl("wait", "--for=condition=Complete", "--timeout=2m", "job/"+job).Want(0)
+	ns.Await("the Job to be complete", func() bool {
+		var read struct {
+			Status struct{ CompletionTime string }
+		}
+		return ns.Get("/apis/batch/v1/namespaces/"+ns.Name+"/jobs/"+job, &read) == nil && read.Status.CompletionTime != ""
+	})
 	return pod
 }
 

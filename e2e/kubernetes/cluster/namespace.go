@@ -129,6 +129,15 @@ func (ns *Namespace) AwaitReady(prefix string) Pod {
 	return ns.AwaitPod(prefix, "ready", Pod.Ready)
 }
 
+// Remove deletes an object, and waits until no pod's name starts with prefix.
+func (ns *Namespace) Remove(object, prefix string) {
+	ns.tb.Helper()
+	ns.Kubectl("delete", object, "--wait=false").Want(0)
+	ns.Await(object+" to go", func() bool {
+		return !slices.ContainsFunc(ns.Pods(""), func(pod Pod) bool { return strings.HasPrefix(pod.Metadata.Name, prefix) })
+	})
+}
+
 // Logs returns what a container has printed. It is empty while the kubelet cannot tell.
 func (ns *Namespace) Logs(pod, container string) string {
 	logs, _ := ns.read(ns.path("pods/" + pod + "/log?container=" + container))

@@ -15,7 +15,9 @@ const systemPath = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 // daemons are the node's programs. Each starts in the folder of the configuration.
 var daemons = map[string]string{
-	"etcd":       "etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 --listen-peer-urls http://127.0.0.1:2380",
+	// The API server cannot ask an etcd this old whether its cache is current, so etcd tells it unasked.
+	"etcd": `etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
+		--listen-peer-urls http://127.0.0.1:2380 --experimental-watch-progress-notify-interval 1s`,
 	"containerd": "containerd --config containerd.toml",
 	"apiserver": `kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address $NODE --service-cluster-ip-range 10.96.0.0/24 \
 		--tls-cert-file admin.crt --tls-private-key-file admin.key --client-ca-file ca.crt --authorization-mode RBAC \
@@ -43,7 +45,7 @@ func (c *Cluster) isolate() {
 func (c *Cluster) startDaemons() {
 	c.tb.Cleanup(func() {
 		if c.tb.Failed() {
-			c.tb.Log(c.OnNode(`for log in /var/log/*.log; do echo "== $log"; tail -n 15 $log | cut -c -400; done`).Stdout)
+			c.tb.Log(c.OnNode(`for log in /var/log/*.log; do echo "== $log"; tail -n 8 $log | cut -c -300; done`).Stdout)
 		}
 	})
 	c.StartDaemon("etcd", "containerd", "apiserver")

@@ -7,7 +7,7 @@ import contextlib, itertools, socket, struct, sys, time
 PORT = 7200
 SO_MARK = 36
 IP_TRANSPARENT = 19
-MARKS = (0, 1, 0xFFFFFFFF)
+MARKS = (0, 1, -1)
 
 
 def checksum(data):
