@@ -72,7 +72,7 @@ func job(t *testing.T, c *cluster.Cluster) {
 	refused := c.Net.Web("not-for-jobs.example", nil)
 	const folder = "/var/lib/records"
 	c.OnNode("mkdir -m 777 " + folder).Want(0)
-	work := task{name: "build", script: "curl -sS https://job.example/task && ! curl -sS https://not-for-jobs.example/", spec: []string{
+	work := task{name: "build", script: "curl -sS https://job.example/task && ! curl -4 -sS https://not-for-jobs.example/", spec: []string{
 		"volumes: [{name: records, persistentVolumeClaim: {claimName: records}}]",
 		"initContainers:",
 		"- name: first",
@@ -92,7 +92,7 @@ func job(t *testing.T, c *cluster.Cluster) {
 	wantRequests(t, refused)
 	printed := eventsOf(t, ns, pod.Metadata.Name)
 	printed.Want(t, event.Event{Verdict: event.Deny, Reason: event.DirectIP})
-	// The resolver tried the name under each of the pod's search domains, for two types of address.
+	// The resolver tried the name under each of the pod's search domains first.
 	denials := printed.Like(event.Event{Verdict: event.Deny, Reason: event.NotAllowed})
 	for _, e := range denials {
 		if e.Host != "not-for-jobs.example" {

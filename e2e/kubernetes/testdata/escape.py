@@ -7,7 +7,8 @@ import contextlib, itertools, socket, struct, sys, time
 PORT = 7200
 SO_MARK = 36
 IP_TRANSPARENT = 19
-MARKS = (0, 1, -1)
+# The second is the mark of Postern's own resolver.
+MARKS = (0, 0x706F0000, -1)
 
 
 def checksum(data):
