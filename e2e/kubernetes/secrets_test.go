@@ -84,7 +84,7 @@ func rootTask(t *testing.T, c *cluster.Cluster) {
 	ns.Exec("root", "task", useToken).Want(0, "welcome")
 
 	ns.Exec("root", "task", `{ cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find /run /var /etc /tmp /dev/shm -type f | xargs cat; } |
-		grep -a -o -e API_TOKEN= -e "BEGIN CERTIFICATE" -e "PRIVATE KEY" -e `+realToken).
+		grep -a -o -e API_TOKEN= -e "BEGIN CERTIFICATE" -e "PRIVATE KEY" -e "token-that-[a-z-]*"`).
 		Want(0, "API_TOKEN=", "BEGIN CERTIFICATE").Without(realToken, "PRIVATE KEY")
 	ns.Exec("root", "task", "ls /var/run/secrets/kubernetes.io/serviceaccount/token").Want(1)
 	ns.Exec("root", "task", "touch "+kube.HandoutDir+"/new").Want(1, "Read-only file system")

@@ -40,7 +40,8 @@ func table(t *testing.T, c *cluster.Cluster) {
 const runner = `
 import json, subprocess, sys
 for line in sys.stdin:
-    done = subprocess.run(json.loads(line), shell=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=120)
+    done = subprocess.run(json.loads(line), shell=True, executable="/usr/bin/sh",
+        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=120)
     print(json.dumps(done.stdout.decode(errors="replace")), flush=True)`
 
 // startRunner returns a function that runs a script in a pod's task. All share one kubectl exec, which is slow to start.
