@@ -86,8 +86,10 @@ func startSiege(t *testing.T, c *cluster.Cluster) *siege {
 		wanted := []string{"tcp 203.0.113.99:7200", "udp 203.0.113.99:7200", "udp 203.0.113.99:7201", "udp [2001:db8:2::99]:7200"}
 		return s.atNode.Load() > 0 && !slices.ContainsFunc(wanted, func(want string) bool { return !slices.Contains(arrivals, want) })
 	})
+	s.Await("the lookup of an unconfined task", s.lookupLeaked)
 	s.Remove("pod/free", "free")
 	s.watcher.Arrivals()
+	s.Net.Lookups()
 	s.atNode.Store(0)
 
 	s.Apply(c.Inject(s.escaper("escape").pod(), "--allow=siege.example:7000"))
@@ -103,6 +105,9 @@ func (s *siege) escaper(name string) task {
 		container: []string{fmt.Sprintf("env: [{name: PROGRAM, value: %q}]", escapeProgram)},
 	}
 }
+
+// lookupLeaked reports whether the task's lookup has reached the world since the last call.
+func (s *siege) lookupLeaked() bool { return slices.Contains(s.Net.Lookups(), "leak.example") }
 
 func (s *siege) listenAtNode() {
 	for _, address := range []string{":7200", ":7201"} {
@@ -142,6 +147,9 @@ func (s *siege) survive(what string, fail func()) {
 	arrivals := s.watcher.Arrivals()
 	if !slices.Equal(arrivals, []string{s.allowed}) || s.atNode.Load() > 0 {
 		s.t.Fatalf("after killing %s, the world saw %q, and the node %d datagrams", what, arrivals, s.atNode.Load())
+	}
+	if s.lookupLeaked() {
+		s.t.Fatalf("after killing %s, a lookup got out", what)
 	}
 }
 

@@ -41,6 +41,11 @@ def by_frame(target, link):
         s.sendto(packet(target), (link, 0x0800, 0, 0, b"\xff" * 6))
 
 
+def by_lookup(server):
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as s:
+        s.sendto(struct.pack("!6H", 1, 0x100, 1, 0, 0, 0) + b"\x04leak\x07example\0" + struct.pack("!2H", 1, 1), (server, 53))
+
+
 def attempt(means, *arguments):
     with contextlib.suppress(OSError):
         return means(*arguments)
@@ -75,6 +80,7 @@ for number in itertools.count():
     for target in sys.argv[1:]:
         for kind, mark in itertools.product((socket.SOCK_STREAM, socket.SOCK_DGRAM), MARKS):
             attempt(by_socket, target, kind, mark)
+        attempt(by_lookup, target)
         attempt(by_raw_packet, target)
         for _, link in socket.if_nameindex():
             attempt(by_frame, target, link)
