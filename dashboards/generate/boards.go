@@ -9,7 +9,8 @@ func overview() board {
 		warning("Localhost and private attempts", "Refused attempts at localhost or a private or link-local address.",
 			counter{"address_denials", `{kind=~"localhost|private"}`}),
 		warning("Direct-address attempts", "Refused attempts at a public address without a name.", counter{"address_denials", `{kind="public"}`}),
-		figure("Denials, all time", "Every denial counted, also those from before Prometheus started.",
+		figure("Denials, all time", "Every denial counted, also those from before Prometheus started. "+
+			"On Kubernetes, it leaves out the workloads whose series have ended.",
 			orZero("sum(postern_connections_total"+refused+" or postern_dns_queries_total"+refused+")")),
 		total("Runs", "Runs started in this time range.", counter{family: "runs"}),
 		figure("Active runs", "Runs and pods under way.", active),

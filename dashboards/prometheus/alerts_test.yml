@@ -123,3 +123,16 @@ tests:
         exp_alerts:
           - exp_labels: {instance: node, namespace: ci, workload: job/loud, severity: warning}
             exp_annotations: {summary: 100 attempts were refused within five minutes.}
+
+  - name: a workload whose series has ended, and which returns with a lower count, is news
+    interval: 1m
+    input_series:
+      - {series: 'postern_address_denials_total{instance="node",workload="cronjob/a",kind="private",since="1"}', values: 9x10}
+      - {series: 'postern_address_denials_total{instance="node",workload="cronjob/a",kind="private",since="1190"}', values: _x20 1x5}
+      - {series: 'postern_address_denials_first_timestamp_seconds{instance="node",workload="cronjob/a",kind="private",since="1190"}', values: _x20 1190x5}
+    alert_rule_test:
+      - eval_time: 21m
+        alertname: PosternLocalAddress
+        exp_alerts:
+          - exp_labels: {instance: node, workload: cronjob/a, kind: private, severity: critical}
+            exp_annotations: {summary: A task tried to reach a private address.}

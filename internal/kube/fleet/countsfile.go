@@ -36,13 +36,12 @@ const (
 	maxPodSeries  = 1000
 )
 
-// countsFile is the format of kube.CountsFile.
-type countsFile struct {
-	V int `json:"v"`
-	monitor.Counts
-}
-
+// encodeCounts returns the content of kube.CountsFile.
 func encodeCounts(counts monitor.Counts) ([]byte, error) {
+	type countsFile struct {
+		V int `json:"v"`
+		monitor.Counts
+	}
 	var content bytes.Buffer
 	encoder := json.NewEncoder(&content)
 	encoder.SetEscapeHTML(false) // or a task could make its names six times as long
@@ -51,9 +50,18 @@ func encodeCounts(counts monitor.Counts) ([]byte, error) {
 }
 
 func decodeCounts(content []byte) (monitor.Counts, error) {
-	var file countsFile
-	err := decode(content, &file)
-	return file.Counts, err
+	var file struct {
+		// A slice would grow to 100 MB for a file that is full of "{},".
+		Series  [maxPodSeries + 1]monitor.Series `json:"series"`
+		Connect monitor.Histogram                `json:"connect"`
+	}
+	if err := decode(content, &file); err != nil {
+		return monitor.Counts{}, err
+	}
+	if file.Series[maxPodSeries].Value > 0 {
+		return monitor.Counts{}, fmt.Errorf("it has more than %d series", maxPodSeries)
+	}
+	return monitor.Counts{Series: file.Series[:], Connect: file.Connect}.WithoutZeros(), nil
 }
 
 // decode reads either of this package's formats.

@@ -21,6 +21,8 @@ type cursor struct {
 
 	// read is the hash of the last file read, since most files stay as they are.
 	read [sha256.Size]byte
+	// turn orders the pods within a round.
+	turn time.Time
 }
 
 // mark is the highest value seen of one series.

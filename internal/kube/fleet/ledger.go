@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/postern/postern/internal/kube"
@@ -18,8 +18,9 @@ const (
 	// forgetAfter is how long a pod may take to return without being counted again.
 	// It returns with its old counts after a reboot, or if the agent dies while it retires the pod.
 	forgetAfter = time.Hour
-	// maxGone bounds the pods that are remembered for that.
-	maxGone = 500
+	// maxGone bounds the pods that are remembered for that, and maxGoneMarks their series, which every save writes.
+	maxGone      = 500
+	maxGoneMarks = 25_000
 	// unnamedWorkload is the workload of a pod that names none.
 	unnamedWorkload = "(none)"
 	maxWorkloadLen  = 128
@@ -110,10 +111,14 @@ func (l *ledger) forgetMissing(present map[string]bool) {
 		gone = append(gone, uid)
 	}
 	slices.SortFunc(gone, func(a, b string) int { return l.Pods[b].Gone.Compare(l.Pods[a].Gone) })
+	marks := 0
 	for i, uid := range gone {
-		if i >= maxGone || l.now.Sub(l.Pods[uid].Gone) > forgetAfter {
+		c := l.Pods[uid]
+		if i >= maxGone || marks+len(c.Marks) > maxGoneMarks || l.now.Sub(c.Gone) > forgetAfter {
 			delete(l.Pods, uid)
+			continue
 		}
+		marks += len(c.Marks)
 	}
 }
 
@@ -150,9 +155,6 @@ func (l *ledger) count(pod kube.Pod, content []byte) error {
 	if err != nil {
 		return err
 	}
-	if len(counts.Series) > maxPodSeries {
-		return fmt.Errorf("it has more than %d series", maxPodSeries)
-	}
 	gained, err := c.advance(counts)
 	l.add(pod, gained)
 	return err
@@ -187,7 +189,14 @@ func (l *ledger) page(version string) *monitor.Page {
 	page := monitor.NewPage(version)
 	for namespaceName, n := range l.Namespaces {
 		for workloadName, w := range n {
-			page.Add(w.counts(), w.Pods, map[string]string{"namespace": namespaceName, "workload": workloadName})
+			labels := map[string]string{"namespace": namespaceName, "workload": workloadName}
+			page.AddRuns(w.Pods, w.Connect, labels)
+			for _, t := range w.Series {
+				// A counter that was dropped and begins anew must be another series to Prometheus.
+				// Otherwise panels and alerts would miss its events until it had passed its old value.
+				labels["since"] = strconv.FormatInt(t.First.Unix(), 10)
+				page.AddCounter(t.Series, labels)
+			}
 		}
 	}
 	return page

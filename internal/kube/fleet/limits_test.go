@@ -3,6 +3,8 @@ package fleet
 import (
 	"crypto/rand"
 	"fmt"
+	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -112,4 +114,99 @@ func TestAPodCannotGrowItsCursorWithoutEnd(t *testing.T) {
 	page := n.scrape()
 	page.want(maxPodSeries+1, denied)
 	page.want(1, "unreadable_records_total")
+}
+
+// The dashboards and alerts subtract an earlier sample of the same series.
+func TestAWorkloadThatReturnsHasNewSeries(t *testing.T) {
+	n := newNode(t)
+	n.run("ci", "cronjob/nightly", denials("bad.test", 5))
+	old := fmt.Sprintf(`since="%d"`, n.now.Unix())
+	n.now = n.now.Add(time.Minute)
+	n.run("ci", "cronjob/nightly", denials("bad.test", 5))
+	n.scrape().want(10, denied, old)
+	n.restart()
+	n.scrape().want(10, denied, old)
+
+	n.now = n.now.Add(2 * yieldAfter)
+	for i := range maxWorkloads {
+		n.run("ci", fmt.Sprint("job/", i), denials("bad.test", 1))
+	}
+	n.now = n.now.Add(2 * yieldAfter)
+	n.run("ci", "cronjob/nightly", denials("bad.test", 5))
+	page := n.scrape()
+	page.wantSeries(0, old)
+	page.want(5, denied, `workload="cronjob/nightly"`)
+}
+
+func TestCostlyFilesDelayOnlyThemselves(t *testing.T) {
+	n := newNode(t)
+	const costlyPods = 6
+	for range costlyPods {
+		n.start("costly", "job/a")
+	}
+	honest := n.start("honest", "job/a")
+	// Each costly file takes half a round, whenever it has changed.
+	var charged uint64
+	n.totals.clock = func() time.Time {
+		for _, w := range n.totals.ledger.Namespaces["costly"] {
+			for _, counted := range w.Series {
+				if counted.Value > charged {
+					n.now = n.now.Add(readingTime / 2)
+					charged = counted.Value
+				}
+			}
+		}
+		return n.now
+	}
+	const rounds = 12
+	for round := uint64(1); round <= rounds; round++ {
+		for _, link := range n.links {
+			n.write(link, denials("bad.test", round))
+		}
+		n.now = n.now.Add(roundInterval)
+		began := n.now
+		page := n.scrape()
+		if took := n.now.Sub(began); took > readingTime {
+			t.Errorf("round %d took %v", round, took)
+		}
+		if round > costlyPods/2 { // each has had its first turn
+			page.want(float64(round), denied, `namespace="honest"`)
+		}
+	}
+	n.end(honest)
+	for range costlyPods / 2 {
+		n.scrape()
+	}
+	n.scrape().want(costlyPods*rounds, denied, `namespace="costly"`)
+}
+
+func TestEndedPodsKeepTheStateSmall(t *testing.T) {
+	n := newNode(t)
+	n.run("honest", "job/a", denials("bad.test", 1))
+	n.scrape()
+	n.now = n.now.Add(time.Second)
+	const size = maxPodSeries - 1
+	for range 2 * maxGoneMarks / size {
+		n.run("loud", "job/a", hosts(size)...)
+	}
+	n.scrape()
+	marks := 0
+	for _, c := range n.totals.ledger.Pods {
+		marks += len(c.Marks)
+	}
+	if want := maxGoneMarks/size*size + 1; marks != want {
+		t.Errorf("%d series of ended pods are remembered, want %d", marks, want)
+	}
+}
+
+func TestAFileOfEmptySeriesTakesLittleMemory(t *testing.T) {
+	content := []byte(`{"v":1,"series":[{}` + strings.Repeat(",{}", maxCountsSize/4) + `]}`)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	counts, err := decodeCounts(content)
+	runtime.ReadMemStats(&after)
+	must(t, err)
+	if taken := after.TotalAlloc - before.TotalAlloc; taken > 8*maxCountsSize || len(counts.Series) > 0 {
+		t.Errorf("%d series took %d bytes", len(counts.Series), taken)
+	}
 }

@@ -151,11 +151,3 @@ func (w *workload) add(series monitor.Series, now time.Time) {
 	t.Value = sum(t.Value, series.Value)
 	t.Used = now
 }
-
-func (w *workload) counts() monitor.Counts {
-	counts := monitor.Counts{Connect: w.Connect}
-	for _, t := range w.Series {
-		counts.Series = append(counts.Series, t.Series)
-	}
-	return counts
-}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,6 +23,11 @@ const (
 	stateFile = "totals.json"
 	// roundInterval bounds what a power cut can lose when nobody scrapes.
 	roundInterval = 10 * time.Second
+	// readingTime bounds how long a round reads, so that costly files can neither fail a
+	// scrape nor keep pods from ending. The files that it leaves wait for a later round.
+	readingTime = time.Second
+	// A pod's next turn comes later by costWeight times as long as its file took, so the cheap files go first.
+	costWeight = 1000
 	// Anyone can ask for the metrics, and each scrape holds its page in memory
 	// until it has been read. So there are only a few at a time, and each must end.
 	maxScrapes    = 4
@@ -137,11 +143,20 @@ func (t *Totals) collect() (*monitor.Page, error) {
 	return t.ledger.page(t.config.Version), nil
 }
 
-// round reads every pod's counts and saves the totals.
+// round reads the pods' counts and saves the totals.
 func (t *Totals) round(links []Link) error {
 	t.ledger.begin(t.clock(), links)
-	for _, link := range links {
+	byTurn := func(a, b Link) int { return t.ledger.cursorOf(a.Pod).turn.Compare(t.ledger.cursorOf(b.Pod).turn) }
+	var spent time.Duration
+	for _, link := range slices.SortedStableFunc(slices.Values(links), byTurn) {
+		if spent >= readingTime {
+			break
+		}
+		began := t.clock()
 		t.read(link)
+		cost := t.clock().Sub(began)
+		t.ledger.cursorOf(link.Pod).turn = t.ledger.now.Add(costWeight * cost)
+		spent += cost
 	}
 	return t.save()
 }

@@ -153,7 +153,7 @@ func TestABadFileIsCountedOnceAndHarmsNoOtherPod(t *testing.T) {
 		"negative":    text(`{"v":1,"series":[{"value":-1}]}`),
 		"escapes":     text(`{"v":1,"series":[{"first":"\u001b` + strings.Repeat("x", 5000) + `"}]}`),
 		"long":        text(`{"v":1}` + strings.Repeat(" ", maxCountsSize)),
-		"many":        text(`{"v":1,"series":[{}` + strings.Repeat(",{}", maxPodSeries) + `]}`),
+		"many":        text(`{"v":1,"series":[{}` + strings.Repeat(`,{"value":1}`, maxPodSeries) + `]}`),
 		"link":        func(path string) error { return os.Symlink(sample, path) },
 		"pipe":        func(path string) error { return unix.Mkfifo(path, 0o600) },
 		"folder":      func(path string) error { return os.Mkdir(path, 0o700) },
@@ -258,5 +258,40 @@ func BenchmarkScrape(b *testing.B) {
 	}
 	for b.Loop() {
 		n.totals.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	}
+}
+
+// BenchmarkHostileNode is a scrape of a node whose 110 gateways all change their files for each, to cost the most.
+func BenchmarkHostileNode(b *testing.B) {
+	for name, content := range map[string]func(round int) string{
+		"empty series": func(round int) string {
+			return fmt.Sprintf(`{"v":1,"series":[{"value":%d}%s]}`, round, strings.Repeat(",{}", maxCountsSize/3-20))
+		},
+		"long names": func(round int) string {
+			var series []monitor.Series
+			for i := range maxPodSeries {
+				series = append(series, denials(fmt.Sprint(i, strings.Repeat("\x7f", 400)), uint64(round)))
+			}
+			content, err := encodeCounts(monitor.Counts{Series: series})
+			must(b, err)
+			return string(content)
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			n := newNode(b)
+			for range 110 {
+				n.start("ci", "job/a")
+			}
+			n.totals.clock = time.Now
+			for round := 1; b.Loop(); round++ {
+				b.StopTimer()
+				text := content(round)
+				for _, link := range n.links {
+					n.writeText(link, text)
+				}
+				b.StartTimer()
+				n.totals.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/metrics", nil))
+			}
+		})
 	}
 }

@@ -29,7 +29,7 @@ func (m *Monitor) Counts() Counts {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.poll()
-	return m.state.snapshot().withoutZeros()
+	return m.state.snapshot().WithoutZeros()
 }
 
 // snapshot lists the series in the order of their families and labels.
@@ -44,7 +44,8 @@ func (s *state) snapshot() Counts {
 	return counts
 }
 
-func (c Counts) withoutZeros() Counts {
+// WithoutZeros removes, in place, the series that have counted nothing.
+func (c Counts) WithoutZeros() Counts {
 	c.Series = slices.DeleteFunc(c.Series, func(s Series) bool { return s.Value == 0 })
 	return c
 }

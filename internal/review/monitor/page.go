@@ -26,21 +26,18 @@ func NewPage(version string) *Page {
 	return p
 }
 
-// Add puts counts on the page, each with these labels besides its own.
-func (p *Page) Add(counts Counts, activeRuns int, labels map[string]string) {
-	for _, series := range counts.Series {
-		p.addCounter(series, labels)
-	}
+// AddRuns adds the metrics that are not counters, with these labels.
+func (p *Page) AddRuns(active int, connect Histogram, labels map[string]string) {
 	pairs := labelPairs(labels)
-	connect := &dto.Metric{Label: pairs, Histogram: counts.Connect.encode()}
-	p.add("upstream_connect_seconds", "Time taken to connect to an allowed host.", dto.MetricType_HISTOGRAM, connect)
-	p.addGauge("runs_active", "Runs under way.", float64(activeRuns), pairs)
+	histogram := &dto.Metric{Label: pairs, Histogram: connect.encode()}
+	p.add("upstream_connect_seconds", "Time taken to connect to an allowed host.", dto.MetricType_HISTOGRAM, histogram)
+	p.addGauge("runs_active", "Runs under way.", float64(active), pairs)
 }
 
-// addCounter adds a counter with the time of its first event. By that time a
-// query tells a new series, all of whose value is news, from an old one that
-// Prometheus has merely not seen before.
-func (p *Page) addCounter(series Series, common map[string]string) {
+// AddCounter adds a counter, with the common labels besides its own, and the time of
+// its first event. By that time a query tells a new series, all of whose value is
+// news, from an old one that Prometheus has merely not seen before.
+func (p *Page) AddCounter(series Series, common map[string]string) {
 	family, known := allFamilies()[series.Family]
 	if !known {
 		return // a later release has counted it

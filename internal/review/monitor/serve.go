@@ -65,6 +65,9 @@ func (m *Monitor) collect() (*Page, error) {
 		return nil, err
 	}
 	page := NewPage(m.config.Version)
-	page.Add(m.state.snapshot(), m.activeRuns(), nil)
+	page.AddRuns(m.activeRuns(), m.state.Connect, nil)
+	for _, series := range m.state.snapshot().Series {
+		page.AddCounter(series, nil)
+	}
 	return page, nil
 }

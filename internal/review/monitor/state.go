@@ -141,7 +141,7 @@ func (s *state) save(path string) error {
 		return nil
 	}
 	content := s.stored
-	content.Series = s.snapshot().withoutZeros().Series
+	content.Series = s.snapshot().WithoutZeros().Series
 	data, err := json.Marshal(content)
 	if err == nil {
 		err = atomicfile.Write(path, data, atomicfile.Options{Durable: true})
