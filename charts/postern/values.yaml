@@ -1,7 +1,7 @@
 # docs/kubernetes-nodes.md explains each value.
 
-# The image of the agent, and of the gateways that the namespace label adds. Build it from the Dockerfile.
-image: postern:latest
+# The image of the agent, and of the gateways that the namespace label adds. You must set it. Build it from the Dockerfile.
+image: ""
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -40,6 +40,8 @@ gateway:
       memory: 32Mi
     limits:
       memory: 512Mi
+  # The limit on processors, if resources has none and each container of the pod has one.
+  cpuLimit: 250m
 
 podMonitor:
   enabled: false

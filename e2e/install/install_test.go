@@ -65,7 +65,9 @@ func TestDist(t *testing.T) {
 	asBuilder(t, `make dist VERSION=v1.2.3 DIST="$1" ARCHES="$2"`, dist, runtime.GOARCH)
 	name := "postern_1.2.3_linux_" + runtime.GOARCH
 	base := filepath.Join(dist, name)
-	wantIn(t, asBuilder(t, `cd "$1"; sha256sum -c SHA256SUMS`, dist), ".tar.gz: OK", ".deb: OK", ".rpm: OK")
+	wantIn(t, asBuilder(t, `cd "$1"; sha256sum -c SHA256SUMS`, dist), ".tar.gz: OK", ".deb: OK", ".rpm: OK", "postern-1.2.3.tgz: OK")
+	chart := asBuilder(t, `tar -xzOf "$1"/postern-1.2.3.tgz postern/Chart.yaml postern/templates/agent.yaml`, dist)
+	wantIn(t, chart, "\nversion: 1.2.3\n", "kind: DaemonSet")
 
 	t.Run("archive", func(t *testing.T) {
 		n := newWorld(t)

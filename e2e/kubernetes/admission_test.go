@@ -278,7 +278,7 @@ spec:
 
 // A copy of the policy, for a label that nothing injects for, stands for a cluster without MutatingAdmissionPolicy.
 func admissionCannotInject(t *testing.T, open, _ *cluster.Namespace) {
-	policy := open.Shell("helm template charts/postern --show-only templates/label.yaml").Want(0).Stdout
+	policy := open.Shell("helm template charts/postern --set image=x --show-only templates/label.yaml").Want(0).Stdout
 	open.Apply(strings.NewReplacer(kube.InjectLabel, "copy", "postern-require", "copy").Replace(policy))
 	t.Cleanup(func() {
 		open.Kubectl("delete", "validatingadmissionpolicy/copy", "validatingadmissionpolicybinding/copy").Want(0)
@@ -292,12 +292,13 @@ func admissionCannotInject(t *testing.T, open, _ *cluster.Namespace) {
 
 func admissionValues(t *testing.T, open, _ *cluster.Namespace) {
 	for flags, want := range map[string]string{
+		"--set image=":                "set image",
 		"--set podRange=10.0.0.0/8":   "podRange",
 		"--set nodeRanges={10.0.0.1}": "nodeRanges",
 		"--set paths.kubelet=kubelet": "kubelet",
 		"--kube-version 1.32.0":       "serviceRanges",
 	} {
-		if said := open.Shell("helm template charts/postern " + flags).Want(1).Stderr; !strings.Contains(said, want) {
+		if said := open.Shell("helm template charts/postern --set image=x " + flags).Want(1).Stderr; !strings.Contains(said, want) {
 			t.Errorf("with %s, Helm does not name %s:\n%s", flags, want, said)
 		}
 	}

@@ -1,3 +1,6 @@
+{{- if not .Values.image }}
+{{- fail "there is no public image of Postern, so build the Dockerfile, push it to your registry, and set image" }}
+{{- end }}
 {{- if and (not .Values.serviceRanges) (semverCompare "<1.33.0-0" .Capabilities.KubeVersion.Version) }}
 {{- fail "before Kubernetes 1.33 the API does not tell the range of the Services' addresses, so set serviceRanges" }}
 {{- end }}
