@@ -3,6 +3,7 @@ package keeper
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -55,6 +56,7 @@ func TestServersAreReachedAsInAnOrdinaryPod(t *testing.T) {
 	p.Host.Listen("[::1]:81")
 	p.Host.Listen(":53")
 	p.serveUDPEcho(":514")
+	uploads := p.Host.Listen(":83")
 	web := p.Host.Listen(":80")
 	serveEcho(web)
 	gateway.Await("port 53 cannot be reached")
@@ -84,4 +86,17 @@ func TestServersAreReachedAsInAnOrdinaryPod(t *testing.T) {
 	wantEcho(t, open)
 	p.startKeeper()
 	testnet.Eventually(t, "the new server is offered", func() bool { return !p.refuses(addrs[0], 8080) })
+
+	// Neither end may take a gateway's death for the end of the stream.
+	client := p.dial(p.World, "tcp", netip.AddrPortFrom(addrs[0], 83).String())
+	server, err := uploads.Accept()
+	testnet.Must(t, err)
+	defer server.Close()
+	fmt.Fprint(client, "half")
+	wantText(t, server, "half")
+	testnet.Must(t, cmd.Process.Kill())
+	for _, end := range []net.Conn{client, server} {
+		_, err := io.ReadAll(end)
+		wantError(t, err, "reset")
+	}
 }

@@ -163,11 +163,13 @@ func (in *inbound) startTCP(ctx context.Context, addr netip.AddrPort) (io.Closer
 		return nil, err
 	}
 	go in.limits.serve(listener, func(client *net.TCPConn) {
+		resetIfCut(client)
 		server, err := dialAs(client, addr)
 		if err != nil {
-			reset(client)
+			client.Close()
 			return
 		}
+		resetIfCut(server)
 		relay(client, server)
 	})
 	return listener, nil

@@ -6,10 +6,8 @@ package publish
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
-	"sync"
 	"syscall"
 	"time"
 
@@ -147,39 +145,4 @@ func forward(outside *net.TCPConn, port uint16, dial Dial) {
 		}
 	}
 	reset(outside)
-}
-
-// relay copies in both directions. If one side half-closes or resets its connection, the other sees the same.
-func relay(outside, inside *net.TCPConn) {
-	defer outside.Close()
-	defer inside.Close()
-	var inward sync.WaitGroup
-	inward.Go(func() { copyStream(inside, outside) })
-	copyStream(outside, inside)
-	inward.Wait()
-}
-
-// copyStream does not use io.Copy, which would pin a buffer or two pipes for each idle connection.
-func copyStream(dst, src *net.TCPConn) {
-	var err error
-	for err == nil {
-		err = receive(src, func(data []byte) error {
-			if len(data) == 0 {
-				return io.EOF
-			}
-			_, err := dst.Write(data)
-			return err
-		})
-	}
-	if !errors.Is(err, io.EOF) {
-		reset(dst)
-		reset(src)
-		return
-	}
-	_ = dst.CloseWrite() // A failure shows in the other direction.
-}
-
-func reset(conn *net.TCPConn) {
-	_ = conn.SetLinger(0)
-	conn.Close()
 }

@@ -172,3 +172,48 @@ func TestTakenPortIsRefusedWithACure(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAnswerToARefusedUploadArrives(t *testing.T) {
+	b := newBox(t, "127.0.0.1:80")
+	port := b.publish(1, maxConnections).listeners[0]
+	upload := make([]byte, 1<<20)
+	// The answer races with the failure of the upload.
+	for range 50 {
+		client := connect(t, port)
+		go func() {
+			for err := error(nil); err == nil; {
+				_, err = client.Write(upload)
+			}
+		}()
+		server := b.accept()
+		_, err := io.CopyN(io.Discard, server, 100_000)
+		must(t, err)
+		_, err = io.WriteString(server, "too large")
+		must(t, err)
+		server.Close()
+		answer, err := io.ReadAll(client)
+		if string(answer) != "too large" {
+			t.Fatalf("read %q (%v)", answer, err)
+		}
+		client.Close()
+	}
+}
+
+func TestResetThatAWriteHasTakenIsPassedOn(t *testing.T) {
+	b := newBox(t, "127.0.0.1:80")
+	pair := func() (*side, *net.TCPConn) {
+		return &side{TCPConn: connect(t, listener{TCPListener: b.server})}, b.accept()
+	}
+	toServer, server := pair()
+	toClient, client := pair()
+	reset(server)
+	for err := error(nil); err == nil; {
+		err = toServer.send([]byte("upload"))
+	}
+	if err := copyStream(toClient, toServer); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("the relay got %v", err)
+	}
+	if _, err := io.ReadAll(client); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("the client got %v", err)
+	}
+}
