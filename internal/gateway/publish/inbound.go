@@ -20,7 +20,7 @@ const (
 	// scanInterval is how soon a server that starts or stops is seen. The kernel has no event for that.
 	scanInterval = 200 * time.Millisecond
 	// longestUnscanned is how soon a change is seen that the census has missed.
-	longestUnscanned = 3 * time.Second
+	longestUnscanned = time.Second
 	// maxEndpoints bounds the TCP ports that are relayed, and also the UDP ports.
 	maxEndpoints = 256
 	// maxInbound bounds the TCP connections that are relayed at once, over all ports.
@@ -127,7 +127,10 @@ func (in *inbound) choose(servers []server) []endpoint {
 }
 
 // keepOnly starts and stops relays. The TCP connections of one that stops go on.
+// It waits for a keeper for one interval in all, so that scans go on while that is away. The next call tries again.
 func (in *inbound) keepOnly(ctx context.Context, wanted []endpoint) {
+	ctx, cancel := context.WithTimeout(ctx, scanInterval)
+	defer cancel()
 	for e, relay := range in.relays {
 		if !slices.Contains(wanted, e) {
 			relay.Close()
@@ -141,10 +144,7 @@ func (in *inbound) keepOnly(ctx context.Context, wanted []endpoint) {
 	}
 }
 
-// start gives up after one interval, so that scans go on while the keeper is away. The next scan tries again.
 func (in *inbound) start(ctx context.Context, e endpoint) {
-	ctx, cancel := context.WithTimeout(ctx, scanInterval)
-	defer cancel()
 	start := in.startTCP
 	if e.protocol == unix.IPPROTO_UDP {
 		start = in.startUDP
