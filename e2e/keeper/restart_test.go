@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime/debug"
 	"syscall"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"github.com/postern/postern/e2e/testnet"
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/internal/container/keeper"
+	"github.com/postern/postern/internal/sys/wire"
 )
 
 // wantConnection accepts a connection that the task made to an address.
@@ -116,6 +118,28 @@ func (p *pod) takePorts() error {
 	return err
 }
 
+// keepersSocket matches a socket on port 4 or 6 without a peer, or a subscriber to the log.
+var keepersSocket = regexp.MustCompile(`(?m):000[46] 0+:0000 |^ +80 `)
+
+// awaitNoSockets is for a pod whose keeper and lease have both ended. A program
+// that another test is starting has copies of their sockets for a moment.
+func (p *pod) awaitNoSockets() {
+	testnet.Eventually(p.t, "the sockets to close", func() bool {
+		var tables string
+		testnet.Must(p.t, p.Host.Do(func() error {
+			for _, name := range []string{"tcp", "tcp6", "udp", "udp6", "netfilter/nfnetlink_log"} {
+				table, err := os.ReadFile("/proc/thread-self/net/" + name)
+				if err != nil {
+					return err
+				}
+				tables += string(table)
+			}
+			return nil
+		}))
+		return !keepersSocket.MatchString(tables)
+	})
+}
+
 func TestListenersOutliveEitherEndInTurn(t *testing.T) {
 	t.Parallel()
 	p := newPod(t)
@@ -144,7 +168,8 @@ func TestBothEndsComeBackThoughTheTaskHasTheirPorts(t *testing.T) {
 	stopKeeper := p.startKeeper()
 	p.borrow().Close()
 	stopKeeper()
-	testnet.Eventually(t, "the task has the ports", func() bool { return p.takePorts() == nil })
+	p.awaitNoSockets()
+	testnet.Must(t, p.takePorts())
 
 	p.startKeeper()
 	lease := p.borrow()
@@ -152,21 +177,83 @@ func TestBothEndsComeBackThoughTheTaskHasTheirPorts(t *testing.T) {
 	p.wantTrafficAt(lease)
 }
 
-func TestDropsAreNotCountedAgainByTheNextGateway(t *testing.T) {
+func (p *pod) socketPath() *net.UnixAddr {
+	return &net.UnixAddr{Net: "unix", Name: filepath.Join(p.LinkDir, "keeper.sock")}
+}
+
+// callWith sends bytes to the keeper, and returns its whole answer.
+func (p *pod) callWith(request string) error {
+	conn, err := net.DialUnix("unix", nil, p.socketPath())
+	testnet.Must(p.t, err)
+	defer conn.Close()
+	fmt.Fprint(conn, request)
+	answer, _ := io.ReadAll(conn)
+	return errors.New(string(answer))
+}
+
+func TestFirstHandshakeIsTriedAgain(t *testing.T) {
 	t.Parallel()
 	p := newPod(t)
+	listener, err := net.ListenUnix("unix", p.socketPath())
+	testnet.Must(t, err)
+	borrowed := make(chan error)
+	go func() {
+		lease, err := keeper.BorrowPod(p.context(), p.LinkDir)
+		if err == nil {
+			lease.Close()
+		}
+		borrowed <- err
+	}()
+
+	// This keeper accepts the call, and dies before it has sent the sockets.
+	socket, err := listener.AcceptUnix()
+	testnet.Must(t, err)
+	dying := wire.New[keeper.Report, struct{}](socket)
+	_, files, err := dying.Receive()
+	testnet.Must(t, err)
+	testnet.Must(t, dying.Send(keeper.Report{}))
+	wire.CloseAll(files)
+	dying.Close()
+	listener.Close()
+
 	p.startKeeper()
-	first := p.borrow()
-	queries := p.dial(p.Host, "udp", "203.0.113.53:53")
-	for first.Sockets.Dropped().Queries == 0 {
-		_, err := queries.Write(make([]byte, 60_000))
-		testnet.Must(t, err)
+	testnet.Must(t, <-borrowed)
+}
+
+// The node agent waits for one pod's keeper to end before it starts the next pod's.
+func TestKeeperEndsThoughAFileFromThePodDoesNotClose(t *testing.T) {
+	t.Parallel()
+	p := newPod(t)
+	stopKeeper := p.startKeeper()
+	p.borrow().Close()
+
+	// The close of a socket with unsent data blocks for as long as it may linger.
+	server := p.World.Listen("203.0.113.9:80")
+	stuck := p.dial(p.World, "tcp", "203.0.113.9:80").(*net.TCPConn)
+	peer, err := server.Accept()
+	testnet.Must(t, err)
+	defer peer.Close()
+	testnet.Must(t, stuck.SetLinger(3600))
+	file, err := stuck.File()
+	testnet.Must(t, err)
+	for err == nil {
+		_, err = syscall.SendmsgN(int(file.Fd()), make([]byte, 1<<20), nil, nil, syscall.MSG_DONTWAIT)
 	}
-	first.Close()
-	second := p.borrow()
-	defer second.Close()
-	if dropped := second.Sockets.Dropped(); dropped.Queries != 0 {
-		t.Errorf("the next gateway starts with %+v", dropped)
+
+	conn, err := net.DialUnix("unix", nil, p.socketPath())
+	testnet.Must(t, err)
+	defer conn.Close()
+	_, _, err = conn.WriteMsgUnix([]byte{1}, syscall.UnixRights(int(file.Fd())), nil)
+	testnet.Must(t, err)
+	file.Close()
+	stuck.Close()
+	fmt.Fprint(conn, "\x00\x00\x00")
+	time.Sleep(200 * time.Millisecond) // A slow machine can only make this pass.
+
+	rescue := time.AfterFunc(patience, func() { peer.Close() })
+	stopKeeper()
+	if !rescue.Stop() {
+		t.Error("the keeper did not end until the pod let it")
 	}
 }
 
@@ -186,12 +273,7 @@ func TestKeeperSurvivesNonsenseAndLeavesNothingOpen(t *testing.T) {
 		"\x01\x00\x00\x00": "too large",
 		"\x00\x00\x00\x17" + `{"v":1,"verb":"detach"}`: "can only be served",
 	} {
-		conn, err := net.Dial("unix", filepath.Join(p.LinkDir, "keeper.sock"))
-		testnet.Must(t, err)
-		fmt.Fprint(conn, request)
-		answer, _ := io.ReadAll(conn)
-		conn.Close()
-		wantError(t, errors.New(string(answer)), want)
+		wantError(t, p.callWith(request), want)
 	}
 	lease := p.borrow()
 	_, err := lease.Sockets.LinkGuest()

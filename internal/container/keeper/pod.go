@@ -21,6 +21,9 @@ const (
 	maxPodRequest = 4 << 10
 	// callPause follows each call, so that a pod cannot keep the node agent busy with them.
 	callPause = 50 * time.Millisecond
+	// closeTimeout is how long KeepPod waits for its files to close. A pod can send a socket
+	// whose close blocks for as long as the pod likes, and the node's other pods must not wait for that.
+	closeTimeout = time.Second
 )
 
 // Pod is a pod that ClosePod has closed.
@@ -48,12 +51,27 @@ func KeepPod(ctx context.Context, pod Pod) error {
 	if err != nil {
 		return err
 	}
-	k := &podKeeper{Pod: pod, network: network}
-	defer k.close()
 	listener, err := listenForGateway(pod.LinkDir)
 	if err != nil {
+		network.close()
 		return fmt.Errorf("offer the pod's network in %s: %w", pod.LinkDir, err)
 	}
+	k := &podKeeper{Pod: pod, network: network}
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		defer k.close()
+		k.serve(ctx, listener)
+	}()
+	<-ctx.Done()
+	select {
+	case <-closed:
+	case <-time.After(closeTimeout):
+	}
+	return nil
+}
+
+func (k *podKeeper) serve(ctx context.Context, listener *net.UnixListener) {
 	context.AfterFunc(ctx, func() { listener.Close() })
 	for socket := range localsocket.Each(listener) {
 		k.answer(ctx, socket)
@@ -62,7 +80,6 @@ func KeepPod(ctx context.Context, pod Pod) error {
 		case <-time.After(callPause):
 		}
 	}
-	return nil
 }
 
 func (k *podKeeper) close() {
@@ -120,7 +137,7 @@ func (k *podKeeper) lend(ctx context.Context, reports *wire.Conn[Report, request
 	loan, ctx := errgroup.WithContext(ctx)
 	loan.Go(func() error { return k.report(ctx, reports) })
 	loan.Go(func() error {
-		err := k.network.Inside.Do(func() error { return k.holder.Serve(holderSocket) })
+		err := k.network.Inside.Do(func() error { return k.holder.ServeLasting(holderSocket) })
 		return errors.Join(errors.New("the gateway has gone"), err)
 	})
 	<-ctx.Done()

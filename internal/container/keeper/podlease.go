@@ -47,23 +47,37 @@ func BorrowPod(ctx context.Context, dir string) (*PodLease, error) {
 		return nil, cure.With(err, "Add the gateway to the pod with `postern kube inject`")
 	}
 	l := &PodLease{Lease: new(Lease), dir: dir, stopped: make(chan struct{})}
-	c, err := l.awaitKeeper(ctx, nil, func(err error) bool { return errors.Is(err, errGone) })
-	if errors.Is(err, errGone) {
+	var reports *wire.Conn[request, Report]
+	err := retry(ctx, isKeeperAway, func() (err error) {
+		reports, err = l.begin(ctx)
+		return err
+	})
+	if isKeeperAway(err) {
 		return nil, cure.With(fmt.Errorf("the node agent does not answer: %w", err), "Look at the log of Postern's agent on this node")
 	}
 	if err != nil {
 		return nil, err
 	}
+	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go l.followKeepers(ctx, reports)
+	return l, nil
+}
+
+func isKeeperAway(err error) bool { return errors.Is(err, errGone) || netns.IsAway(err) }
+
+// begin fetches the sockets, and returns the connection for the later Reports.
+func (l *PodLease) begin(ctx context.Context) (*wire.Conn[request, Report], error) {
+	c, err := l.call(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
 	l.Report = c.first
-	l.cluster.Store(&c.first.Cluster)
 	l.Sockets, err = netns.ConnectLasting(c.holder)
 	if err != nil {
 		c.reports.Close()
 		return nil, err
 	}
-	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
-	go l.followKeepers(ctx, c.reports)
-	return l, nil
+	return c.reports, nil
 }
 
 // Cluster returns the latest that a keeper has reported.
@@ -86,11 +100,14 @@ func (l *PodLease) followKeepers(ctx context.Context, reports *wire.Conn[request
 	defer close(l.stopped)
 	for {
 		l.readReports(ctx, reports)
-		c, err := l.awaitKeeper(ctx, l.Sockets.Lent(), func(error) bool { return true })
+		var c podCall
+		err := retry(ctx, func(error) bool { return true }, func() (err error) {
+			c, err = l.call(ctx, l.Sockets.Lent())
+			return err
+		})
 		if err != nil {
 			return
 		}
-		l.cluster.Store(&c.first.Cluster)
 		l.Sockets.Resume(c.holder)
 		reports = c.reports
 	}
@@ -110,16 +127,16 @@ func (l *PodLease) readReports(ctx context.Context, reports *wire.Conn[request, 
 	}
 }
 
-// awaitKeeper calls until a keeper accepts, an error is not one to retry, or ctx ends.
-func (l *PodLease) awaitKeeper(ctx context.Context, lent []int, retry func(error) bool) (podCall, error) {
+// retry calls try until it succeeds, its error is not one that passes, or ctx ends.
+func retry(ctx context.Context, passes func(error) bool, try func() error) error {
 	for pause := firstRetry; ; pause = min(2*pause, longestRetry) {
-		c, err := l.call(ctx, lent)
-		if err == nil || !retry(err) {
-			return c, err
+		err := try()
+		if err == nil || !passes(err) {
+			return err
 		}
 		select {
 		case <-ctx.Done():
-			return podCall{}, err
+			return err
 		case <-time.After(pause):
 		}
 	}
@@ -140,5 +157,6 @@ func (l *PodLease) call(ctx context.Context, lent []int) (podCall, error) {
 		reports.Close()
 		return podCall{}, err
 	}
+	l.cluster.Store(&first.Cluster)
 	return podCall{first: first, reports: reports, holder: holder}, nil
 }

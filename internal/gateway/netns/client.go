@@ -36,7 +36,7 @@ type Client struct {
 	// mu allows one request at a time.
 	mu   sync.Mutex
 	conn *wire.Conn[operation, response]
-	// baseline has the counters as they were at Connect.
+	// baseline has the counters as they were at Connect or, for a lasting Client, when the last one left.
 	baseline response
 	// lasting is nil unless the Client came from ConnectLasting.
 	lasting *lasting
@@ -45,7 +45,7 @@ type Client struct {
 	dropMu  sync.Mutex
 	dropped Dropped
 	stopped bool
-	// These are what the listeners and Log had dropped before the Client got them.
+	// These are what the listeners and Log had dropped at the baseline.
 	listenerDropsBefore, logDropsBefore uint32
 }
 
@@ -117,7 +117,7 @@ func (c *Client) request(op operation) (response, []*os.File, error) {
 // While a lasting Client has no Holder it returns no counts, and a later call makes up for that.
 func (c *Client) Refused() (map[event.Proto]uint64, error) {
 	reply, _, err := c.request(opCounters)
-	if isAway(err) {
+	if IsAway(err) {
 		return map[event.Proto]uint64{}, nil
 	}
 	for name, count := range reply.Counters {

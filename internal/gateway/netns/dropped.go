@@ -37,6 +37,7 @@ func (c *Client) Dropped() Dropped {
 	defer c.dropMu.Unlock()
 	if !c.stopped {
 		c.addQueryDrops()
+		c.noteBacklog()
 	}
 	return c.dropped
 }
@@ -62,6 +63,7 @@ func (c *Client) StopListening() {
 	c.stopped = true
 	c.stopListeners()
 	c.stopQueries()
+	c.noteBacklog()
 	c.noteUnreadCounters()
 }
 
@@ -193,14 +195,16 @@ func queuedConnections(listener *net.TCPListener) (count uint64) {
 }
 
 // socketDrops returns how many packets the kernel could not queue for a socket.
-func socketDrops(socket syscall.Conn) (uint32, error) {
+func socketDrops(socket syscall.Conn) (drops uint32, err error) {
+	control(socket, func(fd uintptr) { drops, err = descriptorDrops(fd) })
+	return drops, err
+}
+
+func descriptorDrops(fd uintptr) (uint32, error) {
 	var info [unix.SK_MEMINFO_VARS]uint32
-	var errno unix.Errno
-	control(socket, func(fd uintptr) {
-		size := uint32(unsafe.Sizeof(info))
-		_, _, errno = unix.Syscall6(unix.SYS_GETSOCKOPT, fd, unix.SOL_SOCKET, unix.SO_MEMINFO,
-			uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
-	})
+	size := uint32(unsafe.Sizeof(info))
+	_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, fd, unix.SOL_SOCKET, unix.SO_MEMINFO,
+		uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
 	if errno != 0 {
 		return 0, fmt.Errorf("read a socket's count of drops: %w", errno)
 	}

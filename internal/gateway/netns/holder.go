@@ -34,6 +34,9 @@ type Holder struct {
 	// unansweredBefore is what unansweredConnections gave when a container's Holder was made.
 	unansweredBefore int64
 	unansweredErr    error
+
+	// handover answers opHandover.
+	handover response
 }
 
 // Install sets up the current namespace. It needs CAP_NET_ADMIN and CAP_NET_RAW there.
@@ -186,10 +189,14 @@ func (h *Holder) open(domain, kind, protocol int) (int, error) {
 }
 
 // Serve answers one Client until it goes away, and then closes socket.
-func (h *Holder) Serve(socket wire.Socket) error {
+func (h *Holder) Serve(socket wire.Socket) error { return h.serve(socket, func() {}) }
+
+// serve calls pause before it reads each request.
+func (h *Holder) serve(socket wire.Socket, pause func()) error {
 	conn := wire.NewBounded[response, operation](socket, maxOperation)
 	defer conn.Close()
 	for {
+		pause()
 		op, files, err := conn.Receive()
 		wire.CloseAll(files)
 		if errors.Is(err, io.EOF) {
@@ -223,6 +230,8 @@ func (h *Holder) answer(conn *wire.Conn[response, operation], op operation) erro
 			fds = []int{fd}
 			reply, err = h.readBack()
 		}
+	case opHandover:
+		reply = h.handover
 	case opUnanswered:
 		reply.Unanswered, err = h.unanswered()
 	case opSocket4, opSocket6, opOutside4, opOutside6, opOutsideUDP4, opOutsideUDP6:

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/google/nftables"
-
 	"github.com/postern/postern/internal/sys/wire"
 )
 
@@ -36,7 +34,8 @@ type awayError struct {
 
 func (*awayError) Error() string { return "the node agent is away" }
 
-func isAway(err error) bool {
+// IsAway reports whether an error says that a lasting Client has lost its Holder.
+func IsAway(err error) bool {
 	_, away := errors.AsType[*awayError](err)
 	return away
 }
@@ -48,22 +47,33 @@ func ConnectLasting(socket wire.Socket) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.discountEarlierDrops(); err != nil {
+	if err := c.takeOver(); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-// discountEarlierDrops keeps what an earlier Client has reported from being counted again.
-func (c *Client) discountEarlierDrops() error {
-	c.addQueryDrops()
-	c.listenerDropsBefore = c.listenerDrops()
-	c.logDropsBefore, _ = socketDrops(c.Log) // The others have failed too in that case.
-	c.dropped.Queries = 0
-	reply, _, err := c.request(opUnanswered)
-	c.baseline.Unanswered = reply.Unanswered
-	return err
+// takeOver counts from where the last Client stopped, so that what was dropped in between is reported, and nothing twice.
+func (c *Client) takeOver() error {
+	handover, _, err := c.request(opHandover)
+	if err != nil {
+		return err
+	}
+	if len(handover.Drops) != len(c.lasting.copies) {
+		return fmt.Errorf("the node agent sent %d counts for %d sockets", len(handover.Drops), len(c.lasting.copies))
+	}
+	c.baseline = handover
+	c.logDropsBefore = handover.Drops[logSocket]
+	for family, queries := range c.DNSPackets {
+		drops := handover.Drops[sharedSockets+family*socketsPerFamily:]
+		c.listenerDropsBefore += drops[proxySocket] + drops[dnsStreamSocket]
+		queries.lastDrops = drops[dnsQuerySocket]
+	}
+	if handover.Gap {
+		c.dropped.Uncounted = errors.New("the last gateway and the node agent were both down, and what the pod refused in that time is unknown")
+	}
+	return nil
 }
 
 // Lent returns a lasting Client's sockets, for Adopt. They stay the Client's.
@@ -105,31 +115,28 @@ func (c *Client) requestPatiently(ctx context.Context, op operation) ([]*os.File
 	}
 }
 
+// hasLogOverflowed is always false for a Client that is not lasting, whose counters make up for every overflow.
+func (c *Client) hasLogOverflowed() bool {
+	if c.lasting == nil {
+		return false
+	}
+	drops, _ := socketDrops(c.Log) // The other sockets have reported such an error.
+	return drops != c.logDropsBefore
+}
+
+// noteBacklog is for a Client that has read packets from before its baseline. Refused then makes up for too few.
+func (c *Client) noteBacklog() {
+	if c.baseline.Backlog && c.hasLogOverflowed() {
+		c.dropped.Uncounted = errors.New("the log of refused packets overflowed, and the last gateway had left some unread")
+	}
+}
+
 // noteUnreadCounters is for a run that ends without a Holder. Refused then cannot make up for what Log has dropped.
 func (c *Client) noteUnreadCounters() {
-	if c.lasting == nil {
-		return
-	}
-	drops, _ := socketDrops(c.Log) // The listeners have reported such an error.
-	if drops == c.logDropsBefore {
+	if !c.hasLogOverflowed() {
 		return
 	}
 	if _, _, err := c.request(opCounters); err != nil {
 		c.dropped.Uncounted = fmt.Errorf("the log of refused packets overflowed, and the lost ones cannot be counted: %w", err)
 	}
-}
-
-// Adopt is InstallInPod for a namespace whose Client has outlived its Holder. It copies the sockets from Client.Lent.
-func Adopt(outside *Namespace, lent []*os.File) (*Holder, error) {
-	nft, err := nftables.New(nftables.AsLasting())
-	if err != nil {
-		return nil, err
-	}
-	h := &Holder{outside: outside, nft: nft}
-	h.fds, err = duplicateAll(lent)
-	if err != nil {
-		h.Close()
-		return nil, err
-	}
-	return h, nil
 }

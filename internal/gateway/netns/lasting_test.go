@@ -6,16 +6,18 @@ import (
 	"net/netip"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/postern/postern/event"
 )
 
-// orphan returns a lasting Client whose Holder had counted 5 refused datagrams, and has gone.
+// orphan returns a lasting Client whose Holder has gone. The Client before it had seen 5 refused datagrams.
 func orphan(t *testing.T) *Client {
 	other := listenUDP(t)
 	socket := replay(t,
-		exchange{`"sockets"`, `{"counters":{"udp":5}}`, []syscall.Conn{other, other, listenTCP(t), listenTCP(t), listenUDP(t), other}},
-		exchange{request: `"unanswered"`, answer: `{}`},
+		exchange{`"sockets"`, `{"counters":{"udp":6}}`, []syscall.Conn{other, other, listenTCP(t), listenTCP(t), listenUDP(t), other}},
+		exchange{request: `"handover"`, answer: `{"counters":{"udp":5},"drops":[0,0,0,0,0,0]}`},
 	)
 	c, err := ConnectLasting(socket)
 	must(t, err)
@@ -42,7 +44,7 @@ func TestWaitForAHolderEndsWithItsContextOrTheClient(t *testing.T) {
 	addr := netip.MustParseAddrPort("192.0.2.1:80")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := c.DialOutside(ctx, addr); !errors.Is(err, context.Canceled) || !isAway(err) {
+	if _, err := c.DialOutside(ctx, addr); !errors.Is(err, context.Canceled) || !IsAway(err) {
 		t.Errorf("got %v", err)
 	}
 	failed := make(chan error)
@@ -54,4 +56,17 @@ func TestWaitForAHolderEndsWithItsContextOrTheClient(t *testing.T) {
 	if <-failed == nil {
 		t.Error("a closed Client made a connection")
 	}
+}
+
+func TestPodGetsTwoThousandAnswersASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		pause := newPace()
+		for range 2000 {
+			pause()
+		}
+		if took := time.Since(start); took != time.Second {
+			t.Errorf("they took %s", took)
+		}
+	})
 }

@@ -23,6 +23,8 @@ const (
 	// These return a UDP socket there. Only a pod's keeper is sure to know them.
 	opOutsideUDP4 operation = "outsideudp4"
 	opOutsideUDP6 operation = "outsideudp6"
+	// opHandover returns the counts from which a pod's gateway is to go on.
+	opHandover operation = "handover"
 	// opLinkGuest adds a guest's link to a box, and returns the socket for its frames.
 	opLinkGuest operation = "linkguest"
 )
@@ -53,4 +55,11 @@ type response struct {
 	// Queries is absent if the keeper is an older one.
 	Queries    uint64 `json:"queries,omitempty"`
 	Unanswered int64  `json:"unanswered,omitempty"`
+
+	// The rest is for opHandover. Drops has each socket's count of drops, in the order of opSockets.
+	Drops []uint32 `json:"drops,omitempty"`
+	// Backlog says that the log socket had packets which Counters includes.
+	Backlog bool `json:"backlog,omitempty"`
+	// Gap says that the sockets were gone for a time in which the task could run.
+	Gap bool `json:"gap,omitempty"`
 }

@@ -102,15 +102,6 @@ func InstallInContainer(outside *Namespace) (*Holder, error) {
 	return h, nil
 }
 
-// InstallInPod is InstallInContainer for a Holder that serves one Client after another. Each must come from ConnectLasting.
-func InstallInPod(outside *Namespace) (*Holder, error) {
-	families, err := containerFamilies()
-	if err != nil {
-		return nil, err
-	}
-	return newHolder(families, containerChains, outside)
-}
-
 // Seal gives the current namespace the route and the rules but no sockets, so
 // everything is refused. Unlike a port, they are nothing a task can take first.
 func Seal() error {
