@@ -66,7 +66,8 @@ type route struct {
 	call
 	addrs   []netip.Addr
 	sibling bool
-	chained bool // through the upstream proxy
+	chained bool             // through the upstream proxy
+	refusal ruleset.Decision // as in Destination
 }
 
 // serverConn is a connection with the bytes that were read while making it.
@@ -132,6 +133,9 @@ type refusedAddress struct {
 // checkAddresses returns the addresses that may be dialled, and the first that may not.
 func (d *dialer) checkAddresses(rules *ruleset.Set, way route) (passed []netip.AddrPort, first *refusedAddress) {
 	for _, addr := range way.addrs {
+		if way.refusal.Reason != "" {
+			return nil, &refusedAddress{way.refusal, addr}
+		}
 		decision := rules.Dial(way.target, addr, d.isOwn)
 		granted := way.sibling && decision.Reason == event.PrivateAddress && grantsSibling(rules, way.target, addr)
 		if decision.Allowed() || granted {

@@ -14,12 +14,21 @@ import (
 type Outside struct {
 	// Dial connects to HOST:PORT. HOST is an address that has passed the rules, or else an upstream proxy.
 	Dial func(ctx context.Context, address string) (*net.TCPConn, error)
-	// Resolve returns the addresses of a target that has a name, and whether they count as those of [Siblings].
-	Resolve func(context.Context, *ruleset.Set, ruleset.Target) (addrs []netip.Addr, isSibling bool, err error)
+	// Resolve says where a target leads, whether it has a name or an address.
+	Resolve func(context.Context, *ruleset.Set, ruleset.Target) (Destination, error)
 	// IsOwn reports whether an address needs a grant, as one of this machine's does, even if it is public.
 	IsOwn func(netip.Addr) bool
 	// IsShortFor reports whether a client that has looked up full may call it short, in its SNI or Host header.
 	IsShortFor func(short, full ruleset.Host) bool
+}
+
+// Destination is where a target leads. The rules have yet to check its addresses.
+type Destination struct {
+	Addrs []netip.Addr
+	// IsSibling says that they count as those of [Siblings].
+	IsSibling bool
+	// Refusal, if it has a Reason, refuses the addresses even if the rules would let them pass.
+	Refusal ruleset.Decision
 }
 
 // errNoBridge refuses what would cross the loopback. The task shares that, and with raw sockets could read it and write to it.
@@ -40,24 +49,17 @@ func (d *dialer) leadTo(outside *Outside) {
 
 // findOutside is findRoute for a dialer with an Outside.
 func (d *dialer) findOutside(ctx context.Context, rules *ruleset.Set, c call) (route, error) {
-	way := route{call: c}
 	chained := d.upstreams.byOpening[c.opening].carries(c.target)
-	resolve := func(ctx context.Context, _ string) (addrs []netip.Addr, err error) {
-		addrs, way.sibling, err = d.outside.Resolve(ctx, rules, c.target)
-		return interleave(addrs), err
-	}
-	var addrs []netip.Addr
+	var found Destination
 	var err error
 	name := c.target.Host.Name()
-	switch {
-	case name == "":
-		addrs = []netip.Addr{c.target.Host.Addr()}
-	case chained:
-		addrs = d.resolver.resolveIfKnown(ctx, name, resolve)
-	default:
-		addrs, err = resolve(ctx, name)
+	if chained && name != "" {
+		d.resolver.resolveIfKnown(ctx, name, func(ctx context.Context, _ string) (_ []netip.Addr, err error) {
+			found, err = d.outside.Resolve(ctx, rules, c.target)
+			return found.Addrs, err
+		})
+	} else {
+		found, err = d.outside.Resolve(ctx, rules, c.target)
 	}
-	way.addrs = addrs
-	way.chained = chained && !way.sibling
-	return way, err
+	return route{call: c, addrs: interleave(found.Addrs), sibling: found.IsSibling, chained: chained && !found.IsSibling, refusal: found.Refusal}, err
 }

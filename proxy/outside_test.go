@@ -7,8 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/postern/postern/event"
 	"github.com/postern/postern/ruleset"
 )
+
+const guardedAddr = "203.0.113.99"
 
 // newOutsideRig has an Outside in which "web" is a sibling, and every dial is refused.
 func newOutsideRig(answer string, upstream Upstream) *dialRig {
@@ -18,8 +21,12 @@ func newOutsideRig(answer string, upstream Upstream) *dialRig {
 			r.tried = append(r.tried, address)
 			return nil, errRefused
 		},
-		Resolve: func(_ context.Context, _ *ruleset.Set, t ruleset.Target) ([]netip.Addr, bool, error) {
-			return addrs(answer), t.Host.Name() == "web", nil
+		Resolve: func(_ context.Context, _ *ruleset.Set, t ruleset.Target) (Destination, error) {
+			found := Destination{Addrs: addrs(answer), IsSibling: t.Host.Name() == "web"}
+			if answer == guardedAddr {
+				found.Refusal = ruleset.Refuse(event.PrivateAddress)
+			}
+			return found, nil
 		},
 		IsOwn: func(addr netip.Addr) bool { return addr.String() == ownAddr },
 	}}, nil)
@@ -29,6 +36,8 @@ func newOutsideRig(answer string, upstream Upstream) *dialRig {
 func TestOutsideTakesEveryDialAndNoDecision(t *testing.T) {
 	direct, company := Upstream{}, Upstream{Address: "proxy.test:3128"}
 	newOutsideRig("203.0.113.1", direct).want(t, "good.test", refusedByServer, "203.0.113.1:443")
+	newOutsideRig(guardedAddr, direct).want(t, "web", deniedAsPrivate, "")
+	newOutsideRig(guardedAddr, company).want(t, "good.test", deniedAsPrivate, "")
 	newOutsideRig(ownAddr, direct).want(t, "good.test", deniedAsPrivate, "")
 	newOutsideRig("10.0.0.1", direct).want(t, "good.test", deniedAsPrivate, "")
 	newOutsideRig("10.0.0.1", direct).want(t, "web", refusedByServer, "10.0.0.1:443")

@@ -17,6 +17,7 @@ import (
 	"github.com/postern/postern/internal/gateway/upstream"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/proxy"
 	"github.com/postern/postern/ruleset"
 )
 
@@ -68,15 +69,18 @@ func (f Forecast) obstacle(ctx context.Context, addition policy.Addition) error 
 	if err != nil || name == "" {
 		return nil //nolint:nilerr // a port, a wildcard or an address has nothing to look up
 	}
-	addrs, isSibling, err := f.resolve(ctx, target)
-	if isSibling {
+	found, err := f.resolve(ctx, target)
+	if found.Refusal.Reason != "" {
+		return f.describe(addition, target, ruleset.AddrHost(found.Addrs[0]), found.Refusal)
+	}
+	if found.IsSibling {
 		return nil
 	}
 	if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsNotFound && !f.proxied {
 		return cure.With(fmt.Errorf("%s cannot be reached yet, because this machine finds no address for it", name), "Check its spelling")
 	}
 	var refusal error
-	for _, addr := range addrs {
+	for _, addr := range found.Addrs {
 		decision := f.rules.Dial(target, addr, f.isOwn)
 		if decision.Allowed() {
 			return nil
@@ -88,19 +92,19 @@ func (f Forecast) obstacle(ctx context.Context, addition policy.Addition) error 
 	return refusal
 }
 
-func (f Forecast) resolve(ctx context.Context, target ruleset.Target) (addrs []netip.Addr, isSibling bool, err error) {
+func (f Forecast) resolve(ctx context.Context, target ruleset.Target) (proxy.Destination, error) {
 	if f.cluster != nil {
 		return f.cluster.Resolve(ctx, f.rules, target)
 	}
 	if f.siblings != nil && len(f.siblings(target.Host)) > 0 {
-		return nil, true, nil
+		return proxy.Destination{IsSibling: true}, nil
 	}
 	name := target.Host.Name()
 	if strings.Contains(name, ".") {
 		name += "."
 	}
-	addrs, err = f.lookUp(ctx, "ip", name)
-	return addrs, false, err
+	addrs, err := f.lookUp(ctx, "ip", name)
+	return proxy.Destination{Addrs: addrs}, err
 }
 
 func (f Forecast) describe(addition policy.Addition, target ruleset.Target, address ruleset.Host, decision ruleset.Decision) error {

@@ -15,7 +15,6 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/postern/postern/dnsguard"
-	"github.com/postern/postern/event"
 	"github.com/postern/postern/proxy"
 	"github.com/postern/postern/ruleset"
 )
@@ -98,33 +97,6 @@ func (n *Network) Dial(ctx context.Context, address string) (*net.TCPConn, error
 func (n *Network) exists(ctx context.Context, host ruleset.Host) (bool, error) {
 	found, err := n.resolver.lookUp(ctx, host.Name())
 	return found.exists, err
-}
-
-// Resolve is proxy.Outside.Resolve. A name in the cluster's domain is a sibling if it leads to a Service or a pod. Any other
-// address of it needs a grant like that of any name, so an ExternalName Service opens neither the API server nor a node.
-func (n *Network) Resolve(ctx context.Context, rules *ruleset.Set, t ruleset.Target) (addrs []netip.Addr, isSibling bool, err error) {
-	name, addrs, err := n.find(ctx, t.Host.Name())
-	if err != nil || !n.isInCluster(name) {
-		return addrs, false, err
-	}
-	full, err := ruleset.ParseHost(name)
-	if err != nil {
-		return nil, false, err
-	}
-	if rules.Connect(ruleset.Target{Host: full, Port: t.Port}).Reason == event.DenyRule {
-		return addrs, false, nil // A short name is no way round a deny rule.
-	}
-	if name == "kubernetes.default.svc."+n.domain && !rules.Connect(t).Rule.IsWildcard() {
-		return addrs, true, nil
-	}
-	reachable, guarded := n.ranges()
-	inside := slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool {
-		return !contains(reachable, addr) || contains(guarded, addr)
-	})
-	if len(inside) == 0 {
-		return addrs, false, nil
-	}
-	return inside, true, nil
 }
 
 // IsOwn reports whether an address is the cluster's. Some clusters take theirs from public ranges.

@@ -53,7 +53,7 @@ func newFakeCluster(t *testing.T) *fakeCluster {
 		return net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr))
 	}
 	ranges := func() (reachable, guarded []netip.Prefix) {
-		return []netip.Prefix{netip.MustParsePrefix("10.96.0.0/16")}, []netip.Prefix{netip.MustParsePrefix("10.96.0.1/32")}
+		return []netip.Prefix{netip.MustParsePrefix("10.96.0.0/16")}, []netip.Prefix{netip.MustParsePrefix("10.96.0.1/32"), netip.MustParsePrefix("10.1.0.0/24")}
 	}
 	f.Network = must(New([]byte(resolvConf), dial, ranges))
 	return f
@@ -81,18 +81,28 @@ func (f *fakeCluster) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 }
 
 func (f *fakeCluster) resolve(name, allow, deny string) string {
-	config := ruleset.Config{Allow: []ruleset.Rule{{Pattern: must(ruleset.ParsePattern(allow))}}}
+	var config ruleset.Config
+	for text := range strings.FieldsSeq(allow) {
+		pattern, addresses, hasAddresses := strings.Cut(text, "=")
+		rule := ruleset.Rule{Pattern: must(ruleset.ParsePattern(pattern))}
+		if hasAddresses {
+			rule.Addresses = []netip.Prefix{netip.MustParsePrefix(addresses)}
+		}
+		config.Allow = append(config.Allow, rule)
+	}
 	if deny != "" {
 		config.Deny = append(config.Deny, must(ruleset.ParsePattern(deny)))
 	}
-	addrs, isSibling, err := f.Resolve(context.Background(), must(ruleset.New(config)), must(ruleset.ParseTarget(name, 443)))
+	found, err := f.Resolve(context.Background(), must(ruleset.New(config)), must(ruleset.ParseTarget(name, 443)))
 	switch {
 	case err != nil:
 		return err.Error()
-	case isSibling:
-		return fmt.Sprint("granted ", addrs)
+	case found.Refusal.Reason != "":
+		return string(found.Refusal.Reason)
+	case found.IsSibling:
+		return fmt.Sprint("granted ", found.Addrs)
 	}
-	return fmt.Sprint(addrs)
+	return fmt.Sprint(found.Addrs)
 }
 
 func TestOnlyServicesAndPodsAreGranted(t *testing.T) {
@@ -103,11 +113,26 @@ func TestOnlyServicesAndPodsAreGranted(t *testing.T) {
 		{"web", "web", "", "granted [10.96.0.7]"},
 		{"db.prod", "db.prod", "", "granted [10.96.0.8]"},
 		{"db.prod.svc", "db.prod.svc", "", "granted [10.96.0.8]"},
-		{"web", "web", "web.shop.svc.cluster.local:443", "[10.96.0.7]"},
-		{"kubernetes.default.svc.cluster.local", all, "", "[10.96.0.1]"},
+		{"web", "web", "web.shop.svc.cluster.local:443", "deny_rule"},
+		{"web.shop.svc.cluster.local", all, "web", "deny_rule"},
+		{"web.shop.svc.cluster.local", all, "web.shop", "deny_rule"},
+		{"db.prod.svc.cluster.local", all, "*.prod.svc", "deny_rule"},
+		{"db.prod.svc.cluster.local", all, "db", "granted [10.96.0.8]"},
+		{"10.96.0.1", "10.96.0.1", "", "[10.96.0.1]"},
+		{"10.96.0.1", "10.0.0.0/8", "", "private_address"},
+		{"10.96.0.1", "10.0.0.0/8 10.96.0.1:443", "", "[10.96.0.1]"},
+		{"10.96.0.7", "10.0.0.0/8", "", "[10.96.0.7]"},
+		{"10.1.0.1", "10.1.0.0/24", "", "[10.1.0.1]"},
+		{"10.1.0.1", "10.1.0.0/23", "", "private_address"},
+		{"wiki.corp.test", "*.corp.test=10.0.0.0/8", "", "private_address"},
+		{"wiki.corp.test", "*.corp.test=10.1.0.0/24", "", "[10.1.0.1]"},
+		{"wiki.corp.test", "wiki.corp.test=10.0.0.0/8", "", "[10.1.0.1]"},
+		{"alias", "alias=10.0.0.0/8", "", "private_address"},
+		{"alias", "alias 10.96.0.1", "", "[10.96.0.1]"},
+		{"kubernetes.default.svc.cluster.local", all, "", "private_address"},
 		{"kubernetes.default.svc.cluster.local", "kubernetes.default.svc.cluster.local", "", "granted [10.96.0.1]"},
 		{"kubernetes.default.svc", "kubernetes.default.svc", "", "granted [10.96.0.1]"},
-		{"alias.shop.svc.cluster.local", "alias.shop.svc.cluster.local", "", "[10.96.0.1]"},
+		{"alias.shop.svc.cluster.local", "alias.shop.svc.cluster.local", "", "private_address"},
 		{"node.shop.svc.cluster.local", all, "", "[192.168.0.4]"},
 		{"mixed.shop.svc.cluster.local", all, "", "granted [10.96.0.9]"},
 		{"example.test", "example.test", "", "[203.0.113.1]"},
