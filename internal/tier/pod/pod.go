@@ -67,12 +67,14 @@ func Serve(ctx context.Context, options session.Options, flags policy.Flags, out
 		return session.StatusFailed, err
 	}
 	defer pod.lease.Close()
-	return pod.run(ctx, options, variables, out)
+	status, err := pod.run(ctx, options, variables, out)
+	return status, withPodCure(err)
 }
 
 // run is Serve once the lease is there.
 func (s *site) run(ctx context.Context, options session.Options, variables map[string]string, out io.Writer) (int, error) {
 	identity := kube.Pod(s.lease.Pod)
+	options.Stderr = rewordFor(identity, options.Stderr)
 	records, err := s.state.placeRecords(kube.RecordsDir, identity)
 	if err != nil {
 		return session.StatusFailed, err
