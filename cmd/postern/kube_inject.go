@@ -61,7 +61,8 @@ func (f *injectFlags) inject(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	f.options.PolicyText = text
+	f.options.PolicyText = string(text.Text)
+	f.options.Registries = text.Registries
 	f.options.Variables = taskenv.Variables(loaded)
 	f.options.Flags = gatewayFlags(cmd)
 	name, data, err := f.readManifest()

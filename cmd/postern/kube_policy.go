@@ -13,6 +13,7 @@ import (
 	"github.com/postern/postern/internal/kube/inject"
 	"github.com/postern/postern/internal/kube/taskenv"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/session"
 	"github.com/postern/postern/internal/sys/cure"
 	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/tier/pod"
@@ -42,11 +43,11 @@ NAME". A labelled namespace uses the default name.`,
 			if err != nil {
 				return err
 			}
-			text, err = inject.FoldFlags(text, flags.flags)
+			folded, err := inject.FoldFlags(string(text.Text), flags.flags)
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprint(cmd.OutOrStdout(), inject.ConfigMaps(name, namespace, text, taskenv.Variables(loaded)))
+			_, err = fmt.Fprint(cmd.OutOrStdout(), inject.ConfigMaps(name, namespace, folded, text.Registries, taskenv.Variables(loaded)))
 			return err
 		},
 	}
@@ -74,21 +75,29 @@ func (p *podPolicyFlags) register(cmd *cobra.Command, more ...string) {
 }
 
 // load returns the text of --policy, and the policy that a gateway makes of that and the flags.
-func (p *podPolicyFlags) load(cmd *cobra.Command, maxSize int64) (string, policy.Policy, error) {
+func (p *podPolicyFlags) load(cmd *cobra.Command, maxSize int64) (pod.PolicyText, policy.Policy, error) {
 	if err := p.takeAsk(cmd); err != nil {
-		return "", policy.Policy{}, err
+		return pod.PolicyText{}, policy.Policy{}, err
 	}
 	for _, variable := range p.flags.Env {
 		if !strings.Contains(variable, "=") {
-			return "", policy.Policy{}, cure.With(fmt.Errorf("--env %q has no value, and a pod gets none of your variables", variable), "Write NAME=VALUE")
+			return pod.PolicyText{}, policy.Policy{}, cure.With(fmt.Errorf("--env %q has no value, and a pod gets none of your variables", variable), "Write NAME=VALUE")
 		}
 	}
 	file, err := p.readFile(maxSize)
 	if err != nil {
-		return "", policy.Policy{}, err
+		return pod.PolicyText{}, policy.Policy{}, err
+	}
+	file, notes, err := pod.PinRegistries(p.flags, file)
+	if err != nil {
+		return pod.PolicyText{}, policy.Policy{}, err
+	}
+	console := session.NewConsole(session.Options{Stderr: cmd.ErrOrStderr()})
+	for _, note := range notes {
+		console.Say("%s", note)
 	}
 	loaded, err := pod.LoadPolicy(p.flags, file)
-	return string(file.Text), loaded, err
+	return file, loaded, err
 }
 
 func (p *podPolicyFlags) readFile(maxSize int64) (pod.PolicyText, error) {

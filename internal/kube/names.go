@@ -26,6 +26,8 @@ const (
 	PolicyVolume = "postern-policy"
 	PolicyDir    = "/etc/postern-policy"
 	PolicyFile   = "policy.yaml"
+	// RegistriesFile is beside PolicyFile if that has a package preset. See package registries.
+	RegistriesFile = "registries.json"
 	// TaskEnvVolume has a file for each variable that the task gets from the policy's second ConfigMap.
 	TaskEnvVolume = "postern-task-env"
 	TaskEnvDir    = "/etc/postern-task-env"
@@ -46,6 +48,8 @@ const (
 const (
 	// PolicyVariable holds the text of a policy file that was given to the injector.
 	PolicyVariable = "POSTERN_POLICY_TEXT"
+	// RegistriesVariable is RegistriesFile for a pod whose policy is in no ConfigMap.
+	RegistriesVariable = "POSTERN_REGISTRIES"
 	// TaskEnvVariable is the injector's note of the variables that it gave the task, so that it can replace them.
 	TaskEnvVariable = "POSTERN_TASK_ENV"
 )

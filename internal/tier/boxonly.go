@@ -13,6 +13,12 @@ import (
 // ForContainer returns the policy that a container gets. It refuses the grants that only a box can honour. The preset
 // for isolated installs is left to WarnOfUnapplied instead, since `init` writes it into a policy that must serve containers too.
 func ForContainer(p policy.Policy) (policy.Policy, error) {
+	p, err := ForPod(p)
+	return p.WithoutRegistryInspection(), err
+}
+
+// ForPod is ForContainer for a task that is sure to get the variables that make it trust Postern's authority.
+func ForPod(p policy.Policy) (policy.Policy, error) {
 	if p.IsolatesInstalls() {
 		builtIn, err := preset.Load(policy.InstallsPreset, nil)
 		if err != nil {
@@ -20,7 +26,7 @@ func ForContainer(p policy.Policy) (policy.Policy, error) {
 		}
 		p = p.WithoutInstallTool(builtIn)
 	}
-	return p.WithoutRegistryInspection(), checkForContainer(p)
+	return p, checkForContainer(p)
 }
 
 func checkForContainer(p policy.Policy) error {

@@ -13,8 +13,8 @@ import (
 // envSuffix makes the name of the ConfigMap with the task's variables from that of the policy's.
 const envSuffix = "-env"
 
-// ConfigMaps returns the manifest of a policy's two ConfigMaps. The namespace may be "".
-func ConfigMaps(name, namespace, policyText string, variables map[string]string) string {
+// ConfigMaps returns the manifest of a policy's two ConfigMaps. The namespace and registries may be "".
+func ConfigMaps(name, namespace, policyText, registries string, variables map[string]string) string {
 	configMap := func(name string, data *manifest.Value) string {
 		metadata := reference(name)
 		if namespace != "" {
@@ -31,7 +31,11 @@ func ConfigMaps(name, namespace, policyText string, variables map[string]string)
 	for _, key := range slices.Sorted(maps.Keys(variables)) {
 		values = values.With(key, manifest.Text(variables[key]))
 	}
-	return configMap(name, manifest.Map(kube.PolicyFile, manifest.Text(policyText))) + "---\n" + configMap(name+envSuffix, values)
+	files := manifest.Map(kube.PolicyFile, manifest.Text(policyText))
+	if registries != "" {
+		files = files.With(kube.RegistriesFile, manifest.Text(registries))
+	}
+	return configMap(name, files) + "---\n" + configMap(name+envSuffix, values)
 }
 
 // FoldFlags returns a valid policy file's text with the presets, hosts and variables of the flags added. The text may be "".

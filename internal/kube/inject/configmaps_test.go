@@ -11,7 +11,7 @@ import (
 
 func TestConfigMapsKeepEveryText(t *testing.T) {
 	for _, text := range []string{"", "no", "1", "$(A)", "a: b # c\n", "  a\n\n", "a\n---\nb", "a \n\tb\n"} {
-		documents, err := manifest.Read([]byte(ConfigMaps("p", "team", text, map[string]string{"ON": text})))
+		documents, err := manifest.Read([]byte(ConfigMaps("p", "team", text, "", map[string]string{"ON": text})))
 		if err != nil || len(documents) != 3 {
 			t.Fatalf("%q: %d parts, %v", text, len(documents), err)
 		}

@@ -50,7 +50,7 @@ func (p *pod) gateway() *manifest.Value {
 		With("args", manifest.Texts(args...)).
 		With("restartPolicy", manifest.Text("Always"))
 	container = renew(container, "env", p.gatewayVariables(), nameOf, func(v *manifest.Value) bool {
-		return nameOf(v) == kube.PolicyVariable || nameOf(v) == kube.TaskEnvVariable
+		return slices.Contains([]string{kube.PolicyVariable, kube.RegistriesVariable, kube.TaskEnvVariable}, nameOf(v))
 	})
 	defaults := manifest.MustParse(gatewayDefaults)
 	for _, key := range defaults.Keys() {
@@ -67,6 +67,9 @@ func (p *pod) gatewayVariables() []*manifest.Value {
 	var variables []*manifest.Value
 	if p.PolicyText != "" {
 		variables = append(variables, variable(kube.PolicyVariable, p.PolicyText))
+	}
+	if p.Registries != "" {
+		variables = append(variables, variable(kube.RegistriesVariable, p.Registries))
 	}
 	var notes string
 	for _, v := range p.taskVariables() {

@@ -19,6 +19,8 @@ type Options struct {
 	Image string
 	// Flags are those of `postern kube gateway`.
 	Flags []string
+	// Registries is what the package presets found on this machine, or "".
+	Registries string
 	// PolicyText is a policy file's content, and Variables are what the task needs for it and for the flags.
 	PolicyText string
 	Variables  map[string]string

@@ -1,25 +1,41 @@
 package pod
 
 import (
+	"maps"
 	"path"
 
 	"github.com/postern/postern/internal/container/compose"
+	"github.com/postern/postern/internal/kube/registries"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/session"
 )
 
 // writeHandout writes the files that the task's variables name. It says what the variables promise and the gateway lacks.
-func writeHandout(dir string, s *session.Session, variables map[string]string) error {
+func writeHandout(dir string, s *session.Session, p policy.Policy, variables map[string]string) error {
 	handout, err := s.Inspection.Handout(dir)
 	if err != nil {
 		return err
 	}
+	files := make(map[string][]byte)
+	maps.Copy(files, handout.Files)
 	if login := handout.Replace[policy.GoogleLoginFile]; login != nil {
-		handout.Files[path.Base(policy.GoogleLoginFile)] = login
+		files[path.Base(policy.GoogleLoginFile)] = login
+	}
+	for file, content := range p.HomeFiles {
+		if withLogins := handout.HomeFiles[path.Join(home, file)]; withLogins != nil {
+			content = withLogins
+		}
+		if name := registries.HandoutName(file); name != "" {
+			files[name] = content
+		}
 	}
 	_, absent := s.Inspection.Credentials()
 	for _, c := range absent {
+		if c.From.Login != nil {
+			s.Console.Say("no Secret has the key %s, so the task has no login for that registry", registries.SecretKey(c))
+			continue
+		}
 		s.Console.Say("no Secret has %s, so the task's placeholder for it stands for nothing; `--env %[1]s=` leaves that out", c.Env)
 	}
-	return compose.WriteHandout(dir, handout.Files, variables)
+	return compose.WriteHandout(dir, files, variables)
 }

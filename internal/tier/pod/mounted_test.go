@@ -1,6 +1,8 @@
 package pod
 
 import (
+	"context"
+	"io"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,7 +24,7 @@ func TestTheTasksVariablesMustFitTheConfigMap(t *testing.T) {
 		{files{"policy.yaml": setting}, files{"MODE": "other", "OLD": ""}, "differ in MODE, OLD"},
 		{files{"policy.yml": setting}, nil, "gives no policy.yaml"},
 	} {
-		_, err := readPolicyFrom(policy.Flags{}, "", folderOf(t, c.policy), folderOf(t, c.variables))
+		_, _, err := mounted{policyDir: folderOf(t, c.policy), taskEnvDir: folderOf(t, c.variables), state: &state{dir: t.TempDir()}}.load()
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%v with %v: got %v, want %q", c.policy, c.variables, err, c.want)
 		}
@@ -49,5 +51,46 @@ func TestASecretsKeyStandsForItsVariable(t *testing.T) {
 	}
 	if strings.Count(stderr.String(), "\n") != 1 || !strings.Contains(stderr.String(), "GH_TOKN") {
 		t.Errorf("warned of %q", stderr.String())
+	}
+}
+
+func TestAPodKeepsThePolicyThatItStartedWith(t *testing.T) {
+	m := mounted{policyDir: folderOf(t, map[string]string{"policy.yaml": "network: {allow: [a.test]}"}), state: &state{dir: t.TempDir()}}
+	_, source, err := m.load()
+	if err != nil || m.keep(source) != nil {
+		t.Fatal(err)
+	}
+	ended, end := context.WithCancel(t.Context())
+	end()
+	if m.awaitChange(ended, source) {
+		t.Error("an unchanged ConfigMap counts as changed")
+	}
+	m.policyDir = folderOf(t, map[string]string{"policy.yaml": "netwrk: {}"})
+	if !m.awaitChange(ended, source) {
+		t.Error("the change went unnoticed")
+	}
+	for _, dir := range []string{m.state.dir, "testdata/state"} {
+		m.state = &state{dir: dir}
+		p, _, err := m.load()
+		if err != nil || p.Network.Allow[0].Pattern.String() != "a.test" {
+			t.Errorf("%s: got %v and %v", dir, p.Network.Allow, err)
+		}
+	}
+}
+
+func TestASecretTakesThePlaceOfALaptopsFileOrCommand(t *testing.T) {
+	t.Setenv("SSL_CERT_DIR", "")
+	console := session.NewConsole(session.Options{Stderr: io.Discard})
+	for _, from := range []string{"{file: ~/.tickets}", "{command: [no-such-vault, read]}"} {
+		text := "network: {allow: [a.test]}\ncredentials: [{env: TICKETS, hosts: [a.test], from: " + from + "}]"
+		p := must(LoadPolicy(policy.Flags{}, PolicyText{Text: []byte(text)}))
+		if _, err := useSecrets(p, t.TempDir(), console); err == nil || !strings.Contains(err.Error(), "the key TICKETS") {
+			t.Errorf("%s without a Secret: %v", from, err)
+		}
+		dir := folderOf(t, map[string]string{"TICKETS": "a-real-token"})
+		got := must(useSecrets(p, dir, console)).Credentials[0].From
+		if got.File != filepath.Join(dir, "TICKETS") || got.Command != nil {
+			t.Errorf("%s became %+v", from, got)
+		}
 	}
 }

@@ -7,6 +7,7 @@ package pod
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/netip"
@@ -32,6 +33,8 @@ type site struct {
 	session   *session.Session
 	lease     *keeper.PodLease
 	state     *state
+	mounted   mounted
+	configMap *configMap // nil if the policy is in none
 	cluster   *cluster.Network
 	addresses *os.File
 	hostname  string
@@ -44,12 +47,13 @@ func Serve(ctx context.Context, options session.Options, flags policy.Flags, out
 	options.Ending = ctx.Done()
 	options.Workspace = "/"
 	console := session.NewConsole(options)
+	pod := &site{state: &state{dir: kube.StateDir}}
+	pod.mounted = findMounted(flags, pod.state)
 	var err error
-	options.Policy, err = readPolicy(flags)
+	options.Policy, pod.configMap, err = pod.mounted.load()
 	if err != nil {
 		return session.StatusFailed, err
 	}
-	pod := &site{state: &state{dir: kube.StateDir}}
 	options.Dirs, err = pod.state.settle()
 	if err != nil {
 		return session.StatusFailed, err
@@ -131,7 +135,7 @@ func (s *site) ranges() (reachable, guarded []netip.Prefix) {
 
 // prepare does what must come before the first of the task's connections is served.
 func (s *site) prepare(ctx context.Context, p policy.Policy, variables map[string]string) error {
-	if err := writeHandout(kube.HandoutDir, s.session, variables); err != nil {
+	if err := writeHandout(kube.HandoutDir, s.session, p, variables); err != nil {
 		return err
 	}
 	if err := s.state.resume(ctx, s.session); err != nil {
@@ -163,6 +167,12 @@ func (s *site) Attend(ctx context.Context) error {
 	if err := checkDiverted(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
+	if s.configMap != nil {
+		if err := s.mounted.keep(s.configMap); err != nil {
+			return fmt.Errorf("store the policy: %w", err)
+		}
+		go s.warnOfNewPolicy(ctx)
+	}
 	go s.lease.RelayInbound(ctx, s.warn)
 	health, err := announceHealth(kube.StateDir)
 	if err != nil {
@@ -172,4 +182,11 @@ func (s *site) Attend(ctx context.Context) error {
 	s.session.Console.Say("serving %s/%s; run %s", s.lease.Pod.Namespace, s.lease.Pod.Name, s.session.Ref())
 	<-ctx.Done()
 	return nil
+}
+
+func (s *site) warnOfNewPolicy(ctx context.Context) {
+	if s.mounted.awaitChange(ctx, s.configMap) {
+		s.warn(cure.With(errors.New("the policy's ConfigMap has changed, but a pod keeps the policy that it started with"),
+			"Replace the pod, as `kubectl rollout restart` does"))
+	}
 }

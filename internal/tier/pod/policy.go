@@ -1,18 +1,21 @@
 package pod
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/postern/postern/internal/kube/registries"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/policy/preset"
-	"github.com/postern/postern/internal/policy/preset/packages"
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/xdg"
 	"github.com/postern/postern/internal/tier"
+	"github.com/postern/postern/ruleset"
 )
 
 // nowhere is a home in which no file can exist.
@@ -23,18 +26,61 @@ type PolicyText struct {
 	// Name is what errors call it.
 	Name string
 	Text []byte
+	// Registries is what PinRegistries found for the package presets.
+	Registries string
+}
+
+// PinRegistries asks this machine's package tools on behalf of a pod. It also returns notes for the user.
+func PinRegistries(flags policy.Flags, text PolicyText) (PolicyText, []string, error) {
+	written, err := flags.Policy()
+	if err != nil {
+		return text, nil, err
+	}
+	parsed, err := policy.Parse(text.Name, text.Text)
+	if err != nil {
+		return text, nil, err
+	}
+	written.Merge(parsed)
+	if !slices.ContainsFunc(written.Presets, registries.IsPreset) {
+		return text, nil, nil
+	}
+	dirs, err := xdg.Find()
+	if err != nil {
+		return text, nil, err
+	}
+	here, err := os.Getwd()
+	if err != nil {
+		return text, nil, err
+	}
+	// As for `postern run`, no program and no settings of the project's count.
+	writable := policy.Sources{Dirs: dirs, Workspace: hostpath.Real(here)}.Writable(written)
+	var notes []string
+	text.Registries, notes, err = registries.Ask(written.Presets, writable, !flags.NoCredentials)
+	return text, notes, err
 }
 
 // LoadPolicy returns a pod's policy, and refuses what a pod cannot honour. The injector and the gateway must get
 // the same one, so it reads no file and no variable. The process has no environment meanwhile, so nothing else may run.
 func LoadPolicy(flags policy.Flags, texts ...PolicyText) (policy.Policy, error) {
-	sources := policy.Sources{Workspace: nowhere, Flags: flags, Preset: loadPreset, FollowProviders: preset.FollowProviders}
+	sources := policy.Sources{Workspace: nowhere, Flags: flags, FollowProviders: followProviders}
+	var pinned string
 	for _, text := range texts {
 		parsed, err := policy.Parse(text.Name, text.Text)
 		if err != nil {
 			return policy.Policy{}, err
 		}
 		sources.Given.Merge(parsed)
+		pinned = cmp.Or(text.Registries, pinned)
+	}
+	answers, err := registries.Parse(pinned)
+	if err != nil {
+		return policy.Policy{}, err
+	}
+	sources.Preset = func(name string, writable []string) (policy.Policy, error) {
+		if registries.IsPreset(name) {
+			return answers.Preset(name)
+		}
+		return preset.Load(name, writable)
 	}
 	if err := checkWritten(sources); err != nil {
 		return policy.Policy{}, err
@@ -60,7 +106,7 @@ func LoadPolicy(flags policy.Flags, texts ...PolicyText) (policy.Policy, error) 
 	if err := checkLoaded(p); err != nil {
 		return policy.Policy{}, err
 	}
-	return tier.ForContainer(p)
+	return tier.ForPod(p)
 }
 
 // leaveHome hides the user's variables and files from the presets, until restore is called.
@@ -77,13 +123,11 @@ func leaveHome() (restore func(), err error) {
 	return restore, os.Setenv("HOME", nowhere)
 }
 
-func loadPreset(name string, writable []string) (policy.Policy, error) {
-	tool := strings.TrimSuffix(name, "-download")
-	if packages.IsTool(tool) {
-		return policy.Policy{}, cure.With(fmt.Errorf("the preset %s asks %s for its registries, and a pod's gateway cannot run the task's %[2]s", name, tool),
-			"Name the hosts with --allow or network.allow; `postern presets %s` shows those of your machine", name)
+func followProviders(presets map[string]*policy.Policy, written *policy.Policy) error {
+	if err := preset.FollowProviders(presets, written); err != nil {
+		return cure.With(err, "A pod gets none of your variables. Give a setting with --env NAME=VALUE, and a key as `credentials: [{env: NAME, from: {env: NAME}}]`")
 	}
-	return preset.Load(name, writable)
+	return nil
 }
 
 // checkWritten refuses what is harmless in a preset, but would be ignored in the user's own policy.
@@ -106,14 +150,11 @@ func checkWritten(sources policy.Sources) error {
 
 func checkLoaded(p policy.Policy) error {
 	network := p.Network
-	for _, pattern := range network.Deny {
-		name := pattern.Name()
-		if name != "" && !pattern.IsWildcard() && !strings.Contains(name, ".") || strings.HasSuffix(name, ".svc") {
-			return cure.With(fmt.Errorf("the deny rule %s has a short name, and a task could still use the full one", pattern),
-				"Write the full name, as in db.shop.svc.cluster.local")
-		}
-	}
+	isOnHost := func(e policy.Endpoint) bool { return e.Host.Name() == ruleset.HostName }
 	switch {
+	case slices.ContainsFunc(p.Models.Permitted(), isOnHost):
+		return cure.With(errors.New("the policy has a model server on your localhost, which a pod cannot reach"),
+			"Put a Service before the server, and give the preset its URL, as in --env OLLAMA_HOST=http://ollama.models.svc.cluster.local:11434")
 	case len(network.HostPorts)+len(network.LocalhostPorts) > 0:
 		return cure.With(errors.New("host ports and localhost ports do not work in a pod, whose localhost is its own"),
 			"Put a Service before the server, and allow its name")

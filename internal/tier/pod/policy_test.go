@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/postern/postern/internal/kube/registries"
 	"github.com/postern/postern/internal/kube/taskenv"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/policy/preset"
@@ -56,15 +57,18 @@ func TestPlainRulesNeedNoVariables(t *testing.T) {
 	}
 }
 
-func TestEveryPresetLoadsOrSaysWhyNot(t *testing.T) {
+func TestEveryPresetLoads(t *testing.T) {
 	for _, name := range preset.Names() {
-		env := []string{"AWS_REGION=us-east-1", "AZURE_OPENAI_ENDPOINT=https://x.openai.azure.com"}
+		if registries.IsPreset(name) {
+			continue
+		}
+		env := []string{"AWS_REGION=us-east-1", "AZURE_OPENAI_ENDPOINT=https://x.openai.azure.com", "OLLAMA_HOST=http://ollama.models.svc.cluster.local:11434"}
 		var own PolicyText
 		if name == "azure" {
 			own.Text = []byte("credentials: [{env: AZURE_OPENAI_API_KEY, from: {env: AZURE_OPENAI_API_KEY}}]")
 		}
 		_, err := LoadPolicy(policy.Flags{Presets: []string{name}, Env: env}, own)
-		if err != nil && !strings.Contains(err.Error(), "a pod") {
+		if err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -75,7 +79,7 @@ func TestWhatAPodCannotHonourIsRefused(t *testing.T) {
 		"network: {host_ports: [80]}":      "host ports",
 		"network: {publish: [8080]}":       "publishes no ports",
 		"limits: {timeout: 1m}":            "limits",
-		"network: {deny: [db]}":            "full one",
+		"presets: [ollama]":                "on your localhost",
 		"presets: [npm]":                   "registries",
 		"environment: {set: {DATA: ~/x}}":  "DATA",
 		"filesystem: {keep: [~/.history]}": "keep",

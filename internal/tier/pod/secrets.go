@@ -1,15 +1,18 @@
 package pod
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/postern/postern/internal/kube"
+	"github.com/postern/postern/internal/kube/registries"
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/session"
 	"github.com/postern/postern/internal/sys/cure"
@@ -63,6 +66,8 @@ func (s secrets) take(key string) string {
 
 func (s secrets) supply(c *policy.Credential) error {
 	switch {
+	case c.From.Login != nil:
+		s.supplyKey(c, c.Env, registries.SecretKey(*c))
 	case c.From.Provider == policy.ProviderAWSProfile:
 		id := s.take("AWS_ACCESS_KEY_ID")
 		if id == "" {
@@ -77,23 +82,45 @@ func (s secrets) supply(c *policy.Credential) error {
 		c.From.File = filepath.Join(s.dir, googleKey)
 	case filepath.Dir(c.From.File) == s.dir:
 		s.take(filepath.Base(c.From.File))
+		c.Refresh = cmp.Or(c.Refresh, rereadAfter)
 	case len(c.From.Env) > 0:
+		return s.supplyVariable(c)
+	default: // A file or a command may be one of the user's machine.
+		if isInImage(c.From) {
+			return nil
+		}
+		c.From = policy.Source{Env: []string{c.Env}}
+		c.Refresh = 0
 		return s.supplyVariable(c)
 	}
 	return nil
 }
 
-// supplyVariable leaves the credential alone if only the gateway's own variables have it.
-func (s secrets) supplyVariable(c *policy.Credential) error {
-	for _, name := range c.From.Env {
-		if s.take(name) != "" {
-			c.From = policy.Source{File: filepath.Join(s.dir, name)}
+// isInImage reports whether the gateway's container has a source's file or program.
+func isInImage(from policy.Source) bool {
+	if len(from.Command) == 0 {
+		return from.File == "" || hostpath.Exists(from.File)
+	}
+	_, err := exec.LookPath(from.Command[0])
+	return err == nil
+}
+
+// supplyKey has the credential read from the first of the keys that a Secret has, and reports whether there is one.
+func (s secrets) supplyKey(c *policy.Credential, keys ...string) bool {
+	for _, key := range keys {
+		if s.take(key) != "" {
+			c.From = policy.Source{File: filepath.Join(s.dir, key), Login: c.From.Login}
 			c.Refresh = rereadAfter
-			return nil
+			return true
 		}
 	}
+	return false
+}
+
+// supplyVariable leaves the credential alone if only the gateway's own variables have it.
+func (s secrets) supplyVariable(c *policy.Credential) error {
 	isSet := func(name string) bool { return os.Getenv(name) != "" }
-	if c.Optional || slices.ContainsFunc(c.From.Env, isSet) {
+	if s.supplyKey(c, c.From.Env...) || c.Optional || slices.ContainsFunc(c.From.Env, isSet) {
 		return nil
 	}
 	return missing(c, strings.Join(c.From.Env, " or "))

@@ -28,11 +28,15 @@ import (
 // The files of the state folder. A change to a format takes a new name. testdata/state has a sample of each.
 const (
 	resolvConfFile = "resolv-v1.conf"
+	configMapFile  = "configmap-v1.json"
 	keyFile        = "authority-v1.der"
 	addressesFile  = "addresses" // it has a version of its own
 	allowedFile    = "allowed-v1.json"
 	budgetsFile    = "budgets-v1.json"
 )
+
+// home is the gateway's, as in the image.
+const home = "/"
 
 // state is the volume in which one of a pod's gateways leaves things for the next.
 type state struct{ dir string }
@@ -42,7 +46,7 @@ func (s *state) path(name string) string { return filepath.Join(s.dir, name) }
 // settle makes the folder Postern's own state folder, as it is for a command that `kubectl exec` starts in the image.
 func (s *state) settle() (xdg.Dirs, error) {
 	err := errors.Join(
-		os.Setenv("HOME", "/"),
+		os.Setenv("HOME", home),
 		os.Setenv("XDG_STATE_HOME", filepath.Dir(s.dir)),
 		os.Setenv("XDG_CACHE_HOME", s.dir)) // Large model requests wait there.
 	if err != nil {
@@ -118,20 +122,20 @@ func (s *state) openAddresses() (*os.File, error) {
 	return os.OpenFile(s.path(addressesFile), os.O_RDWR|os.O_CREATE, 0o600)
 }
 
-// readList returns nothing for a file that no gateway has written yet.
-func readList[T any](path string) ([]T, error) {
+// readJSON returns the zero value for a file that no gateway has written yet.
+func readJSON[T any](path string) (T, error) {
+	var value T
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return value, nil
 	}
-	var list []T
 	if err == nil {
-		err = json.Unmarshal(content, &list)
+		err = json.Unmarshal(content, &value)
 	}
 	if err != nil {
-		return nil, cure.With(fmt.Errorf("cannot read %s: %w", path, err), "Delete the pod, so that it starts afresh")
+		return value, cure.With(fmt.Errorf("cannot read %s: %w", path, err), "Delete the pod, so that it starts afresh")
 	}
-	return list, nil
+	return value, nil
 }
 
 func writeList[T any](path string, list []T) error {
@@ -150,7 +154,7 @@ func (s *state) keepChange(change control.Change) error {
 	if len(change.HostPorts)+len(change.Publish) > 0 {
 		return cure.With(errors.New("a pod has no host ports, and publishes none"), "Use a Service")
 	}
-	earlier, err := readList[string](s.path(allowedFile))
+	earlier, err := readJSON[[]string](s.path(allowedFile))
 	if err != nil {
 		return err
 	}
@@ -173,15 +177,15 @@ func (s *state) keepChange(change control.Change) error {
 
 // resume gives a session the rules that were added in earlier ones, and what those have spent of the token budgets.
 func (s *state) resume(ctx context.Context, next *session.Session) error {
-	spent, err := readList[model.Spending](s.path(budgetsFile))
+	spent, err := readJSON[[]model.Spending](s.path(budgetsFile))
 	if err != nil {
 		return err
 	}
 	next.Inspection.ResumeSpending(spent)
-	rules, err := readList[string](s.path(allowedFile))
+	rules, err := readJSON[[]string](s.path(allowedFile))
 	for _, rule := range rules {
 		_, err := next.Change(ctx, control.Change{Allow: []string{rule}, Source: "postern allow, before the gateway started again"})
-		if err != nil { // The policy's ConfigMap has changed.
+		if err != nil { // The gateway's image has changed.
 			next.Console.Warn("the rule %s, which was added to this pod, no longer applies: %v", rule, err)
 		}
 	}

@@ -44,10 +44,10 @@ func TestStoredStateStillOpens(t *testing.T) {
 	if got := must(s.resolvConf("/nonexistent")); !strings.Contains(string(got), "10.96.0.10") {
 		t.Errorf("resolv.conf is %q", got)
 	}
-	if got := must(readList[string](s.path(allowedFile))); !slices.Equal(got, []string{"example.com", "db:5432"}) {
+	if got := must(readJSON[[]string](s.path(allowedFile))); !slices.Equal(got, []string{"example.com", "db:5432"}) {
 		t.Errorf("the rules are %q", got)
 	}
-	if got := must(readList[model.Spending](s.path(budgetsFile))); !slices.Equal(got, []model.Spending{{Spent: 700, Limit: 1000}}) {
+	if got := must(readJSON[[]model.Spending](s.path(budgetsFile))); !slices.Equal(got, []model.Spending{{Spent: 700, Limit: 1000}}) {
 		t.Errorf("the budgets are %v", got)
 	}
 }
@@ -89,7 +89,7 @@ func TestOnlyPlainRulesAreKept(t *testing.T) {
 			t.Errorf("took %+v", change)
 		}
 	}
-	if got := must(readList[string](s.path(allowedFile))); !slices.Equal(got, []string{"a.test", "b.test", "c.test:22"}) {
+	if got := must(readJSON[[]string](s.path(allowedFile))); !slices.Equal(got, []string{"a.test", "b.test", "c.test:22"}) {
 		t.Errorf("kept %q", got)
 	}
 }
@@ -102,7 +102,7 @@ func TestTheLastSpendingIsStored(t *testing.T) {
 		return []model.Spending{{Spent: spent, Limit: 1000}}
 	}, func(err error) { t.Error(err) })
 	stop()
-	if got := must(readList[model.Spending](s.path(budgetsFile))); len(got) != 1 || got[0].Spent != spent {
+	if got := must(readJSON[[]model.Spending](s.path(budgetsFile))); len(got) != 1 || got[0].Spent != spent {
 		t.Errorf("stored %v, want %d", got, spent)
 	}
 }

@@ -56,7 +56,7 @@ func (s *source) read(ctx context.Context, withTerminal bool) (string, error) {
 // readText returns what the source holds, and what to call the source in an error.
 func (s *source) readText(ctx context.Context, withTerminal bool) (text, name string, err error) {
 	switch {
-	case s.Login != nil:
+	case s.Login != nil && s.file == "": // In a pod, a Secret's file has it.
 		return s.Login.Secret, "your package tool's login", nil
 	case s.Value != "":
 		return s.Value, "the secret in your settings", nil

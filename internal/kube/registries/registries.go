@@ -1,0 +1,195 @@
+// Package registries brings the package presets into a pod.
+//
+// Such a preset asks the user's own tool for its registries, and a pod's gateway has no such tool.
+// So the injector asks, and the answers travel with the policy. They hold no secret.
+package registries
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/postern/postern/internal/gateway/inspect/credential"
+	"github.com/postern/postern/internal/kube"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/policy/preset"
+	"github.com/postern/postern/internal/policy/preset/packages"
+	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/ruleset"
+)
+
+const version = 1
+
+// Answers are what each package preset found. Manifests hold their JSON, of which testdata has a sample.
+type Answers struct {
+	V       int               `json:"v"`
+	Presets map[string]answer `json:"presets"`
+}
+
+type answer struct {
+	Allow     []ruleset.Rule   `json:"allow"`
+	Variables policy.Variables `json:"variables,omitempty"`
+	// Files are the tool's settings, by their path from a home folder.
+	Files  map[string]string `json:"files,omitempty"`
+	Logins []login           `json:"logins,omitempty"`
+}
+
+// login is a policy.Login without its secret.
+type login struct {
+	Env   string            `json:"env"`
+	Hosts []ruleset.Pattern `json:"hosts"`
+	File  string            `json:"file"`
+	Lines string            `json:"lines"`
+	Rules []ruleset.Rule    `json:"rules,omitempty"`
+}
+
+// variableFor returns the variable that leads a tool to a file of its settings, or "" if there is none.
+// Nobody knows a task's home folder, so a pod gets only the files that have one.
+func variableFor(file string) string {
+	switch file {
+	case ".npmrc":
+		return "NPM_CONFIG_GLOBALCONFIG" // A project's own .npmrc still wins over that file.
+	case ".netrc":
+		return "NETRC"
+	case ".config/uv/uv.toml":
+		return "UV_CONFIG_FILE"
+	}
+	return ""
+}
+
+// HandoutName returns the name of a home's file in the handout, or "" if a pod does not get it.
+func HandoutName(file string) string {
+	if variableFor(file) == "" {
+		return ""
+	}
+	return strings.TrimPrefix(path.Base(file), ".")
+}
+
+// SecretKey returns the key of a Secret that holds a login's token or password: the registry's host.
+func SecretKey(c policy.Credential) string {
+	host, _, _ := strings.Cut(c.Hosts[0].String(), ":")
+	return host
+}
+
+// IsPreset reports whether a preset needs an answer.
+func IsPreset(name string) bool { return packages.IsTool(strings.TrimSuffix(name, "-download")) }
+
+// Ask returns the JSON of the Answers for the package presets among names, or "" if there is none, and notes
+// for the user. It runs no program from the writable folders.
+func Ask(names, writable []string, withLogins bool) (text string, notes []string, err error) {
+	answers := Answers{V: version, Presets: make(map[string]answer)}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if !IsPreset(name) {
+			continue
+		}
+		found, err := preset.Load(name, writable)
+		if err != nil {
+			return "", nil, err
+		}
+		if len(found.Network.HostPorts) > 0 {
+			return "", nil, cure.With(fmt.Errorf("the %s preset finds a registry on your localhost, which a pod cannot reach", name),
+				"Set the tool to another registry for this command, or leave the preset out and use --allow")
+		}
+		if !withLogins {
+			found.Credentials = nil
+		}
+		answers.Presets[name] = answerFrom(found)
+		notes = slices.Concat(notes, found.Notes, describe(name, found))
+	}
+	if len(answers.Presets) == 0 {
+		return "", nil, nil
+	}
+	encoded, err := json.Marshal(answers)
+	return string(encoded), notes, err
+}
+
+func answerFrom(found policy.Policy) answer {
+	a := answer{Allow: found.Network.Allow, Variables: found.Environment.Set, Files: make(map[string]string)}
+	for file, content := range found.HomeFiles {
+		if variableFor(file) != "" {
+			a.Files[file] = string(content)
+		}
+	}
+	for _, c := range found.Credentials {
+		l := c.From.Login
+		if variableFor(l.File) != "" {
+			lines := l.Lines(credential.FixedPlaceholder(c.Env))
+			a.Logins = append(a.Logins, login{Env: c.Env, Hosts: c.Hosts, File: l.File, Lines: lines, Rules: l.Rules})
+		}
+	}
+	return a
+}
+
+// describe says what a pod gets of a preset, and what it does not.
+func describe(name string, found policy.Policy) []string {
+	var hosts []string
+	for _, rule := range found.Network.Allow {
+		hosts = append(hosts, rule.Pattern.String())
+	}
+	slices.Sort(hosts)
+	notes := []string{fmt.Sprintf("the %s preset allows the registries that this machine uses: %s", name, strings.Join(slices.Compact(hosts), ", "))}
+	for _, file := range slices.Sorted(maps.Keys(found.HomeFiles)) {
+		isAboutCache := strings.HasPrefix(file, ".config/pnpm/")
+		if variableFor(file) == "" && !isAboutCache {
+			notes = append(notes, fmt.Sprintf("the pod does not get your ~/%s; if that names a mirror, the image or the project must name it too", file))
+		}
+	}
+	for _, c := range found.Credentials {
+		note := "your login for %[1]s is not in the manifest; to use one, put its token or password into a Secret, under the key %[1]s"
+		if variableFor(c.From.Login.File) == "" {
+			note = "the pod gets no login for %s from the " + name + " preset; for that, add an entry under `credentials`"
+		}
+		notes = append(notes, fmt.Sprintf(note, SecretKey(c)))
+	}
+	return slices.Compact(notes)
+}
+
+// Parse reads what Ask returned.
+func Parse(text string) (Answers, error) {
+	var answers Answers
+	if text == "" {
+		return answers, nil
+	}
+	err := json.Unmarshal([]byte(text), &answers)
+	if err == nil && answers.V != version {
+		err = fmt.Errorf("its version is %d, and this Postern reads %d", answers.V, version)
+	}
+	if err != nil {
+		return Answers{}, cure.With(fmt.Errorf("cannot read the list of the package presets' registries: %w", err), askAgain)
+	}
+	return answers, nil
+}
+
+const askAgain = "Give the policy to `postern kube policy` or `postern kube inject` again, which ask your package tools"
+
+// Preset returns a package preset for a pod. Its logins have no secret yet, and are optional.
+func (answers Answers) Preset(name string) (policy.Policy, error) {
+	a, isKnown := answers.Presets[name]
+	if !isKnown {
+		return policy.Policy{}, cure.With(fmt.Errorf("the pod has no list of the %s preset's registries", name), askAgain)
+	}
+	p := policy.Policy{HomeFiles: make(map[string][]byte)}
+	p.Network.Allow = a.Allow
+	p.Environment.Set = make(policy.Variables)
+	maps.Copy(p.Environment.Set, a.Variables)
+	for _, l := range a.Logins {
+		if len(l.Hosts) == 0 {
+			return policy.Policy{}, cure.With(fmt.Errorf("a login of the %s preset has no host", name), askAgain)
+		}
+		source := policy.Source{Login: &policy.Login{File: l.File, Lines: func(string) string { return l.Lines }, Rules: l.Rules}}
+		p.Credentials = append(p.Credentials, policy.Credential{Env: l.Env, From: source, Hosts: l.Hosts, Optional: true})
+		p.HomeFiles[l.File] = []byte{}
+	}
+	for file, content := range a.Files {
+		p.HomeFiles[file] = []byte(content)
+	}
+	for file := range p.HomeFiles {
+		if variableFor(file) != "" {
+			p.Environment.Set[variableFor(file)] = path.Join(kube.HandoutDir, HandoutName(file))
+		}
+	}
+	return p, nil
+}

@@ -1,0 +1,86 @@
+package pod
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/postern/postern/internal/kube/taskenv"
+	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/policy/starter"
+	"github.com/postern/postern/internal/session"
+)
+
+const laptopsToken = "the-laptops-own-token"
+
+// pinStarter returns the policy that `postern init` writes for a project of npm, on a machine with a private registry.
+func pinStarter(t *testing.T, flags policy.Flags) (PolicyText, []string) {
+	t.Helper()
+	home := folderOf(t, map[string]string{".npmrc": "registry=https://npm.corp.test/\n//npm.corp.test/:_authToken=" + laptopsToken + "\n"})
+	tools := t.TempDir()
+	script := "#!/bin/sh\necho '{\"userconfig\": \"" + filepath.Join(home, ".npmrc") + "\"}'\n"
+	if err := os.WriteFile(filepath.Join(tools, "npm"), []byte(script), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	restore := must(leaveHome())
+	defer restore()
+	t.Setenv("HOME", home)
+	t.Setenv("PATH", tools)
+	draft := starter.Write(folderOf(t, map[string]string{"package.json": "{}"}), func(string) error { return nil }, func(string) bool { return false })
+	text, notes, err := PinRegistries(flags, PolicyText{Name: "postern.yaml", Text: draft.YAML})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text, notes
+}
+
+func TestThePolicyFromInitTravelsWithoutItsSecret(t *testing.T) {
+	text, notes := pinStarter(t, policy.Flags{})
+	sample := string(must(os.ReadFile("testdata/registries-v1.json")))
+	if text.Registries != sample || strings.Contains(text.Registries, laptopsToken) {
+		t.Errorf("pinned %s", text.Registries)
+	}
+	if !strings.Contains(strings.Join(notes, "\n"), "under the key npm.corp.test") {
+		t.Errorf("the notes are %q", notes)
+	}
+	text, _ = pinStarter(t, policy.Flags{NoCredentials: true})
+	if strings.Contains(text.Registries, "logins") {
+		t.Errorf("without credentials, pinned %s", text.Registries)
+	}
+}
+
+func TestARegistrysLoginComesFromASecret(t *testing.T) {
+	t.Setenv("SSL_CERT_DIR", "")
+	text := PolicyText{Text: []byte("presets: [npm, isolated-installs]"), Registries: string(must(os.ReadFile("testdata/registries-v1.json")))}
+	p := must(LoadPolicy(policy.Flags{}, text))
+	if rule := p.Network.Allow[0]; rule.Pattern.String() != "npm.corp.test" || !rule.FollowRedirects {
+		t.Errorf("the rule is %+v", rule)
+	}
+	variables := taskenv.Variables(p)
+	if variables["NPM_CONFIG_GLOBALCONFIG"] != "/run/postern/npmrc" || variables["NODE_EXTRA_CA_CERTS"] == "" {
+		t.Errorf("the variables are %v", variables)
+	}
+	dir := folderOf(t, map[string]string{"npm.corp.test": "the-clusters-token"})
+	login := must(useSecrets(p, dir, session.NewConsole(session.Options{Stderr: io.Discard}))).Credentials[0]
+	if login.From.File != filepath.Join(dir, "npm.corp.test") || login.Refresh == 0 {
+		t.Errorf("the login comes from %+v", login.From)
+	}
+	if got := login.From.Login.Lines(""); got != "//npm.corp.test/:_authToken="+variables[login.Env]+"\n" {
+		t.Errorf("the task's npmrc ends in %q", got)
+	}
+}
+
+func TestUnreadableRegistriesAreRefused(t *testing.T) {
+	for registries, want := range map[string]string{
+		`{"v": 2}`: "version is 2",
+		`{"v": 1`:  "cannot read",
+		`{"v": 1, "presets": {"npm": {"logins": [{}]}}}`: "no host",
+	} {
+		_, err := LoadPolicy(policy.Flags{Presets: []string{"npm"}}, PolicyText{Registries: registries})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", registries, err, want)
+		}
+	}
+}
