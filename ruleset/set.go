@@ -172,21 +172,6 @@ func (s *Set) Dial(t Target, addr netip.Addr, own func(netip.Addr) bool) Decisio
 	return Refuse(event.PrivateAddress)
 }
 
-// Grants returns the ranges that open addr for a connection to t: those of the
-// deciding rules' Addresses that hold it, and that of the address's own rule.
-func (s *Set) Grants(t Target, addr netip.Addr) []netip.Prefix {
-	resolved := AddrHost(addr)
-	var ranges []netip.Prefix
-	_, rules := s.connect(t)
-	for _, rule := range rules {
-		if rule.Pattern.allowsPort(t.Port) {
-			ranges = append(ranges, rule.Addresses...)
-		}
-	}
-	ranges = append(ranges, s.Connect(Target{Host: resolved, Port: t.Port}).Rule.Range())
-	return slices.DeleteFunc(ranges, func(p netip.Prefix) bool { return !p.Contains(resolved.addr) })
-}
-
 // refuseSynthetic names the synthetic range as what decided, since no rule for an address opens it.
 func (s *Set) refuseSynthetic(reason event.Reason) Decision {
 	pattern, _ := ParsePattern(s.synthetic.String()) // a range is a pattern

@@ -25,8 +25,8 @@ const dialTimeout = 30 * time.Second
 // Dial connects over the link that was taken from the pod.
 type Dial = func(context.Context, netip.AddrPort) (*net.TCPConn, error)
 
-// Ranges returns the addresses of the cluster's Services and pods, and those that are guarded, even among them.
-type Ranges func() (reachable, guarded []netip.Prefix)
+// Ranges reports whether an address is among those of the cluster's Services and pods, and whether it is guarded. It may be both.
+type Ranges func(netip.Addr) (reachable, guarded bool)
 
 // Network reaches the cluster and the world.
 type Network struct {
@@ -101,12 +101,8 @@ func (n *Network) exists(ctx context.Context, host ruleset.Host) (bool, error) {
 
 // IsOwn reports whether an address is the cluster's. Some clusters take theirs from public ranges.
 func (n *Network) IsOwn(addr netip.Addr) bool {
-	reachable, guarded := n.ranges()
-	return contains(reachable, addr) || contains(guarded, addr)
-}
-
-func contains(ranges []netip.Prefix, addr netip.Addr) bool {
-	return slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Contains(addr) })
+	reachable, guarded := n.ranges(addr)
+	return reachable || guarded
 }
 
 // find returns the full name that a name stands for, and its addresses.

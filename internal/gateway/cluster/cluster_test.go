@@ -52,8 +52,9 @@ func newFakeCluster(t *testing.T) *fakeCluster {
 	dial := func(context.Context, netip.AddrPort) (*net.TCPConn, error) {
 		return net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr))
 	}
-	ranges := func() (reachable, guarded []netip.Prefix) {
-		return []netip.Prefix{netip.MustParsePrefix("10.96.0.0/16")}, []netip.Prefix{netip.MustParsePrefix("10.96.0.1/32"), netip.MustParsePrefix("10.1.0.0/24")}
+	ranges := func(addr netip.Addr) (reachable, guarded bool) {
+		isNode := netip.MustParsePrefix("10.1.0.0/24").Contains(addr)
+		return netip.MustParsePrefix("10.96.0.0/16").Contains(addr), isNode || addr.String() == "10.96.0.1"
 	}
 	f.Network = must(New([]byte(resolvConf), dial, ranges))
 	return f
@@ -125,7 +126,8 @@ func TestOnlyServicesAndPodsAreGranted(t *testing.T) {
 		{"10.1.0.1", "10.1.0.0/24", "", "[10.1.0.1]"},
 		{"10.1.0.1", "10.1.0.0/23", "", "private_address"},
 		{"wiki.corp.test", "*.corp.test=10.0.0.0/8", "", "private_address"},
-		{"wiki.corp.test", "*.corp.test=10.1.0.0/24", "", "[10.1.0.1]"},
+		{"wiki.corp.test", "*.corp.test 10.1.0.0/24", "", "[10.1.0.1]"},
+		{"wiki.corp.test", "*.corp.test 10.1.0.0/24", "10.1.0.1", "deny_rule"},
 		{"wiki.corp.test", "wiki.corp.test=10.0.0.0/8", "", "[10.1.0.1]"},
 		{"alias", "alias=10.0.0.0/8", "", "private_address"},
 		{"alias", "alias 10.96.0.1", "", "[10.96.0.1]"},

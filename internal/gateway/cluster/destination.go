@@ -35,9 +35,9 @@ func (n *Network) Resolve(ctx context.Context, rules *ruleset.Set, t ruleset.Tar
 	if name == "kubernetes.default.svc."+n.domain && isNamed {
 		return proxy.Destination{Addrs: addrs, IsSibling: true}, nil
 	}
-	reachable, guarded := n.ranges()
 	inside := slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool {
-		return !contains(reachable, addr) || contains(guarded, addr)
+		reachable, guarded := n.ranges(addr)
+		return !reachable || guarded
 	})
 	if len(inside) == 0 {
 		return n.guard(rules, t, addrs), nil
@@ -61,17 +61,35 @@ func (n *Network) deniedByAnyName(rules *ruleset.Set, full string, port uint16) 
 	return ruleset.Decision{}, false
 }
 
-// guard refuses addresses among which is the API server or a node, unless a rule names that one.
-// A range does so only if it is no wider than the guarded range, so 10.0.0.0/8 opens neither.
+// guard refuses addresses among which is the API server or a node, unless the rule for that address names it.
 func (n *Network) guard(rules *ruleset.Set, t ruleset.Target, addrs []netip.Addr) proxy.Destination {
-	_, guarded := n.ranges()
 	for _, addr := range addrs {
-		isNarrow := func(grant netip.Prefix) bool {
-			return slices.ContainsFunc(guarded, func(p netip.Prefix) bool { return p.Contains(addr) && grant.Bits() >= p.Bits() })
+		if !n.isGuarded(addr) {
+			continue
 		}
-		if contains(guarded, addr) && !slices.ContainsFunc(rules.Grants(t, addr), isNarrow) {
+		decision := rules.Connect(ruleset.Target{Host: ruleset.AddrHost(addr), Port: t.Port})
+		if decision.Reason == event.DenyRule {
+			return proxy.Destination{Addrs: []netip.Addr{addr}, Refusal: decision}
+		}
+		// A range names nodes only if it starts and ends among them, which 10.0.0.0/8 does not.
+		allowed := decision.Rule.Range()
+		if !allowed.IsValid() || !n.isGuarded(allowed.Addr()) || !n.isGuarded(lastIn(allowed)) {
 			return proxy.Destination{Addrs: []netip.Addr{addr}, Refusal: ruleset.Refuse(event.PrivateAddress)}
 		}
 	}
 	return proxy.Destination{Addrs: addrs}
+}
+
+func (n *Network) isGuarded(addr netip.Addr) bool {
+	_, guarded := n.ranges(addr)
+	return guarded
+}
+
+func lastIn(p netip.Prefix) netip.Addr {
+	bytes := p.Addr().AsSlice()
+	for bit := p.Bits(); bit < p.Addr().BitLen(); bit++ {
+		bytes[bit/8] |= 0x80 >> (bit % 8)
+	}
+	last, _ := netip.AddrFromSlice(bytes) // The length is an address's.
+	return last
 }

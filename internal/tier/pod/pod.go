@@ -128,9 +128,10 @@ func (s *site) recall() (*session.Pod, error) {
 	return &session.Pod{Cluster: s.cluster, AuthorityKey: key, Keep: s.state.keepChange}, err
 }
 
-func (s *site) ranges() (reachable, guarded []netip.Prefix) {
+func (s *site) ranges(addr netip.Addr) (reachable, guarded bool) {
 	known := s.lease.Cluster()
-	return known.Reachable, known.Guarded
+	hasAddr := func(p netip.Prefix) bool { return p.Contains(addr) }
+	return slices.ContainsFunc(known.Reachable, hasAddr), slices.ContainsFunc(known.Guarded, hasAddr)
 }
 
 // prepare does what must come before the first of the task's connections is served.

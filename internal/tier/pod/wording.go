@@ -28,6 +28,7 @@ func rewordFor(pod kube.Pod, out io.Writer) rewording {
 			"name its file in SSL_CERT_FILE", "put it into the gateway's Secret as "+rootsKey,
 			"`postern doctor` shows which setting names it; to", "the policy or the gateway's Secret names it; to",
 			"in your own policy file", "in the policy",
+			"or `addresses` on the host's rule", "or `addresses` on the host's rule unless that is a node or the API server",
 			"leave the box", "leave the pod",
 			"that is up to the engine", "that is up to the pod's manifest"),
 		hostPort: regexp.MustCompile(`--host-port \d+, and connect to \S+(\n.*--host-port \d+)?`),
