@@ -32,12 +32,12 @@ type injectFlags struct {
 func newKubeInjectCommand() *cobra.Command {
 	var flags injectFlags
 	cmd := &cobra.Command{
-		Use:   "inject [flags] [-f FILE]",
+		Use:   "inject --image IMAGE [flags] [-f FILE]",
 		Short: "Print a manifest with its pods confined",
 		Long: `Print a manifest with Postern's gateway in each of its pods. All else stays as
 it was written, and an earlier injection is replaced. If a pod could undo its
 confinement, nothing is printed, and the error names the field.`,
-		Example:               "  postern kube inject --allow api.example.com -f job.yaml | kubectl apply -f -",
+		Example:               "  postern kube inject --image registry.example/postern:1 --allow api.example.com -f job.yaml | kubectl apply -f -",
 		Args:                  cobra.NoArgs,
 		DisableFlagsInUseLine: true,
 		RunE:                  func(cmd *cobra.Command, _ []string) error { return flags.inject(cmd) },
@@ -49,7 +49,7 @@ confinement, nothing is printed, and the error names the field.`,
 	f.StringVar(&flags.options.ConfigMap, "policy-configmap", "", "take the policy from the ConfigMap of this `NAME` (see postern kube policy)")
 	f.StringSliceVar(&flags.options.Secrets, "secret", nil, "give the gateway the credentials in the Secret of this `NAME`")
 	f.StringVar(&flags.options.RecordVolume, "record-volume", "", "keep the record on the pod's volume of this `NAME`")
-	f.StringVar(&flags.options.Image, "image", "", "Postern's `IMAGE` (default: that of an earlier injection, or "+inject.DefaultImage+")")
+	f.StringVar(&flags.options.Image, "image", "", "Postern's `IMAGE` in your registry; required unless each pod has a gateway already")
 	return cmd
 }
 

@@ -25,7 +25,7 @@ func TestGatewayGetsTheFlags(t *testing.T) {
 	n := testnet.New(t)
 	n.Write("pod.yaml", pod)
 	n.Write("policy.yaml", "network:\r\n  allow: [a.example] # $1\r\n")
-	result := n.Postern("kube", "inject", "-f", "pod.yaml", "--policy", "policy.yaml", "--ask=false", "--audit", "--ask-timeout", "90s",
+	result := n.Postern("kube", "inject", "--image", "x", "-f", "pod.yaml", "--policy", "policy.yaml", "--ask=false", "--audit", "--ask-timeout", "90s",
 		"--env", "A=1,$(B)", "--deny", "c.example", "--allow", "*.b.example,d.example", "--preset", "anthropic")
 	result.Want(0, "no --secret")
 	var injected struct {
@@ -48,7 +48,7 @@ func TestOutputOwesNothingToTheMachine(t *testing.T) {
 	t.Parallel()
 	n := testnet.New(t)
 	n.Write("pod.yaml", pod)
-	const commands = "postern kube inject --preset claude-code --secret keys < pod.yaml && postern kube policy --preset claude-code"
+	const commands = "postern kube inject --image x --preset claude-code --secret keys < pod.yaml && postern kube policy --preset claude-code"
 	before := n.Shell(commands)
 	before.Want(0, "name: ANTHROPIC_API_KEY", "  ANTHROPIC_API_KEY: ")
 	n.Policy("environment: {set: {MINE: x}}")
@@ -67,6 +67,7 @@ func TestBadInputPrintsNoManifest(t *testing.T) {
 	n.Write("policy.yaml", "network:\n  alow: [a.example]\n")
 	for command, want := range map[string]string{
 		"inject -f two.yaml":                                   "two.yaml:8: pod/p: spec.hostPID",
+		"inject -f pod.yaml":                                   "name it with --image",
 		"inject -f absent.yaml":                                "cannot read the manifest",
 		"inject -f pod.yaml -f two.yaml":                       "only once",
 		"inject -f - < /dev/null":                              "stdin has no pod",

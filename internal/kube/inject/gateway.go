@@ -1,7 +1,6 @@
 package inject
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -46,7 +45,7 @@ func (p *pod) gateway() *manifest.Value {
 	}
 	container := p.earlier.
 		With("name", manifest.Text(kube.Gateway)).
-		With("image", manifest.Text(cmp.Or(p.Image, p.earlier.Get("image").Text(), DefaultImage))).
+		With("image", manifest.Text(p.Image)).
 		With("args", manifest.Texts(args...)).
 		With("restartPolicy", manifest.Text("Always"))
 	container = renew(container, "env", p.gatewayVariables(), nameOf, func(v *manifest.Value) bool {

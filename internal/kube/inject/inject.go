@@ -11,11 +11,10 @@ import (
 	"github.com/postern/postern/internal/sys/cure"
 )
 
-// DefaultImage is the gateway's image if neither the options nor an earlier injection name one.
-const DefaultImage = "postern:latest"
-
 // Options says what the pods get. All text is literal: Kubernetes will expand nothing in it.
 type Options struct {
+	// Image may be "" if every pod has a gateway already. It has no default, since whoever
+	// published an image under that name would get the credentials.
 	Image string
 	// Flags are those of `postern kube gateway`.
 	Flags []string
@@ -52,6 +51,10 @@ func Manifest(name string, data []byte, options Options) (Result, error) {
 		in.document = fmt.Sprintf("%s:%d", name, document.Line)
 		text.WriteString(in.rewrite(document))
 	}
+	if in.lacksImage {
+		in.refusals = append(in.refusals, cure.With(errors.New("the gateway needs an image, and there is no public one"),
+			"Build Postern's Dockerfile, push the image to your registry, and name it with --image"))
+	}
 	if len(in.refusals) > 0 {
 		return Result{}, errors.Join(in.refusals...)
 	}
@@ -65,10 +68,11 @@ func Manifest(name string, data []byte, options Options) (Result, error) {
 type injector struct {
 	Options
 	// document is the place of the current one, such as "job.yaml:12".
-	document string
-	pods     int
-	notes    []string
-	refusals []error
+	document   string
+	pods       int
+	lacksImage bool
+	notes      []string
+	refusals   []error
 }
 
 func (in *injector) rewrite(document manifest.Document) string {

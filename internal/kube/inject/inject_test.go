@@ -11,10 +11,13 @@ import (
 	"github.com/postern/postern/internal/kube/inject/manifest"
 )
 
-const plainSpec = "{containers: [{name: task, image: task}]}"
+const (
+	plainSpec = "{containers: [{name: task, image: task}]}"
+	image     = "registry.example/postern:1"
+)
 
 func goldenOptions() Options {
-	return Options{ConfigMap: "postern-policy", Secrets: []string{"postern-credentials"}}
+	return Options{Image: image, ConfigMap: "postern-policy", Secrets: []string{"postern-credentials"}}
 }
 
 func readSample(t *testing.T, name string) string {
@@ -49,7 +52,7 @@ func TestGoldenPod(t *testing.T) {
 // Manifests like this one are in users' repositories, so every later version must replace its injection cleanly.
 func TestReplacesFirstFormat(t *testing.T) {
 	got := mustInject(t, readSample(t, "job.injected-v1.yaml"), Options{}).Text
-	if want := mustInject(t, readSample(t, "job.yaml"), Options{}).Text; got != want {
+	if want := mustInject(t, readSample(t, "job.yaml"), Options{Image: image}).Text; got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
@@ -97,6 +100,8 @@ func TestRefusals(t *testing.T) {
 		want    string
 	}{
 		{text: "", want: "has no pod"},
+		{text: podWith(plainSpec), want: "the gateway needs an image"},
+		{text: readSample(t, "pod.injected.yaml") + "---\n" + podWith(plainSpec), want: "the gateway needs an image"},
 		{text: "kind: Service\n", want: "has no pod"},
 		{text: podWith(plainSpec) + "---\nservices: {}\n", want: "in.yaml:5: this is no Kubernetes object"},
 		{text: "kind: Job\nspec: " + plainSpec, want: "spec.template.spec.containers is missing"},
@@ -132,7 +137,7 @@ func TestWorkloadsAndNotes(t *testing.T) {
 		{"apiVersion: example.com/v1\nkind: Job\nmetadata: {name: a}\nspec: {tasks: [{podTemplate: " + template + "}]}", "job/a", "spec.tasks[0].podTemplate is confined"},
 		{podWith("{containers: [{}], serviceAccountName: a}"), "pod/p", "automountServiceAccountToken is now false"},
 	} {
-		result := mustInject(t, c.text, Options{})
+		result := mustInject(t, c.text, Options{Image: image})
 		notes := strings.Join(result.Notes, "\n")
 		if !strings.Contains(result.Text, `"workload": "`+c.workload+`"`) || !strings.Contains(notes, c.note) || (notes == "") != (c.note == "") {
 			t.Errorf("want %s and the note %q, got %q with\n%s", c.workload, c.note, notes, result.Text)
@@ -142,7 +147,7 @@ func TestWorkloadsAndNotes(t *testing.T) {
 
 func TestRecordOnAClaimOfAStatefulSet(t *testing.T) {
 	text := "kind: StatefulSet\nspec: {volumeClaimTemplates: [{metadata: {name: records}}], template: {spec: " + plainSpec + "}}"
-	got := manifest.MustParse(mustInject(t, text, Options{RecordVolume: "records"}).Text)
+	got := manifest.MustParse(mustInject(t, text, Options{Image: image, RecordVolume: "records"}).Text)
 	gateway := got.Get("spec", "template", "spec", "initContainers").Items()[0]
 	if mountPathOf(named(gateway.Get("volumeMounts"), "records")) != kube.RecordsDir {
 		t.Errorf("got\n%s", got.YAML())
@@ -150,7 +155,7 @@ func TestRecordOnAClaimOfAStatefulSet(t *testing.T) {
 }
 
 func TestKubeletExpandsNothingOfOurs(t *testing.T) {
-	options := Options{Flags: []string{"--env=A=$(B)"}, PolicyText: "# $$\n", Variables: map[string]string{"A": "$(B)"}}
+	options := Options{Image: image, Flags: []string{"--env=A=$(B)"}, PolicyText: "# $$\n", Variables: map[string]string{"A": "$(B)"}}
 	got := mustInject(t, podWith(`{containers: [{args: ["$(A)"]}]}`), options).Text
 	for _, want := range []string{`"--env=A=$$(B)"`, `"# $$$$\n"`, `"value": "$$(B)"`, `args: ["$(A)"]`} {
 		if !strings.Contains(got, want) {
@@ -160,7 +165,7 @@ func TestKubeletExpandsNothingOfOurs(t *testing.T) {
 }
 
 func TestLaterEditsSurvive(t *testing.T) {
-	options := Options{Image: "example.com/postern:1", Variables: map[string]string{"A": "one"}, Secrets: []string{"keys"}}
+	options := Options{Image: image, Variables: map[string]string{"A": "one"}, Secrets: []string{"keys"}}
 	edited := strings.NewReplacer(
 		"memory: 512Mi", "memory: 1Gi # big uploads",
 		"emptyDir: {}", "emptyDir: {sizeLimit: 1Gi}",

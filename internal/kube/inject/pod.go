@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -29,6 +30,10 @@ func (in *injector) template(template *manifest.Value, claims []*manifest.Value,
 	}
 	if named(p.spec.Get("volumes"), kube.LinkVolume).Get("csi", "driver").Text() == kube.Driver {
 		p.earlier = named(p.spec.Get("initContainers"), kube.Gateway)
+	}
+	p.Image = cmp.Or(p.Image, p.earlier.Get("image").Text())
+	if p.Image == "" {
+		in.lacksImage = true
 	}
 	p.checkNames()
 	p.checkRecordVolume(claims)

@@ -13,7 +13,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       initContainers:
         - name: postern
-          image: postern:latest
+          image: registry.example/postern:1
           args: [kube, gateway, --preset=anthropic]
           restartPolicy: Always
           env:

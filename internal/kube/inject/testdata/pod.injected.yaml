@@ -25,7 +25,7 @@ spec:
   automountServiceAccountToken: false
   initContainers:
   - name: postern
-    image: postern:latest
+    image: registry.example/postern:1
     args: [kube, gateway]
     restartPolicy: Always
     startupProbe:
