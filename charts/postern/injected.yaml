@@ -31,10 +31,10 @@ volumes:
   - {name: postern-state, emptyDir: {}}
   - {name: postern-handout, emptyDir: {}}
   - {name: postern-policy, configMap: {name: postern-policy}}
-  - {name: postern-task-env, configMap: {name: postern-policy-env, optional: true}}
+  - {name: postern-task-env, configMap: {name: postern-policy-env}}
   - {name: postern-secrets, projected: {sources: [{secret: {name: postern-credentials, optional: true}}]}}
 task:
   envFrom:
-    - configMapRef: {name: postern-policy-env, optional: true}
+    - configMapRef: {name: postern-policy-env}
   volumeMounts:
     - {name: postern-handout, mountPath: /run/postern, readOnly: true}

@@ -110,7 +110,7 @@ func (p *pod) volumes() []*manifest.Value {
 	if p.ConfigMap != "" {
 		volumes = append(volumes,
 			reference(kube.PolicyVolume).With("configMap", reference(p.ConfigMap)),
-			reference(kube.TaskEnvVolume).With("configMap", optional(reference(p.ConfigMap+envSuffix))))
+			reference(kube.TaskEnvVolume).With("configMap", reference(p.ConfigMap+envSuffix)))
 	}
 	var sources []*manifest.Value
 	for _, secret := range p.Secrets {
@@ -136,10 +136,6 @@ func variable(name, value string) *manifest.Value {
 }
 
 func reference(name string) *manifest.Value { return manifest.Map("name", manifest.Text(name)) }
-
-func optional(reference *manifest.Value) *manifest.Value {
-	return reference.With("optional", manifest.Bool(true))
-}
 
 func mount(volume, dir string) *manifest.Value {
 	return reference(volume).With("mountPath", manifest.Text(dir))

@@ -112,7 +112,7 @@ func noteOf(variable *manifest.Value) string {
 func (p *pod) withVariablesFromConfigMap(container *manifest.Value) *manifest.Value {
 	var sources []*manifest.Value
 	if p.ConfigMap != "" {
-		sources = append(sources, manifest.Map("configMapRef", optional(reference(p.ConfigMap+envSuffix))))
+		sources = append(sources, manifest.Map("configMapRef", reference(p.ConfigMap+envSuffix)))
 	}
 	configMapOf := func(source *manifest.Value) string { return nameOf(source.Get("configMapRef")) }
 	earlier := nameOf(named(p.spec.Get("volumes"), kube.TaskEnvVolume).Get("configMap"))

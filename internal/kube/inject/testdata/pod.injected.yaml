@@ -17,7 +17,6 @@ spec:
     envFrom:
     - configMapRef:
         name: postern-policy-env
-        optional: true
     volumeMounts:
     - name: postern-handout
       mountPath: /run/postern
@@ -85,7 +84,6 @@ spec:
   - name: postern-task-env
     configMap:
       name: postern-policy-env
-      optional: true
   - name: postern-secrets
     projected:
       sources:
