@@ -65,6 +65,32 @@ func TestOnlyIdleWorkloadsGiveWay(t *testing.T) {
 	page.wantSeries(0, `workload="job/0"`)
 }
 
+func TestIdleNamesGiveWay(t *testing.T) {
+	for limit, workloads := range map[string]int{"of the workload": 1, "of the namespace": maxNamespaceSeries / maxNamed} {
+		t.Run(limit, func(t *testing.T) {
+			n := newNode(t)
+			for i := range workloads {
+				n.write(n.start("web", fmt.Sprint("deployment/", i)), hosts(maxNamed)...)
+			}
+			n.scrape()
+			newcomer := "deployment/0"
+			if workloads > 1 {
+				newcomer = "job/new"
+			}
+			n.now = n.now.Add(yieldAfter)
+			n.run("web", "deployment/0", denials("0.test", 1))
+			n.run("web", newcomer, denials("early.test", 1))
+			n.now = n.now.Add(time.Second)
+			n.run("web", newcomer, denials("late.test", 1))
+			page := n.scrape()
+			page.want(1, denied, `host="other"`)
+			page.want(1, denied, `host="late.test"`, `workload="`+newcomer+`"`)
+			page.want(2, denied, `host="0.test"`, `workload="deployment/0"`)
+			page.wantSeries(0, `host="1.test"`)
+		})
+	}
+}
+
 func TestNamespacesAreBounded(t *testing.T) {
 	n := newNode(t)
 	for i := range maxNamespaces + 5 {

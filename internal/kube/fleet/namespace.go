@@ -57,7 +57,7 @@ func (n namespace) workload(name string, now time.Time) *workload {
 
 // add counts a clean series for w, which is one of the namespace's workloads.
 func (n namespace) add(w *workload, series monitor.Series, now time.Time) {
-	if w.find(series) == nil && w.named(series.Family) >= maxNamed {
+	if w.find(series) == nil && series.IsNamed() && !w.makeRoom(series.Family, now) {
 		series = series.Unnamed()
 	}
 	if w.find(series) == nil && !n.makeRoom(now) {
@@ -71,10 +71,11 @@ func (n namespace) add(w *workload, series monitor.Series, now time.Time) {
 func (n namespace) makeRoom(now time.Time) bool {
 	for n.size() >= maxNamespaceSeries {
 		if !yieldOne(n, now) {
-			return false
+			n.dropNames(now.Add(-yieldAfter))
+			break
 		}
 	}
-	return true
+	return n.size() < maxNamespaceSeries
 }
 
 func (n namespace) size() int {
@@ -98,8 +99,12 @@ func (n namespace) lastUse() time.Time {
 // expire drops idle workloads, and idle names from the rest.
 func (n namespace) expire(now time.Time) {
 	maps.DeleteFunc(n, func(_ string, w *workload) bool { return now.Sub(w.Used) > expireAfter })
+	n.dropNames(now.Add(-expireAfter))
+}
+
+func (n namespace) dropNames(usedBefore time.Time) {
 	for _, w := range n {
-		w.Series = slices.DeleteFunc(w.Series, func(t total) bool { return now.Sub(t.Used) > expireAfter && t.IsNamed() })
+		w.dropNames(usedBefore)
 	}
 }
 
@@ -129,6 +134,18 @@ func (w *workload) find(series monitor.Series) *total {
 		}
 	}
 	return nil
+}
+
+// makeRoom reports whether a family has room for one more series with a name from the task.
+func (w *workload) makeRoom(family string, now time.Time) bool {
+	if w.named(family) >= maxNamed {
+		w.dropNames(now.Add(-yieldAfter))
+	}
+	return w.named(family) < maxNamed
+}
+
+func (w *workload) dropNames(usedBefore time.Time) {
+	w.Series = slices.DeleteFunc(w.Series, func(t total) bool { return t.Used.Before(usedBefore) && t.IsNamed() })
 }
 
 func (w *workload) named(family string) int {
