@@ -3,6 +3,7 @@ package main
 func overview() board {
 	denials := counter{family: "denials"}
 	refused := filtered(`{verdict="deny"}`)
+	const connectTimes = `postern_upstream_connect_seconds_bucket{instance=~"$instance",namespace=~"$namespace"}`
 	active := orZero("sum(postern_runs_active" + filtered("") + ")")
 	return board{uid: "postern-overview", title: "Postern: overview", panels: []panel{
 		warning("Denials", "Attempts refused in this time range.", denials),
@@ -29,8 +30,8 @@ func overview() board {
 		bars("Long DNS names", "short", counter{family: "dns_long_names"}, "verdict"),
 		line("Active runs over time", "short", active, "runs"),
 		line("Upstream connect time, 95th percentile", "s",
-			"histogram_quantile(0.95, sum by (le) (rate(postern_upstream_connect_seconds_bucket"+filtered("")+"[$__rate_interval])))",
-			"95th percentile"),
+			"histogram_quantile(0.95, sum by (le) (rate("+connectTimes+"[$__rate_interval])))", "95th percentile").
+			Description("On Kubernetes, it covers whole namespaces, whichever workload is chosen."),
 	}}
 }
 

@@ -100,7 +100,7 @@ func graph(title, unit string) *timeseries.PanelBuilder {
 		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending))
 }
 
-func line(title, unit, expr, legend string) panel {
+func line(title, unit, expr, legend string) *timeseries.PanelBuilder {
 	return graph(title, unit).ShowPoints(common.VisibilityModeAuto).WithTarget(query(expr).Range().LegendFormat(legend))
 }
 

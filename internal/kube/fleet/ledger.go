@@ -29,8 +29,8 @@ const (
 // ledger is the agent's state: the totals, and how much of each pod's counts they
 // hold. The two are saved together, so after a crash nothing is counted twice.
 type ledger struct {
-	V          int                  `json:"v"`
-	Namespaces map[string]namespace `json:"namespaces"`
+	V          int                   `json:"v"`
+	Namespaces map[string]*namespace `json:"namespaces"`
 	// Pods is keyed by UID.
 	Pods map[string]*cursor `json:"pods"`
 
@@ -40,7 +40,7 @@ type ledger struct {
 }
 
 func newLedger() *ledger {
-	return &ledger{V: formatVersion, Namespaces: make(map[string]namespace), Pods: make(map[string]*cursor)}
+	return &ledger{V: formatVersion, Namespaces: make(map[string]*namespace), Pods: make(map[string]*cursor)}
 }
 
 func decodeLedger(content []byte) (*ledger, error) {
@@ -56,7 +56,7 @@ func decodeLedger(content []byte) (*ledger, error) {
 
 func (l *ledger) isWhole() bool {
 	for _, n := range l.Namespaces {
-		if n == nil || slices.Contains(slices.Collect(maps.Values(n)), nil) {
+		if n == nil || n.Workloads == nil || slices.Contains(slices.Collect(maps.Values(n.Workloads)), nil) {
 			return false
 		}
 	}
@@ -67,7 +67,7 @@ func (l *ledger) isWhole() bool {
 func (l *ledger) setTime(now time.Time) {
 	l.now = now
 	for _, n := range l.Namespaces {
-		for _, w := range n {
+		for _, w := range n.Workloads {
 			if w.Pods > 0 {
 				w.Used = now
 			}
@@ -79,7 +79,7 @@ func (l *ledger) setTime(now time.Time) {
 func (l *ledger) begin(now time.Time, links []Link) {
 	l.setTime(now)
 	for _, n := range l.Namespaces {
-		for _, w := range n {
+		for _, w := range n.Workloads {
 			w.Pods = 0
 		}
 	}
@@ -91,7 +91,7 @@ func (l *ledger) begin(now time.Time, links []Link) {
 	}
 	for name, n := range l.Namespaces {
 		n.expire(now)
-		if len(n) == 0 {
+		if len(n.Workloads) == 0 {
 			delete(l.Namespaces, name)
 		}
 	}
@@ -123,13 +123,13 @@ func (l *ledger) forgetMissing(present map[string]bool) {
 }
 
 // placeOf returns where a pod's counts go.
-func (l *ledger) placeOf(pod kube.Pod) (namespace, *workload) {
+func (l *ledger) placeOf(pod kube.Pod) (*namespace, *workload) {
 	name := pod.Namespace
 	if l.Namespaces[name] == nil && len(l.Namespaces) >= maxNamespaces && !yieldOne(l.Namespaces, l.now) {
 		name = overflow
 	}
 	if l.Namespaces[name] == nil {
-		l.Namespaces[name] = make(namespace)
+		l.Namespaces[name] = &namespace{Workloads: make(map[string]*workload)}
 	}
 	n := l.Namespaces[name]
 	workload := safetext.Clip(safetext.Escape(pod.Workload), maxWorkloadLen)
@@ -177,7 +177,7 @@ func (l *ledger) add(pod kube.Pod, gained monitor.Counts) {
 	}
 	l.dirty = true
 	n, w := l.placeOf(pod)
-	w.Connect = w.Connect.Combine(gained.Connect, sum)
+	n.Connect = n.Connect.Combine(gained.Connect, sum)
 	for _, series := range gained.Series {
 		if clean, known := series.Cleaned(); known {
 			n.add(w, clean, l.now)
@@ -188,9 +188,10 @@ func (l *ledger) add(pod kube.Pod, gained monitor.Counts) {
 func (l *ledger) page(version string) *monitor.Page {
 	page := monitor.NewPage(version)
 	for namespaceName, n := range l.Namespaces {
-		for workloadName, w := range n {
+		page.AddConnectTimes(n.Connect, map[string]string{"namespace": namespaceName})
+		for workloadName, w := range n.Workloads {
 			labels := map[string]string{"namespace": namespaceName, "workload": workloadName}
-			page.AddRuns(w.Pods, w.Connect, labels)
+			page.AddActiveRuns(w.Pods, labels)
 			for _, t := range w.Series {
 				// A counter that was dropped and begins anew must be another series to Prometheus.
 				// Otherwise panels and alerts would miss its events until it had passed its old value.

@@ -171,10 +171,11 @@ func TestCostlyFilesDelayOnlyThemselves(t *testing.T) {
 		n.start("costly", "job/a")
 	}
 	honest := n.start("honest", "job/a")
+	n.totals.ledger.begin(n.now, n.links)
 	// Each costly file takes half a round, whenever it has changed.
 	var charged uint64
 	n.totals.clock = func() time.Time {
-		for _, w := range n.totals.ledger.Namespaces["costly"] {
+		for _, w := range n.totals.ledger.Namespaces["costly"].Workloads {
 			for _, counted := range w.Series {
 				if counted.Value > charged {
 					n.now = n.now.Add(readingTime / 2)

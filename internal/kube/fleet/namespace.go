@@ -23,13 +23,16 @@ const (
 	expireAfter = 7 * 24 * time.Hour
 )
 
-// namespace holds the totals of its workloads, by name.
-type namespace map[string]*workload
+// namespace holds the totals of its workloads.
+type namespace struct {
+	Workloads map[string]*workload `json:"workloads"`
+	// Connect is not kept for each workload: it would double a Job's series, and a short Job's would have no rate.
+	Connect monitor.Histogram `json:"connect,omitzero"`
+}
 
 // workload holds the totals of those of its pods that have run on this node.
 type workload struct {
-	Series  []total           `json:"series"`
-	Connect monitor.Histogram `json:"connect,omitzero"`
+	Series []total `json:"series"`
 	// Used is when it last had a pod or a count.
 	Used time.Time `json:"used"`
 	// Pods is how many it had in the last round.
@@ -44,19 +47,19 @@ type total struct {
 }
 
 // workload returns the totals that stand for a name, and marks them as used.
-func (n namespace) workload(name string, now time.Time) *workload {
-	if n[name] == nil && name != overflow && len(n) >= maxWorkloads && !yieldOne(n, now) {
+func (n *namespace) workload(name string, now time.Time) *workload {
+	if n.Workloads[name] == nil && name != overflow && len(n.Workloads) >= maxWorkloads && !yieldOne(n.Workloads, now) {
 		name = overflow
 	}
-	if n[name] == nil {
-		n[name] = new(workload)
+	if n.Workloads[name] == nil {
+		n.Workloads[name] = new(workload)
 	}
-	n[name].Used = now
-	return n[name]
+	n.Workloads[name].Used = now
+	return n.Workloads[name]
 }
 
 // add counts a clean series for w, which is one of the namespace's workloads.
-func (n namespace) add(w *workload, series monitor.Series, now time.Time) {
+func (n *namespace) add(w *workload, series monitor.Series, now time.Time) {
 	if w.find(series) == nil && series.IsNamed() && !w.makeRoom(series.Family, now) {
 		series = series.Unnamed()
 	}
@@ -68,9 +71,9 @@ func (n namespace) add(w *workload, series monitor.Series, now time.Time) {
 }
 
 // makeRoom reports whether there is room for one more series.
-func (n namespace) makeRoom(now time.Time) bool {
+func (n *namespace) makeRoom(now time.Time) bool {
 	for n.size() >= maxNamespaceSeries {
-		if !yieldOne(n, now) {
+		if !yieldOne(n.Workloads, now) {
 			n.dropNames(now.Add(-yieldAfter))
 			break
 		}
@@ -78,17 +81,17 @@ func (n namespace) makeRoom(now time.Time) bool {
 	return n.size() < maxNamespaceSeries
 }
 
-func (n namespace) size() int {
+func (n *namespace) size() int {
 	size := 0
-	for _, w := range n {
+	for _, w := range n.Workloads {
 		size += len(w.Series)
 	}
 	return size
 }
 
-func (n namespace) lastUse() time.Time {
+func (n *namespace) lastUse() time.Time {
 	var last time.Time
-	for _, w := range n {
+	for _, w := range n.Workloads {
 		if w.Used.After(last) {
 			last = w.Used
 		}
@@ -97,13 +100,13 @@ func (n namespace) lastUse() time.Time {
 }
 
 // expire drops idle workloads, and idle names from the rest.
-func (n namespace) expire(now time.Time) {
-	maps.DeleteFunc(n, func(_ string, w *workload) bool { return now.Sub(w.Used) > expireAfter })
+func (n *namespace) expire(now time.Time) {
+	maps.DeleteFunc(n.Workloads, func(_ string, w *workload) bool { return now.Sub(w.Used) > expireAfter })
 	n.dropNames(now.Add(-expireAfter))
 }
 
-func (n namespace) dropNames(usedBefore time.Time) {
-	for _, w := range n {
+func (n *namespace) dropNames(usedBefore time.Time) {
+	for _, w := range n.Workloads {
 		w.dropNames(usedBefore)
 	}
 }

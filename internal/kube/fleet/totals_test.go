@@ -196,6 +196,17 @@ func TestCountsNeverWrapAround(t *testing.T) {
 	}
 }
 
+// Prometheus takes a rate from a series that rises, and so from none that belongs to one short Job.
+func TestConnectTimesAddUpInTheNamespace(t *testing.T) {
+	n := newNode(t)
+	for _, workload := range []string{"job/a", "job/b"} {
+		n.writeText(n.start("ci", workload), `{"v":1,"connect":{"count":2}}`)
+	}
+	page := n.scrape()
+	page.want(4, "connect_seconds_count", `namespace="ci"`)
+	page.wantSeries(1, "connect_seconds_count")
+}
+
 func TestFormatsOfVersion1(t *testing.T) {
 	n := newNode(t)
 	must(t, os.CopyFS(n.stateDir, os.DirFS("testdata/state-v1")))
@@ -217,7 +228,8 @@ func TestFormatsOfVersion1(t *testing.T) {
 func TestDamagedTotalsAreSetAside(t *testing.T) {
 	for _, damaged := range []string{
 		"", `{"v":2}`, `{"v":1}`, `{"v":1,"namespaces":{"a":null},"pods":{}}`,
-		`{"v":1,"namespaces":{"a":{"b":null}},"pods":{}}`, `{"v":1,"namespaces":{},"pods":{"a":null}}`,
+		`{"v":1,"namespaces":{"a":{}},"pods":{}}`, `{"v":1,"namespaces":{"a":{"workloads":{"b":null}}},"pods":{}}`,
+		`{"v":1,"namespaces":{},"pods":{"a":null}}`,
 	} {
 		n := newNode(t)
 		must(t, os.WriteFile(n.totals.statePath(), []byte(damaged), 0o600))

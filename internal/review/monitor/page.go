@@ -26,12 +26,15 @@ func NewPage(version string) *Page {
 	return p
 }
 
-// AddRuns adds the metrics that are not counters, with these labels.
-func (p *Page) AddRuns(active int, connect Histogram, labels map[string]string) {
-	pairs := labelPairs(labels)
-	histogram := &dto.Metric{Label: pairs, Histogram: connect.encode()}
+// AddActiveRuns adds the gauge of runs, with these labels.
+func (p *Page) AddActiveRuns(active int, labels map[string]string) {
+	p.addGauge("runs_active", "Runs under way.", float64(active), labelPairs(labels))
+}
+
+// AddConnectTimes adds the histogram, with these labels.
+func (p *Page) AddConnectTimes(connect Histogram, labels map[string]string) {
+	histogram := &dto.Metric{Label: labelPairs(labels), Histogram: connect.encode()}
 	p.add("upstream_connect_seconds", "Time taken to connect to an allowed host.", dto.MetricType_HISTOGRAM, histogram)
-	p.addGauge("runs_active", "Runs under way.", float64(active), pairs)
 }
 
 // AddCounter adds a counter, with the common labels besides its own, and the time of

@@ -65,7 +65,8 @@ func (m *Monitor) collect() (*Page, error) {
 		return nil, err
 	}
 	page := NewPage(m.config.Version)
-	page.AddRuns(m.activeRuns(), m.state.Connect, nil)
+	page.AddActiveRuns(m.activeRuns(), nil)
+	page.AddConnectTimes(m.state.Connect, nil)
 	for _, series := range m.state.snapshot().Series {
 		page.AddCounter(series, nil)
 	}
