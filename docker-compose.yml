@@ -32,7 +32,7 @@ services:
 
   # A new volume belongs to root. The image is here for its chown.
   state-owner:
-    image: &prometheus prom/prometheus:v3.13.5
+    image: &prometheus prom/prometheus:v3.13.7
     entrypoint: [chown, -R, "${POSTERN_UID:-1000}", /state]
     user: "0"
     network_mode: none
