@@ -24,6 +24,7 @@ const (
 )
 
 // metricsJob fetches an allowed page, is refused one name, and is refused an address some times.
+// Without its options, nslookup would ask a slow gateway twice.
 const metricsJob = `---
 apiVersion: batch/v1
 kind: Job
@@ -42,7 +43,7 @@ spec:
           args:
             - |
               wget -qO- http://counted.example/
-              nslookup -type=a unlisted.example. || true
+              nslookup -type=a -retry=1 -timeout=60 unlisted.example. || true
               for i in $(seq %d); do wget -qO- http://203.0.113.11/ || true; done
 `
 
@@ -66,9 +67,14 @@ func metrics(t *testing.T, c *cluster.Cluster) {
 		fmt.Fprintf(&jobs, metricsJob, job, cluster.Busybox, metricsAddressDenials(job))
 	}
 	ns.Apply(c.Inject(jobs.String(), "--allow", "counted.example"))
-	var logged testnet.Events
+	complete := func(pod cluster.Pod) bool { return pod.Status.Phase == "Succeeded" }
+	var pods []cluster.Pod
 	for job := range metricsJobs {
-		pod := ns.AwaitPod(fmt.Sprintf("short-%d-", job), "complete", func(pod cluster.Pod) bool { return pod.Status.Phase == "Succeeded" })
+		pods = append(pods, ns.AwaitPod(fmt.Sprintf("short-%d-", job), "complete", complete))
+	}
+	prometheus := startMetricsPrometheus(t, c) // It waits five seconds before its first scrape, so it starts before the rest.
+	var logged testnet.Events
+	for _, pod := range pods {
 		logged = append(logged, metricsLoggedEvents(t, ns, pod)...)
 	}
 	denials := metricsDenials()
@@ -78,9 +84,16 @@ func metrics(t *testing.T, c *cluster.Cluster) {
 	ns.Kubectl("delete", "jobs", "--all", "--wait=false").Want(0)
 	c.Await("the Jobs' pods to go", func() bool { return len(ns.Pods("")) == 0 })
 
-	prometheus := startMetricsPrometheus(t, c)
 	const ours = `{namespace="` + metricsNamespace + `"}`
-	c.Await("a scrape without the Jobs' pods", func() bool { return prometheus.sum("count(postern_runs_active"+ours+" == 0)") == metricsJobs })
+	c.Await("a scrape without the Jobs' pods", func() bool {
+		const active = "postern_runs_active" + ours
+		at, err := prometheus.query("max(timestamp(" + active + ")) and sum(" + active + ") == 0")
+		if err != nil || at == 0 {
+			return false
+		}
+		prometheus.at = strconv.FormatFloat(at, 'f', 3, 64)
+		return true
+	})
 	prometheus.want("postern_denials_total"+ours, denials)
 	for job := range metricsJobs {
 		series := fmt.Sprintf(`postern_denials_total{namespace=%q,workload="job/short-%d"`, metricsNamespace, job)
@@ -148,6 +161,8 @@ func metricsClient(c *cluster.Cluster) *http.Client {
 type metricsPrometheus struct {
 	t      *testing.T
 	client *http.Client
+	// at is the time that queries ask about, or "" for now. On a busy machine, a later scrape may time out and hide every series.
+	at string
 }
 
 func startMetricsPrometheus(t *testing.T, c *cluster.Cluster) metricsPrometheus {
@@ -157,17 +172,12 @@ func startMetricsPrometheus(t *testing.T, c *cluster.Cluster) metricsPrometheus 
 	command := c.Command("exec prometheus --config.file=prometheus.yml --storage.tsdb.path=data --web.listen-address=127.0.0.1:9090")
 	command.Dir = dir
 	c.Net.Host.Start(command)
-	p := metricsPrometheus{t, metricsClient(c)}
-	c.Await("Prometheus", func() bool {
-		_, err := p.query("vector(1)")
-		return err == nil
-	})
-	return p
+	return metricsPrometheus{t: t, client: metricsClient(c)}
 }
 
 // query adds up what Prometheus answers.
 func (p metricsPrometheus) query(expr string) (float64, error) {
-	reply, err := p.client.PostForm("http://127.0.0.1:9090/api/v1/query", url.Values{"query": {"sum(" + expr + ")"}})
+	reply, err := p.client.PostForm("http://127.0.0.1:9090/api/v1/query", url.Values{"query": {"sum(" + expr + ")"}, "time": {p.at}})
 	if err != nil {
 		return 0, err
 	}
@@ -190,16 +200,11 @@ func (p metricsPrometheus) query(expr string) (float64, error) {
 	return answer.Data.Result[0].Value[1].Float64()
 }
 
-func (p metricsPrometheus) sum(expr string) float64 {
-	p.t.Helper()
-	sum, err := p.query(expr)
-	testnet.Must(p.t, err)
-	return sum
-}
-
 func (p metricsPrometheus) want(expr string, want float64) {
 	p.t.Helper()
-	if got := p.sum(expr); got != want {
+	got, err := p.query(expr)
+	testnet.Must(p.t, err)
+	if got != want {
 		p.t.Errorf("%s is %v, want %v", expr, got, want)
 	}
 }
