@@ -1,4 +1,4 @@
-# What the namespace label adds to a pod. templates/inject.yaml adds the image, the resources and the link's volume.
+# What the namespace label adds to a pod. templates/inject.yaml adds what depends on the values or on the pod.
 # `postern kube inject` adds the same, and a test compares the two.
 gateway:
   name: postern

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,7 @@ func admission(t *testing.T, c *cluster.Cluster) {
 		"live pod":        admissionLivePod,
 		"large pod":       admissionLargePod,
 		"same as inject":  admissionSameAsInject,
+		"resources":       admissionResources,
 		"token":           admissionToken,
 		"workloads":       admissionWorkloads,
 		"controller":      admissionController,
@@ -53,6 +55,7 @@ spec:
   initContainers:
   - name: setup
     image: task
+    env: [{name: A, value: a}, {name: B}]
     envFrom: [{secretRef: {name: own}}]
     securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   containers:
@@ -216,6 +219,29 @@ func admissionSameAsInject(t *testing.T, open, labelled *cluster.Namespace) {
 	// A namespace need have no credentials.
 	want = strings.Replace(want, `"postern-credentials"`, `"postern-credentials","optional":true`, 1)
 	if got := admissionTry(labelled, admissionPod(""), spec).Want(0).Stdout; got != want {
+		t.Errorf("the label gives\n%s\nbut inject gives\n%s", got, want)
+	}
+}
+
+func admissionResources(t *testing.T, open, _ *cluster.Namespace) {
+	var table []struct {
+		Class string
+		Spec  any
+	}
+	admissionSample(t, "resources.yaml", &table)
+	var pods string
+	var classes []string
+	for _, row := range table {
+		pods += `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "build"}, "spec": ` + admissionJSON(t, row.Spec) + "}"
+		classes = append(classes, row.Class)
+	}
+	const output = `--output=jsonpath={.status.qosClass} {.spec.initContainers[0].resources}{"\n"}`
+	want := admissionTry(open, open.Inject(pods), output).Want(0).Stdout
+	if got := regexp.MustCompile(`(?m)^\w+`).FindAllString(want, -1); !slices.Equal(got, classes) {
+		t.Errorf("the classes are %s, want %s", got, classes)
+	}
+	labelled := open.NewNamespace("admission-resources", kube.InjectLabel+"=enabled")
+	if got := admissionTry(labelled, pods, output).Want(0).Stdout; got != want {
 		t.Errorf("the label gives\n%s\nbut inject gives\n%s", got, want)
 	}
 }

@@ -52,6 +52,8 @@ const (
 	RegistriesVariable = "POSTERN_REGISTRIES"
 	// TaskEnvVariable is the injector's note of the variables that it gave the task, so that it can replace them.
 	TaskEnvVariable = "POSTERN_TASK_ENV"
+	// OwnEnvVariable has a line such as "task HOME LANG" for each container with an `env`, if the policy is in a ConfigMap.
+	OwnEnvVariable = "POSTERN_OWN_ENV"
 )
 
 // CountsFile is the file in LinkDir in which the gateway keeps its pod's counts for the node agent.

@@ -1,6 +1,9 @@
 {{- with $api := include "postern.mutatingAPI" $ }}
 {{- $added := $.Files.Get "injected.yaml" | fromYaml }}
-{{- $gateway := merge (dict "image" $.Values.image "imagePullPolicy" $.Values.imagePullPolicy "resources" $.Values.gateway.resources) $added.gateway }}
+{{- $gateway := merge (dict "image" $.Values.image "imagePullPolicy" $.Values.imagePullPolicy) $added.gateway }}
+{{- $plain := $.Values.gateway.resources }}
+{{- $limited := merge (deepCopy $plain) (dict "limits" (dict "cpu" $.Values.gateway.cpuLimit)) }}
+{{- $guaranteed := dict "limits" $limited.limits "requests" $limited.limits }}
 # In a labelled namespace, this confines each new pod that is not confined yet.
 apiVersion: {{ $api }}
 kind: MutatingAdmissionPolicy
@@ -39,6 +42,20 @@ spec:
       expression: >-
         object.spec.?volumes.orValue([]).map(v,
           !variables.wantsToken && has(v.projected) && v.name.matches('^kube-api-access-[a-z0-9]{5}$'), v.name)
+    - name: tasks
+      expression: object.spec.?initContainers.orValue([]) + object.spec.containers
+    # The gateway's resources follow the pod's, so that it keeps its class and passes a quota. `postern kube inject` chooses in the same way.
+    - name: hasBudget
+      expression: object.spec.?resources.?requests.orValue({}).size() + object.spec.?resources.?limits.orValue({}).size() > 0
+    - name: isLimited
+      expression: variables.tasks.all(c, c.?resources.?limits.?cpu.hasValue())
+    - name: isGuaranteed
+      expression: >-
+        variables.tasks.all(c, ['cpu', 'memory'].all(r, c.?resources.?limits[?r].hasValue() && c.?resources.?requests[?r].hasValue() &&
+          quantity(c.resources.limits[r]).compareTo(quantity(c.resources.requests[r])) == 0))
+    # A container's own variables would override the policy's. Only the gateway knows those, so it is told the names.
+    - name: ownVariables
+      expression: variables.tasks.map(c, has(c.env), c.name + ' ' + c.env.map(e, e.name).join(' ') + '\n').join()
   mutations:
     {{- range $list := list "initContainers" "containers" }}
     - patchType: JSONPatch
@@ -60,6 +77,12 @@ spec:
             JSONPatch{op: 'add', path: '/spec/automountServiceAccountToken', value: variables.wantsToken},
             JSONPatch{op: 'add', path: '/spec/initContainers',
               value: [{{ include "postern.literal" $gateway }}] + object.spec.?initContainers.orValue([])},
+            JSONPatch{op: 'add', path: '/spec/initContainers/0/resources', value:
+              variables.hasBudget ? dyn({}) :
+              variables.isGuaranteed ? dyn({{ include "postern.literal" $guaranteed }}) :
+              variables.isLimited ? dyn({{ include "postern.literal" $limited }}) : dyn({{ include "postern.literal" $plain }})},
+            JSONPatch{op: 'add', path: '/spec/initContainers/0/env',
+              value: variables.ownVariables == '' ? [] : [{'name': 'POSTERN_OWN_ENV', 'value': variables.ownVariables}]},
             JSONPatch{op: 'add', path: '/spec/volumes',
               value: object.spec.?volumes.orValue([]).filter(v, !(v.name in variables.unwanted)) +
                 [{'name': dyn('postern-link'), 'csi': dyn({

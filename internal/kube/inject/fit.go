@@ -56,15 +56,15 @@ func (p *pod) checkNames() {
 
 func (p *pod) checkRecordVolume(claims []*manifest.Value) {
 	isClaimed := slices.ContainsFunc(claims, func(claim *manifest.Value) bool { return nameOf(claim.Get("metadata")) == p.RecordVolume })
-	if p.RecordVolume == "" || isClaimed {
-		return
-	}
 	volume := named(p.spec.Get("volumes"), p.RecordVolume)
 	here := p.here.at("volumes").item(p.RecordVolume)
 	switch {
-	case volume == nil, isOwnVolume(volume):
+	case p.RecordVolume == "":
+	case volume == nil && !isClaimed, isOwnVolume(volume):
 		here.refuse("is no volume of yours, so the record cannot go there", "Add a volume of that name to the pod, such as a persistentVolumeClaim")
 	case volume.Get("emptyDir") != nil, volume.Get("ephemeral") != nil:
 		here.note("ends with the pod, and so will the record on it")
+	case !p.spec.Get("securityContext", "fsGroup").IsSet():
+		p.here.at("securityContext", "fsGroup").note("is not set; on most volumes, the gateway needs that to write the record")
 	}
 }

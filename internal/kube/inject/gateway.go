@@ -29,16 +29,10 @@ securityContext:
     drop: [ALL]
   seccompProfile:
     type: RuntimeDefault
-resources:
-  requests:
-    cpu: 10m
-    memory: 32Mi
-  limits:
-    memory: 512Mi
 `
 
 // gateway returns the gateway's container. Of an earlier one, it keeps all that the options do not decide.
-func (p *pod) gateway() *manifest.Value {
+func (p *pod) gateway(tasks []*manifest.Value) *manifest.Value {
 	args := []string{"kube", "gateway"}
 	for _, flag := range p.Flags {
 		args = append(args, escape(flag))
@@ -48,8 +42,8 @@ func (p *pod) gateway() *manifest.Value {
 		With("image", manifest.Text(p.Image)).
 		With("args", manifest.Texts(args...)).
 		With("restartPolicy", manifest.Text("Always"))
-	container = renew(container, "env", p.gatewayVariables(), nameOf, func(v *manifest.Value) bool {
-		return slices.Contains([]string{kube.PolicyVariable, kube.RegistriesVariable, kube.TaskEnvVariable}, nameOf(v))
+	container = renew(container, "env", p.gatewayVariables(tasks), nameOf, func(v *manifest.Value) bool {
+		return slices.Contains([]string{kube.PolicyVariable, kube.RegistriesVariable, kube.TaskEnvVariable, kube.OwnEnvVariable}, nameOf(v))
 	})
 	defaults := manifest.MustParse(gatewayDefaults)
 	for _, key := range defaults.Keys() {
@@ -57,12 +51,13 @@ func (p *pod) gateway() *manifest.Value {
 			container = container.With(key, defaults.Get(key))
 		}
 	}
+	container = container.With("resources", p.resources(tasks))
 	return renew(container, "volumeMounts", p.gatewayMounts(), mountPathOf, func(m *manifest.Value) bool {
 		return isOwnVolume(m) || mountPathOf(m) == kube.RecordsDir || mountPathOf(m) == tokenDir
 	})
 }
 
-func (p *pod) gatewayVariables() []*manifest.Value {
+func (p *pod) gatewayVariables(tasks []*manifest.Value) []*manifest.Value {
 	var variables []*manifest.Value
 	if p.PolicyText != "" {
 		variables = append(variables, variable(kube.PolicyVariable, p.PolicyText))
@@ -77,7 +72,28 @@ func (p *pod) gatewayVariables() []*manifest.Value {
 	if notes != "" {
 		variables = append(variables, reference(kube.TaskEnvVariable).With("value", manifest.Text(notes)))
 	}
+	own := p.ownVariables(tasks)
+	if p.ConfigMap != "" && own != "" {
+		variables = append(variables, variable(kube.OwnEnvVariable, own))
+	}
 	return variables
+}
+
+// ownVariables returns the text of kube.OwnEnvVariable.
+func (p *pod) ownVariables(tasks []*manifest.Value) string {
+	var lines string
+	for _, task := range tasks {
+		var names []string
+		for _, v := range task.Get("env").Items() {
+			if _, isAdded := p.Variables[nameOf(v)]; !isAdded {
+				names = append(names, nameOf(v))
+			}
+		}
+		if len(names) > 0 {
+			lines += nameOf(task) + " " + strings.Join(names, " ") + "\n"
+		}
+	}
+	return lines
 }
 
 func (p *pod) gatewayMounts() []*manifest.Value {
@@ -120,6 +136,32 @@ func (p *pod) volumes() []*manifest.Value {
 		volumes = append(volumes, reference(kube.SecretsVolume).With("projected", manifest.Map("sources", manifest.List(sources...))))
 	}
 	return volumes
+}
+
+// flagsOf returns the flags of `kube inject` that gave a pod its gateway, apart from the image.
+func flagsOf(spec *manifest.Value) []string {
+	gateway := named(spec.Get("initContainers"), kube.Gateway)
+	var flags []string
+	for _, arg := range gateway.Get("args").Items() {
+		if strings.HasPrefix(arg.Text(), "-") {
+			flags = append(flags, arg.Text())
+		}
+	}
+	if named(gateway.Get("env"), kube.PolicyVariable) != nil {
+		flags = append(flags, "--policy")
+	}
+	if volume := named(spec.Get("volumes"), kube.PolicyVolume); volume != nil {
+		flags = append(flags, "--policy-configmap="+nameOf(volume.Get("configMap")))
+	}
+	for _, source := range named(spec.Get("volumes"), kube.SecretsVolume).Get("projected", "sources").Items() {
+		flags = append(flags, "--secret="+nameOf(source.Get("secret")))
+	}
+	for _, m := range gateway.Get("volumeMounts").Items() {
+		if mountPathOf(m) == kube.RecordsDir {
+			flags = append(flags, "--record-volume="+nameOf(m))
+		}
+	}
+	return flags
 }
 
 // isOwnVolume reports whether a volume, or a mount of one, has one of Postern's names.

@@ -57,6 +57,26 @@ func TestReplacesFirstFormat(t *testing.T) {
 	}
 }
 
+func TestDroppedFlagsAreNamed(t *testing.T) {
+	for sample, want := range map[string]string{
+		"job.injected-v1.yaml": "no longer has --preset=anthropic --policy --secret=keys --record-volume=records,",
+		"pod.injected.yaml":    "no longer has --policy-configmap=postern-policy,",
+	} {
+		notes := mustInject(t, readSample(t, sample), Options{Secrets: goldenOptions().Secrets}).Notes
+		if len(notes) != 1 || !strings.Contains(notes[0], want) {
+			t.Errorf("%s: the notes are %q", sample, notes)
+		}
+	}
+}
+
+func TestGatewayLearnsOfOwnVariables(t *testing.T) {
+	got := mustInject(t, readSample(t, "job.yaml"), goldenOptions()).Text
+	gateway := manifest.MustParse(got).Get("spec", "template", "spec", "initContainers").Items()[0]
+	if named(gateway.Get("env"), kube.OwnEnvVariable).Get("value").Text() != "fetch MODE\nwork MODE\n" {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestHostilePods(t *testing.T) {
 	table := manifest.MustParse(readSample(t, "hostile.yaml"))
 	options := goldenOptions()
@@ -147,7 +167,11 @@ func TestWorkloadsAndNotes(t *testing.T) {
 
 func TestRecordOnAClaimOfAStatefulSet(t *testing.T) {
 	text := "kind: StatefulSet\nspec: {volumeClaimTemplates: [{metadata: {name: records}}], template: {spec: " + plainSpec + "}}"
-	got := manifest.MustParse(mustInject(t, text, Options{Image: image, RecordVolume: "records"}).Text)
+	result := mustInject(t, text, Options{Image: image, RecordVolume: "records"})
+	if len(result.Notes) != 1 || !strings.Contains(result.Notes[0], "fsGroup is not set") {
+		t.Errorf("the notes are %q", result.Notes)
+	}
+	got := manifest.MustParse(result.Text)
 	gateway := got.Get("spec", "template", "spec", "initContainers").Items()[0]
 	if mountPathOf(named(gateway.Get("volumeMounts"), "records")) != kube.RecordsDir {
 		t.Errorf("got\n%s", got.YAML())

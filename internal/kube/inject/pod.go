@@ -40,10 +40,12 @@ func (in *injector) template(template *manifest.Value, claims []*manifest.Value,
 
 	tasks := p.tasks("containers")
 	initTasks := p.tasks("initContainers")
+	gateway := p.gateway(slices.Concat(initTasks, tasks))
 	p.spec = p.spec.With("containers", manifest.List(tasks...))
 	p.switchTokenOff()
-	p.spec = p.spec.With("initContainers", manifest.List(slices.Insert(initTasks, 0, p.gateway())...))
+	p.spec = p.spec.With("initContainers", manifest.List(slices.Insert(initTasks, 0, gateway)...))
 	p.spec = renew(p.spec, "volumes", p.volumes(), nameOf, isOwnVolume)
+	p.noteDroppedFlags(template.Get("spec"))
 
 	checkNetworks(template.Get("metadata", "annotations"), here.at("metadata", "annotations"))
 	p.checkConfinement()
@@ -128,6 +130,14 @@ func (p *pod) switchTokenOff() {
 	p.spec = p.spec.With(field, manifest.Bool(false))
 	if p.spec.Get("serviceAccountName").IsSet() {
 		p.here.at(field).note("is now false; set it to true if the task needs its service account's token")
+	}
+}
+
+func (p *pod) noteDroppedFlags(earlierSpec *manifest.Value) {
+	kept := flagsOf(p.spec)
+	dropped := slices.DeleteFunc(flagsOf(earlierSpec), func(flag string) bool { return slices.Contains(kept, flag) })
+	if len(dropped) > 0 {
+		p.here.at("initContainers").item(kube.Gateway).note("no longer has " + strings.Join(dropped, " ") + ", since each run replaces the earlier flags")
 	}
 }
 

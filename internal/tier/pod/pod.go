@@ -59,6 +59,9 @@ func Serve(ctx context.Context, options session.Options, flags policy.Flags, out
 		return session.StatusFailed, err
 	}
 	variables := taskenv.Variables(options.Policy)
+	if err := checkOwnVariables(os.Getenv(kube.OwnEnvVariable), variables); err != nil {
+		return session.StatusFailed, err
+	}
 	options.Policy, err = useSecrets(options.Policy, kube.SecretsDir, console)
 	if err != nil {
 		return session.StatusFailed, err
