@@ -83,8 +83,8 @@ spec:
               add:
                 - SYS_ADMIN # to enter a pod's network namespace
                 - NET_ADMIN # for its rules and transparent sockets
-                - NET_RAW
-                - NET_BIND_SERVICE # for ports below 1024
+                - NET_RAW # for the socket that answers refused packets
+                - NET_BIND_SERVICE # for the resolver's port in a pod
                 - DAC_OVERRIDE # for CNI folders and link folders whose files are not root's
           # Each folder has the same path as on the node, because the plugin and the kubelet are told these paths.
           volumeMounts:
