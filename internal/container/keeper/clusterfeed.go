@@ -1,7 +1,7 @@
 package keeper
 
 import (
-	"slices"
+	"reflect"
 	"sync"
 )
 
@@ -22,7 +22,7 @@ func NewClusterFeed(first Cluster) *ClusterFeed {
 func (f *ClusterFeed) Set(cluster Cluster) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if slices.Equal(cluster.Reachable, f.cluster.Reachable) && slices.Equal(cluster.Guarded, f.cluster.Guarded) {
+	if reflect.DeepEqual(cluster, f.cluster) {
 		return
 	}
 	f.cluster = cluster

@@ -82,6 +82,8 @@ type Cluster struct {
 	Reachable []netip.Prefix `json:"reachable,omitempty"`
 	// Guarded has those of the API server and the nodes. They may lie within Reachable.
 	Guarded []netip.Prefix `json:"guarded,omitempty"`
+	// Bridges stand for more addresses of nodes, which are too many to list.
+	Bridges []Bridges `json:"bridges,omitempty"`
 }
 
 // End is why a Lease is over.

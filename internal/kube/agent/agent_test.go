@@ -44,11 +44,34 @@ func TestDescribe(t *testing.T) {
 	const guarded = "10.0.0.1/32 10.0.0.9/32 10.96.0.1/32 10.244.3.1/32 fd00::9/128"
 	given := Ranges{Pods: each(netip.MustParsePrefix, "10.244.0.0/16"), Nodes: each(netip.MustParsePrefix, "10.0.0.0/16")}
 	for want, ranges := range map[string]Ranges{
-		"{[10.96.0.0/24 10.244.3.0/24] [" + guarded + "]}":             {},
-		"{[10.96.0.0/24 10.244.0.0/16] [10.0.0.0/16 " + guarded + "]}": given,
+		"{[10.96.0.0/24 10.244.3.0/24] [" + guarded + "] []}":                                 {},
+		"{[10.96.0.0/24 10.244.0.0/16] [10.0.0.0/16 " + guarded + "] [{10.244.0.0/16 24 1}]}": given,
 	} {
 		if got := fmt.Sprint(describe(facts, ranges, own)); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestOtherNodesAreGuardedWhereThisOneHasAddresses(t *testing.T) {
+	facts := node.Cluster{
+		Services: each(netip.MustParsePrefix, "10.96.0.0/16"),
+		Pods:     each(netip.MustParsePrefix, "10.244.3.0/25 fd00:244:0:3::/64"),
+	}
+	given := Ranges{Pods: each(netip.MustParsePrefix, "10.244.0.0/16 fd00:244::/48")}
+	asked := each(netip.MustParseAddr, "10.244.9.0 10.244.9.1 10.244.9.2 10.244.9.77 10.244.9.129 10.96.9.1 fd00:244:0:9::1 fd00:244:0:9::101")
+	for own, want := range map[string]string{
+		"10.244.3.1 fd00:244:0:3::1": "[10.244.9.1 10.244.9.129 fd00:244:0:9::1]",
+		"10.244.3.0 10.244.3.1":      "[10.244.9.0 10.244.9.1 10.244.9.129]",
+		"10.244.3.77 10.244.8.1":     "[]", // This CNI hands out addresses in its own way.
+	} {
+		cluster := describe(facts, given, each(netip.MustParseAddr, own))
+		got := slices.DeleteFunc(slices.Clone(asked), func(addr netip.Addr) bool {
+			_, guarded := cluster.Place(addr)
+			return !guarded
+		})
+		if fmt.Sprint(got) != want {
+			t.Errorf("a node with %s guards %v, want %s", own, got, want)
 		}
 	}
 }
@@ -96,7 +119,7 @@ func TestInstallerWaitsForTheRuntimeAndStaysRemoved(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		i := &installer{Installation: cni.Installation{ConfDir: t.TempDir(), BinDir: t.TempDir(), Folder: "/state"}}
 		conflist := filepath.Join(i.ConfDir, "a.conflist")
-		const original = `{"plugins":[{"type":"ptp"}]}`
+		const original = `{"name":"n","plugins":[{"type":"ptp"}]}`
 		must(t, os.WriteFile(conflist, []byte(original), 0o600))
 		start := time.Now()
 		must(t, i.await(t.Context()))

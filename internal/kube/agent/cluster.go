@@ -113,6 +113,7 @@ func (c *cluster) await(ctx context.Context) error {
 
 // describe takes the addresses of the node's interfaces as own.
 func describe(facts node.Cluster, given Ranges, own []netip.Addr) keeper.Cluster {
+	bridges := bridgesLike(own, facts.Pods, given.Pods)
 	if len(given.Services) > 0 {
 		facts.Services = given.Services
 	}
@@ -128,7 +129,22 @@ func describe(facts node.Cluster, given Ranges, own []netip.Addr) keeper.Cluster
 		guarded = append(guarded, netip.PrefixFrom(addr, addr.BitLen()))
 	}
 	slices.SortFunc(guarded, netip.Prefix.Compare)
-	return keeper.Cluster{Reachable: slices.Concat(facts.Services, facts.Pods), Guarded: slices.Compact(guarded)}
+	return keeper.Cluster{Reachable: slices.Concat(facts.Services, facts.Pods), Guarded: slices.Compact(guarded), Bridges: bridges}
+}
+
+// bridgesLike concludes from this node to the others. Where Kubernetes gives each node a block of
+// the pods' range, many CNIs give the node itself the block's first address, or its second, or both.
+func bridgesLike(own []netip.Addr, ownBlocks, podRanges []netip.Prefix) []keeper.Bridges {
+	var bridges []keeper.Bridges
+	for _, block := range ownBlocks {
+		i := slices.IndexFunc(podRanges, block.Overlaps)
+		for offset, addr := range []netip.Addr{block.Addr(), block.Addr().Next()} {
+			if i >= 0 && slices.Contains(own, addr) {
+				bridges = append(bridges, keeper.Bridges{Pods: podRanges[i], BlockBits: block.Bits(), Offset: offset})
+			}
+		}
+	}
+	return bridges
 }
 
 // ownAddrs leaves out loopback and link-local addresses, which every gateway refuses anyway.

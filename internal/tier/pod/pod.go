@@ -132,9 +132,7 @@ func (s *site) recall() (*session.Pod, error) {
 }
 
 func (s *site) ranges(addr netip.Addr) (reachable, guarded bool) {
-	known := s.lease.Cluster()
-	hasAddr := func(p netip.Prefix) bool { return p.Contains(addr) }
-	return slices.ContainsFunc(known.Reachable, hasAddr), slices.ContainsFunc(known.Guarded, hasAddr)
+	return s.lease.Cluster().Place(addr)
 }
 
 // prepare does what must come before the first of the task's connections is served.
