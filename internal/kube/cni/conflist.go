@@ -4,7 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
+
+	"github.com/containernetworking/cni/pkg/utils"
+	"github.com/containernetworking/cni/pkg/version"
 )
 
 // A conflist belongs to the node's main CNI. So it is edited as text, and
@@ -17,7 +21,31 @@ type entry struct {
 	isOurs     bool
 }
 
-var errNoPlugins = errors.New("it has no list of plugins")
+var (
+	errNoPlugins = errors.New("it has no list of plugins")
+	errVersion   = errors.New("this release of Postern does not know the CNI version")
+)
+
+// networkOf returns the name of a conflist's network, or an error if the plugin could not serve it.
+func networkOf(conflist []byte) (string, error) {
+	var network struct {
+		Name     string   `json:"name"`
+		Version  string   `json:"cniVersion"`
+		Versions []string `json:"cniVersions"`
+	}
+	if err := json.Unmarshal(conflist, &network); err != nil {
+		return "", err
+	}
+	for _, offered := range append(network.Versions, network.Version) {
+		if offered != "" && !slices.Contains(version.All.SupportedVersions(), offered) {
+			return "", fmt.Errorf("%w %s", errVersion, offered)
+		}
+	}
+	if err := utils.ValidateNetworkName(network.Name); err != nil {
+		return "", err
+	}
+	return network.Name, nil
+}
 
 // entries finds the plugins as a runtime does, which takes the last if the key stands twice.
 func entries(conflist []byte) ([]entry, error) {

@@ -54,10 +54,13 @@ func (in Installation) Chain() (changed time.Time, err error) {
 	first := slices.IndexFunc(names, func(name string) bool { return !isCopy(name) })
 	if first < 0 {
 		err := cure.With(fmt.Errorf("%s has no network configuration yet", in.ConfDir),
-			"Install the cluster's CNI, or name the runtime's folder with --cni-conf-dir")
+			"Install the cluster's CNI, or give the runtime's folder as the chart's value paths.cniConfig")
 		return time.Time{}, errors.Join(err, in.unchain(names))
 	}
 	used, err := in.chainTo(names[first])
+	if errors.Is(err, errVersion) { // The plugin would fail for every pod.
+		err = errors.Join(err, in.Unchain())
+	}
 	if err != nil {
 		return time.Time{}, fmt.Errorf("add the plugin to %s: %w", filepath.Join(in.ConfDir, names[first]), err)
 	}
@@ -72,14 +75,16 @@ func (in Installation) Chain() (changed time.Time, err error) {
 	return info.ModTime(), nil
 }
 
-// Unchain undoes Chain.
+// Unchain undoes Chain. The drop-in goes first, since a runtime looks again only when a conflist changes.
 func (in Installation) Unchain() error {
 	names, err := in.confFiles()
 	if err != nil {
 		return err
 	}
-	return in.unchain(names)
+	return errors.Join(in.removeDropIns(""), in.unchain(names))
 }
+
+func (in Installation) entry() pluginEntry { return pluginEntry{Type: Name, Folder: in.Folder} }
 
 // confFiles returns the names that a runtime considers, in its order.
 func (in Installation) confFiles() ([]string, error) {
@@ -108,8 +113,15 @@ func (in Installation) chainTo(name string) (string, error) {
 			return "", err
 		}
 	}
-	conflist, err = withPlugin(conflist, pluginEntry{Type: Name, Folder: in.Folder})
+	network, err := networkOf(conflist)
 	if err != nil {
+		return "", err
+	}
+	conflist, err = withPlugin(conflist, in.entry())
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(in.writeDropIn(network), in.removeDropIns(network)); err != nil {
 		return "", err
 	}
 	if !source.editable {
@@ -133,6 +145,10 @@ func (in Installation) unchain(names []string) error {
 func unchainFile(path string) error {
 	if isCopy(path) {
 		return os.Remove(path)
+	}
+	path, err := filepath.EvalSymlinks(path) // A link that was made to the file since must stay one.
+	if err != nil {
+		return err
 	}
 	source, err := readConf(path)
 	if err != nil || !bytes.Contains(source.content, []byte(Name)) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -44,16 +45,16 @@ func (in Installation) put(t *testing.T, name, content string) {
 
 // snapshot returns the mode and content of each file.
 func (in Installation) snapshot(t *testing.T) map[string]string {
-	files, err := os.ReadDir(in.ConfDir)
-	must(t, err)
 	found := make(map[string]string)
-	for _, file := range files {
+	must(t, fs.WalkDir(os.DirFS(in.ConfDir), ".", func(name string, file fs.DirEntry, err error) error {
+		must(t, err)
 		info, err := file.Info()
 		must(t, err)
-		content, err := os.ReadFile(filepath.Join(in.ConfDir, file.Name()))
-		must(t, err)
-		found[file.Name()] = fmt.Sprint(info.Mode(), " ", string(content))
-	}
+		content, _ := os.ReadFile(filepath.Join(in.ConfDir, name)) // A folder has none.
+		found[name] = fmt.Sprint(info.Mode(), " ", string(content))
+		return nil
+	}))
+	delete(found, ".")
 	return found
 }
 
@@ -133,7 +134,6 @@ func TestPluginFollowsTheMainCNI(t *testing.T) {
 	in.wantChain(t, "flannel", "portmap", Name)
 
 	in.put(t, "10-a.conflist", nested)
-	rewritten := in.snapshot(t)
 	in.wantChain(t, "calico", Name)
 
 	in.put(t, "05-b.conf", lone)
@@ -144,7 +144,7 @@ func TestPluginFollowsTheMainCNI(t *testing.T) {
 	must(t, os.Remove(filepath.Join(in.ConfDir, "05-b.conf")))
 	in.wantChain(t, "calico", Name)
 	must(t, in.Unchain())
-	in.wantFiles(t, rewritten)
+	in.wantFiles(t, map[string]string{"10-a.conflist": "-rw-r----- " + nested})
 }
 
 func TestPluginStaysLastBesideOtherInstallers(t *testing.T) {
@@ -161,13 +161,56 @@ func TestPluginStaysLastBesideOtherInstallers(t *testing.T) {
 		in.wantFiles(t, map[string]string{"a.conflist": "-rw-r----- " + conflist(`{"type":"ptp"},{"type":"mesh"}`)})
 	}
 	formatted := newNode(t, map[string]string{"a.conflist": conflist(`{"type":"ptp"} , ` + entry)})
-	before := formatted.snapshot(t)
+	before := formatted.snapshot(t)["a.conflist"]
 	formatted.wantChain(t, "ptp", Name)
-	formatted.wantFiles(t, before)
+	if after := formatted.snapshot(t)["a.conflist"]; after != before {
+		t.Errorf("another program's layout became %s", after)
+	}
+}
+
+func TestDropInSharesItsFolder(t *testing.T) {
+	in := newNode(t, map[string]string{"a.conflist": flannel})
+	must(t, os.Mkdir(filepath.Join(in.ConfDir, "cbr0"), 0o700))
+	in.put(t, "cbr0/50-other.conf", `{"type":"other"}`)
+	before := in.snapshot(t)
+	in.wantChain(t, "flannel", "portmap", Name)
+	got := in.snapshot(t)["cbr0/zz-postern-cni.conf"]
+	if got != `-rw-r--r-- {"type":"postern-cni","posternFolder":"/var/lib/postern-node"}` {
+		t.Errorf("the drop-in is %q", got)
+	}
+	must(t, in.Unchain())
+	in.wantFiles(t, before)
+}
+
+// With the plugin in such a network, none of the node's pods would start.
+func TestPluginLeavesANetworkOfAnUnknownVersion(t *testing.T) {
+	for _, version := range []string{`"cniVersion":"9.0.0"`, `"cniVersion":"1.0.0","cniVersions":["1.0.0","9.0.0"]`} {
+		in := newNode(t, map[string]string{"a.conflist": nested})
+		in.wantChain(t, "calico", Name)
+		future := strings.Replace(nested, `"cniVersion":"0.3.1"`, version, 1)
+		in.put(t, "a.conflist", future)
+		if _, err := in.Chain(); err == nil || !strings.Contains(err.Error(), "9.0.0") {
+			t.Errorf("%s: got %v", version, err)
+		}
+		in.wantFiles(t, map[string]string{"a.conflist": "-rw-r----- " + future})
+	}
+}
+
+func TestLinkToTheEditedFileStaysOne(t *testing.T) {
+	in := newNode(t, map[string]string{"20-b.conflist": nested})
+	link := filepath.Join(in.ConfDir, "10-a.conflist")
+	must(t, os.Symlink("20-b.conflist", link))
+	before := in.snapshot(t)
+	must(t, os.Remove(link))
+	in.wantChain(t, "calico", Name)
+	must(t, os.Symlink("20-b.conflist", link))
+	must(t, in.Unchain())
+	in.wantFiles(t, before)
 }
 
 func TestUnusableFileIsLeftAloneAndNamed(t *testing.T) {
-	for _, content := range []string{"", flannel[:40], "[]", "null", lone, `{"plugins":[]}`, `{"plugins":{}}`, `{"plugins":[1]}`} {
+	for _, content := range []string{"", flannel[:40], "[]", "null", lone, `{"name":"n","plugins":[]}`, `{"name":"n","plugins":{}}`,
+		`{"name":"n","plugins":[1]}`, `{"name":"../n","plugins":[{"type":"ptp"}]}`} {
 		in := newNode(t, map[string]string{"10-a.conflist": content, "20-b.conflist": nested})
 		before := in.snapshot(t)
 		if _, err := in.Chain(); err == nil || !strings.Contains(err.Error(), "10-a.conflist") {

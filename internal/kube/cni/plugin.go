@@ -70,6 +70,8 @@ func command(run func(*call) error) func(*skel.CmdArgs) error {
 }
 
 func (c *call) add() error {
+	// The new pod may have the address of such a sandbox. No failure here may keep it from starting.
+	_ = c.Folder.ReleaseSandboxes(node.Sandbox.HasEnded)
 	if err := c.ifConfined(c.closePod); err != nil {
 		return err
 	}
@@ -82,7 +84,7 @@ func (c *call) closePod(pod node.Pod) error {
 	if err := c.Folder.MountLink(pod); err != nil {
 		return err
 	}
-	return c.Folder.CloseSandbox(node.Sandbox{ID: c.args.ContainerID, Pod: pod.UID, Network: c.Network}, c.args.Netns)
+	return c.Folder.CloseSandbox(node.Sandbox{ID: c.args.ContainerID, Pod: pod.UID, Network: c.Network, Netns: c.args.Netns})
 }
 
 func (c *call) check() error {

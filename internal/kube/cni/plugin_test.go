@@ -66,6 +66,20 @@ func TestPodThatCannotBeClosedDoesNotStart(t *testing.T) {
 	}
 }
 
+func TestAnyNewPodReleasesSandboxesThatEndedUnseen(t *testing.T) {
+	folder := node.Folder(t.TempDir())
+	for id, netns := range map[string]string{"live": t.TempDir(), "ended": filepath.Join(t.TempDir(), "gone")} {
+		must(t, os.MkdirAll(folder.SandboxDir(id), 0o700))
+		must(t, os.WriteFile(folder.SandboxDir(id)+".json", fmt.Appendf(nil, `{"id":%q,"netns":%q}`, id, netns), 0o600))
+	}
+	_, err := runPlugin(t, folder, "ADD", "K8S_POD_UID=ordinary", `"prevResult":`+result)
+	must(t, err)
+	left, err := folder.Sandboxes()
+	if err != nil || len(left) != 1 || left[0].ID != "live" {
+		t.Errorf("left: %v, %v", left, err)
+	}
+}
+
 func TestOnlyEndedSandboxesAreReleased(t *testing.T) {
 	folder := node.Folder(t.TempDir())
 	for id, network := range map[string]string{"new": "pods", "valid": "pods", "stale": "pods", "other": "second"} {

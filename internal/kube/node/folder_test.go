@@ -19,7 +19,7 @@ var (
 		Pod:    kube.Pod{UID: sampleUID, Namespace: "ci", Name: "build-x7k2p", Workload: "job/build"},
 		Target: "/var/lib/kubelet/pods/" + sampleUID + "/volumes/kubernetes.io~csi/postern-link/mount",
 	}
-	sampleSandbox = Sandbox{ID: "386059a18b87", Pod: sampleUID, Network: "pods"}
+	sampleSandbox = Sandbox{ID: "386059a18b87", Pod: sampleUID, Network: "pods", Netns: "/var/run/netns/cni-52f1"}
 )
 
 func must(t *testing.T, err error) {

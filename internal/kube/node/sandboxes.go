@@ -17,6 +17,14 @@ type Sandbox struct {
 	Pod string `json:"pod"`
 	// Network is the name in the CNI configuration that made the sandbox.
 	Network string `json:"network"`
+	// Netns is the runtime's path of the network namespace. The agent cannot see it.
+	Netns string `json:"netns"`
+}
+
+// HasEnded reports whether the runtime has ended the sandbox, which it may have done without the plugin.
+func (s Sandbox) HasEnded() bool {
+	_, err := os.Lstat(s.Netns)
+	return s.Netns != "" && errors.Is(err, fs.ErrNotExist)
 }
 
 func (f Folder) sandboxNote(id string) string { return f.Path("sandboxes", id+".json") }
@@ -24,9 +32,9 @@ func (f Folder) sandboxNote(id string) string { return f.Path("sandboxes", id+".
 // SandboxDir is where package keeper pins a sandbox's namespaces.
 func (f Folder) SandboxDir(id string) string { return f.Path("sandboxes", id) }
 
-// CloseSandbox closes the network namespace at netnsPath, and then hands it to the
+// CloseSandbox closes the sandbox's network namespace, and then hands it to the
 // agent. It can be repeated. After an error, the sandbox must be released.
-func (f Folder) CloseSandbox(sandbox Sandbox, netnsPath string) error {
+func (f Folder) CloseSandbox(sandbox Sandbox) error {
 	if err := checkName("sandbox's ID", sandbox.ID); err != nil {
 		return err
 	}
@@ -38,7 +46,7 @@ func (f Folder) CloseSandbox(sandbox Sandbox, netnsPath string) error {
 	if err := os.MkdirAll(f.SandboxDir(sandbox.ID), 0o700); err != nil {
 		return err
 	}
-	if err := keeper.ClosePod(netnsPath, f.SandboxDir(sandbox.ID)); err != nil {
+	if err := keeper.ClosePod(sandbox.Netns, f.SandboxDir(sandbox.ID)); err != nil {
 		return err
 	}
 	return writeNote(f.sandboxNote(sandbox.ID), sandbox, atomicfile.Options{})
@@ -67,7 +75,8 @@ func (f Folder) ReleaseSandbox(id string) error {
 	if err := checkName("sandbox's ID", id); err != nil {
 		return err
 	}
-	if err := keeper.ReleasePod(f.SandboxDir(id)); err != nil {
+	// Another plugin may be releasing it too.
+	if err := ignoreAbsent(keeper.ReleasePod(f.SandboxDir(id))); err != nil {
 		return err
 	}
 	if err := ignoreAbsent(os.Remove(f.sandboxNote(id))); err != nil {

@@ -44,6 +44,10 @@ type site struct {
 // Serve serves the pod until ctx ends, and writes its events to out. It fills in the policy and the folders
 // of options. It returns the status to exit with and, if Postern itself failed, the cause.
 func Serve(ctx context.Context, options session.Options, flags policy.Flags, out io.Writer) (int, error) {
+	// No keeper would come for a pod that the plugin has not closed.
+	if err := checkNoLink(); err != nil {
+		return session.StatusFailed, err
+	}
 	options.Ending = ctx.Done()
 	options.Workspace = "/"
 	console := session.NewConsole(options)
