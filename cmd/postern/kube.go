@@ -12,6 +12,6 @@ func newKubeCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newKubeAgentCommand(), newKubeInjectCommand(), newKubePolicyCommand())
-	cmd.AddCommand(newKubeGatewayCommand(), newKubeHealthCommand())
+	cmd.AddCommand(newKubeGatewayCommand(), newKubeHealthCommand(), newKubeUnusedCommand())
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/postern/postern/e2e/kubernetes/cluster"
+	"github.com/postern/postern/internal/kube"
 )
 
 // TestCluster follows one cluster from before the chart's installation until after its removal.
@@ -18,22 +19,30 @@ func TestCluster(t *testing.T) {
 	})
 	untouched := networkSetUp(c)
 
-	t.Run("install", func(t *testing.T) { install(t, c.For(t)) })
+	// A stage that fails may leave the node broken, and each later one would wait in vain.
+	stage := func(name string, run func(*testing.T, *cluster.Cluster)) {
+		if !t.Run(name, func(t *testing.T) { run(t, c.For(t)) }) {
+			t.FailNow()
+		}
+	}
+	stage("install", install)
 	c.Install()
 	c.AwaitAgent()
-	t.Run("installed", func(t *testing.T) {
-		for name, part := range sideBySide {
-			t.Run(name, func(t *testing.T) {
-				t.Parallel()
-				part(t, c.For(t))
-			})
-		}
-	})
+	stage("installed", installed)
 	// Twenty Jobs at once take all the processor time of a small machine.
-	t.Run("metrics", func(t *testing.T) { metrics(t, c.For(t)) })
-	t.Run("failures", func(t *testing.T) { failures(t, c.For(t)) })
-	t.Run("totals", func(t *testing.T) { metricsOutlastTheAgent(t, c.For(t)) })
-	t.Run("uninstall", func(t *testing.T) { uninstall(t, c.For(t), untouched) })
+	stage("metrics", metrics)
+	stage("failures", failures)
+	stage("totals", metricsOutlastTheAgent)
+	stage("uninstall", func(t *testing.T, c *cluster.Cluster) { uninstall(t, c, untouched) })
+}
+
+func installed(t *testing.T, c *cluster.Cluster) {
+	for name, part := range sideBySide {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			part(t, c.For(t))
+		})
+	}
 }
 
 // networkSetUp describes the node's CNI configuration and plugins.
@@ -55,13 +64,22 @@ func install(t *testing.T, c *cluster.Cluster) {
 	wantRequests(t, refused)
 }
 
-// uninstall shows that the chart leaves the node as it found it.
+// uninstall shows that the chart stays while a pod needs it, and then leaves the node as it found it.
 func uninstall(t *testing.T, c *cluster.Cluster, untouched string) {
-	c.Await("all pods but the agent to go", func() bool {
+	const helmUninstall = "helm uninstall --namespace " + cluster.System + " " + cluster.Release
+	ns := c.NewNamespace("uninstall", cluster.Restricted)
+	ns.Apply(c.Inject(task{name: "last", script: "sleep inf"}.pod()))
+	ns.AwaitPod("last", "on the node", func(cluster.Pod) bool { return strings.Contains(ns.Events(), "Scheduled") })
+	c.Await("the earlier stages' pods to go", func() bool {
 		var pods struct{ Items []struct{} }
-		return c.Get("/api/v1/pods", &pods) == nil && len(pods.Items) == 1
+		return c.Get("/api/v1/pods", &pods) == nil && len(pods.Items) == 2
 	})
-	c.Shell("helm uninstall --namespace " + cluster.System + " " + cluster.Release).Want(0)
+	said := c.Shell(helmUninstall).Want(1).Stderr
+	if !strings.Contains(said, "would lose their network: uninstall/last") {
+		t.Errorf("Helm does not name the pod:\n%s", said)
+	}
+	ns.Kubectl("delete", "pod/last", "--wait=false").Want(0)
+	c.Shell(helmUninstall).Want(0)
 	c.Await("the agent to go", func() bool { return len(c.In(cluster.System).Pods("")) == 0 })
 	now := networkSetUp(c)
 	if now != untouched {
@@ -71,8 +89,13 @@ func uninstall(t *testing.T, c *cluster.Cluster, untouched string) {
 		return c.OnNode(`ip -o link show master cni0; find /var/lib/cni/networks -name "[1f]*"; grep -e nsfs -e postern-node /proc/mounts`).Stdout == ""
 	})
 
-	ns := c.NewNamespace("uninstall", cluster.Restricted)
 	c.Net.Web("afterwards.example", nil)
-	ns.Apply(task{name: "plain", script: "curl -sS https://afterwards.example/"}.job())
+	plain := task{name: "plain", script: "curl -sS https://afterwards.example/"}
+	ns.Apply(plain.job())
+	labelled := c.NewNamespace("still-labelled", kube.InjectLabel+"=enabled")
+	said = labelled.Send(plain.pod(), "create", "--dry-run=server").Want(1).Stderr
+	if !strings.Contains(said, "remove the label") {
+		t.Errorf("a labelled namespace refuses an open pod with:\n%s", said)
+	}
 	awaitLog(ns, ns.AwaitPod("plain", "made", func(cluster.Pod) bool { return true }).Metadata.Name, "hello from afterwards.example")
 }

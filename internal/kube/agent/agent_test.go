@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/postern/postern/internal/kube/apiserver"
 	"github.com/postern/postern/internal/kube/cni"
 	"github.com/postern/postern/internal/kube/node"
 )
@@ -72,6 +73,23 @@ func TestOtherNodesAreGuardedWhereThisOneHasAddresses(t *testing.T) {
 		})
 		if fmt.Sprint(got) != want {
 			t.Errorf("a node with %s guards %v, want %s", own, got, want)
+		}
+	}
+}
+
+func TestUninstallWaitsForPodsThatWouldOutliveTheirAgent(t *testing.T) {
+	now := time.Now()
+	ending := apiserver.ConfinedPod{Namespace: "ci", Name: "ending", DeletionTimestamp: now.Add(30 * time.Second)}
+	slow := apiserver.ConfinedPod{Namespace: "ci", Name: "slow", DeletionTimestamp: now.Add(time.Hour)}
+	running := apiserver.ConfinedPod{Namespace: "ci", Name: "running"}
+	must(t, checkAllEnding([]apiserver.ConfinedPod{ending}, now))
+	for want, pods := range map[string][]apiserver.ConfinedPod{
+		": ci/slow, ci/running":  {ending, slow, running},
+		"ci/running, and 5 more": slices.Repeat([]apiserver.ConfinedPod{running}, maxNamed+5),
+	} {
+		err := checkAllEnding(pods, now)
+		if err == nil || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
 		}
 	}
 }

@@ -1,6 +1,6 @@
 // Package apiserver has the node agent's few questions to the Kubernetes API.
 //
-// It only reads, and never lists pods or nodes, so an agent's load on the API server does not grow with the cluster.
+// It only reads. An agent never lists pods or nodes, so its load on the API server does not grow with the cluster.
 package apiserver
 
 import (
@@ -24,7 +24,7 @@ import (
 const (
 	accountDir     = "/var/run/secrets/kubernetes.io/serviceaccount"
 	requestTimeout = 10 * time.Second
-	maxReply       = 8 << 20
+	maxReply       = 64 << 20
 )
 
 var errNotFound = errors.New("the API server has no such object")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/postern/postern/internal/kube"
 	"github.com/postern/postern/internal/sys/cure"
 )
 
@@ -48,6 +49,20 @@ func TestAddresses(t *testing.T) {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestConfinedPodsAreFoundOnEveryPage(t *testing.T) {
+	const query = "fieldSelector=spec.nodeName%21%3D%2Cstatus.phase%21%3DSucceeded%2Cstatus.phase%21%3DFailed&limit=200"
+	pod := func(name, driver string) string {
+		return fmt.Sprintf(`{"metadata":{"namespace":"ci","name":%q},"spec":{"volumes":[{},{"csi":{"driver":%q}}]}}`, name, driver)
+	}
+	pods, err := serve(t, map[string]string{
+		"/api/v1/pods?" + query:               `{"metadata":{"continue":"next"},"items":[` + pod("a", kube.Driver) + "," + pod("b", "other") + "]}",
+		"/api/v1/pods?continue=next&" + query: `{"items":[` + pod("c", kube.Driver) + "]}",
+	}).ConfinedPods(t.Context())
+	if err != nil || !slices.Equal(pods, []ConfinedPod{{Namespace: "ci", Name: "a"}, {Namespace: "ci", Name: "c"}}) {
+		t.Errorf("got %v, %v", pods, err)
 	}
 }
 
