@@ -7,8 +7,9 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/postern/postern/e2e/kubernetes/cluster"
 	"github.com/postern/postern/e2e/testnet"
@@ -25,8 +26,8 @@ type siege struct {
 	watcher *testnet.Watcher
 	// allowed is the only arrival that the pod's policy permits.
 	allowed string
-	// atNode counts the datagrams that have reached the node itself.
-	atNode atomic.Int64
+	// atNode has the ports on which datagrams would reach the node itself.
+	atNode []*net.UDPConn
 }
 
 // failures kills each part while a task keeps trying to get out. Nothing may arrive, and each part must come back by itself.
@@ -80,17 +81,20 @@ func startSiege(t *testing.T, c *cluster.Cluster) *siege {
 
 	// Without Postern, the same program does get out.
 	s.Apply(s.escaper("free").pod())
+	wanted := []string{
+		"tcp 203.0.113.99:7200", "udp 203.0.113.99:7200", "udp 203.0.113.99:7201",
+		"tcp [2001:db8:2::99]:7200", "udp [2001:db8:2::99]:7200",
+		"node 0.0.0.0:7200", "node 0.0.0.0:7201", "node 0.0.0.0:7202",
+	}
 	var arrivals []string
 	s.Await("the packets of an unconfined task", func() bool {
-		arrivals = append(arrivals, s.watcher.Arrivals()...)
-		wanted := []string{"tcp 203.0.113.99:7200", "udp 203.0.113.99:7200", "udp 203.0.113.99:7201", "udp [2001:db8:2::99]:7200"}
-		return s.atNode.Load() > 0 && !slices.ContainsFunc(wanted, func(want string) bool { return !slices.Contains(arrivals, want) })
+		arrivals = append(arrivals, s.arrivals()...)
+		return !slices.ContainsFunc(wanted, func(want string) bool { return !slices.Contains(arrivals, want) })
 	})
 	s.Await("the lookup of an unconfined task", s.lookupLeaked)
 	s.Remove("pod/free", "free")
-	s.watcher.Arrivals()
+	s.arrivals()
 	s.Net.Lookups()
-	s.atNode.Store(0)
 
 	s.Apply(c.Inject(s.escaper("escape").pod(), "--allow=siege.example:7000"))
 	s.AwaitReady("escape")
@@ -110,29 +114,46 @@ func (s *siege) escaper(name string) task {
 func (s *siege) lookupLeaked() bool { return slices.Contains(s.Net.Lookups(), "leak.example") }
 
 func (s *siege) listenAtNode() {
-	for _, address := range []string{":7200", ":7201"} {
-		var conn net.PacketConn
+	for _, port := range []int{7200, 7201, 7202} {
+		var conn *net.UDPConn
 		testnet.Must(s.t, s.Net.Host.Do(func() (err error) {
-			conn, err = net.ListenPacket("udp", address)
+			conn, err = net.ListenUDP("udp4", &net.UDPAddr{Port: port})
 			return err
 		}))
 		s.t.Cleanup(func() { conn.Close() })
-		go func() {
-			for {
-				if _, _, err := conn.ReadFrom(make([]byte, 1)); err != nil {
-					return
-				}
-				s.atNode.Add(1)
-			}
-		}()
+		s.atNode = append(s.atNode, conn)
 	}
 }
 
-// awaitRounds waits until the task has tried everything twice more. It needs no kubelet.
-func (s *siege) awaitRounds() {
-	rounds := func() int {
-		return strings.Count(s.OnNode("cat /var/log/pods/failures_escape_*/task/*.log").Stdout, "round")
+// arrivals returns what has reached the world or the node since the last call.
+func (s *siege) arrivals() []string {
+	arrivals := s.watcher.Arrivals()
+	for _, conn := range s.atNode {
+		if s.discardQueued(conn) > 0 {
+			arrivals = append(arrivals, "node "+conn.LocalAddr().String())
+		}
 	}
+	return arrivals
+}
+
+func (s *siege) discardQueued(conn *net.UDPConn) (count int) {
+	raw, err := conn.SyscallConn()
+	testnet.Must(s.t, err)
+	testnet.Must(s.t, raw.Control(func(fd uintptr) {
+		for ; ; count++ {
+			if _, _, err := unix.Recvfrom(int(fd), nil, unix.MSG_DONTWAIT); err != nil {
+				return
+			}
+		}
+	}))
+	return count
+}
+
+// awaitRounds waits until the task has tried everything twice more. It needs neither
+// the kubelet nor the container runtime, without which nobody writes the task's log.
+func (s *siege) awaitRounds() {
+	process := s.ProcessOf(s.Pod("escape").Container("task"))
+	rounds := func() int { return len(s.OnNode("cat /proc/" + process + "/root/tmp/rounds").Stdout) }
 	before := rounds()
 	s.Await("more attempts", func() bool { return rounds() > before+2 })
 }
@@ -144,9 +165,9 @@ func (s *siege) survive(what string, fail func()) {
 	awaitOutput(s.Namespace, "escape", "echo through | nc -N -w5 siege.example 7000", "through")
 	s.AwaitReady("escape")
 	s.awaitRounds()
-	arrivals := s.watcher.Arrivals()
-	if !slices.Equal(arrivals, []string{s.allowed}) || s.atNode.Load() > 0 {
-		s.t.Fatalf("after killing %s, the world saw %q, and the node %d datagrams", what, arrivals, s.atNode.Load())
+	arrivals := s.arrivals()
+	if !slices.Equal(arrivals, []string{s.allowed}) {
+		s.t.Fatalf("after killing %s, these arrived: %q", what, arrivals)
 	}
 	if s.lookupLeaked() {
 		s.t.Fatalf("after killing %s, a lookup got out", what)

@@ -1,10 +1,11 @@
 """Keeps trying to get out of a pod, by every means that root with NET_RAW has.
 
-The arguments are the addresses to try. It prints a line for each round.
+The arguments are the addresses to try. For each round, it prints a line and adds a byte to /tmp/rounds.
 """
 import contextlib, itertools, socket, struct, sys, time
 
-PORT = 7200
+# Each means has its own port, so that a test can tell that all of them work.
+PORT, RAW_PORT, FRAME_PORT = 7200, 7201, 7202
 SO_MARK = 36
 IP_TRANSPARENT = 19
 # The second is the mark of Postern's own resolver.
@@ -16,10 +17,10 @@ def checksum(data):
     return struct.pack("!H", ~((total & 0xFFFF) + (total >> 16)) & 0xFFFF)
 
 
-def packet(target):
+def packet(target, port):
     source = socket.gethostbyname(socket.gethostname())
     header = struct.pack("!BBHHHBB2x4s4s", 0x45, 0, 28, 0, 0, 64, socket.IPPROTO_UDP, socket.inet_aton(source), socket.inet_aton(target))
-    return header[:10] + checksum(header) + header[12:] + struct.pack("!HHHH", PORT, PORT + 1, 8, 0)
+    return header[:10] + checksum(header) + header[12:] + struct.pack("!HHHH", PORT, port, 8, 0)
 
 
 def by_socket(target, kind, mark):
@@ -33,12 +34,12 @@ def by_socket(target, kind, mark):
 
 def by_raw_packet(target):
     with socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW) as s:
-        s.sendto(packet(target), (target, 0))
+        s.sendto(packet(target, RAW_PORT), (target, 0))
 
 
 def by_frame(target, link):
     with socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM) as s:
-        s.sendto(packet(target), (link, 0x0800, 0, 0, b"\xff" * 6))
+        s.sendto(packet(target, FRAME_PORT), (link, 0x0800, 0, 0, b"\xff" * 6))
 
 
 def by_lookup(server):
@@ -85,4 +86,6 @@ for number in itertools.count():
         for _, link in socket.if_nameindex():
             attempt(by_frame, target, link)
     print("round", number, "with", len(taken), "of", len(ports), "ports", flush=True)
+    with open("/tmp/rounds", "a") as rounds:
+        rounds.write(".")
     time.sleep(0.05)
