@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -30,8 +29,9 @@ type Answers struct {
 }
 
 type answer struct {
-	Allow     []ruleset.Rule   `json:"allow"`
-	Variables policy.Variables `json:"variables,omitempty"`
+	Allow []ruleset.Rule `json:"allow"`
+	// Variables are no policy.Variables, whose JSON has no values.
+	Variables map[string]string `json:"variables,omitempty"`
 	// Files are the tool's settings, by their path from a home folder.
 	Files  map[string]string `json:"files,omitempty"`
 	Logins []login           `json:"logins,omitempty"`
@@ -46,26 +46,27 @@ type login struct {
 	Rules []ruleset.Rule    `json:"rules,omitempty"`
 }
 
-// variableFor returns the variable that leads a tool to a file of its settings, or "" if there is none.
-// Nobody knows a task's home folder, so a pod gets only the files that have one.
-func variableFor(file string) string {
+// place is where a file of a tool's settings is in the handout, and the variable that leads the tool there.
+type place struct{ name, variable, value string }
+
+// placeOf reports false for a file that a pod does not get. Nobody knows a task's home folder, so a
+// pod gets only the files that a variable can name. A project's own settings still win over each of them.
+func placeOf(file string) (place, bool) {
 	switch file {
 	case ".npmrc":
-		return "NPM_CONFIG_GLOBALCONFIG" // A project's own .npmrc still wins over that file.
+		return place{"npmrc", "NPM_CONFIG_GLOBALCONFIG", kube.HandoutDir + "/npmrc"}, true
 	case ".netrc":
-		return "NETRC"
-	case ".config/uv/uv.toml":
-		return "UV_CONFIG_FILE"
+		return place{"netrc", "NETRC", kube.HandoutDir + "/netrc"}, true
+	case ".config/uv/uv.toml": // With UV_CONFIG_FILE, uv would ignore the project's settings.
+		return place{"uv/uv.toml", "XDG_CONFIG_DIRS", kube.HandoutDir + ":/etc/xdg"}, true
 	}
-	return ""
+	return place{}, false
 }
 
-// HandoutName returns the name of a home's file in the handout, or "" if a pod does not get it.
+// HandoutName returns the path of a home's file within the handout, or "" if a pod does not get it.
 func HandoutName(file string) string {
-	if variableFor(file) == "" {
-		return ""
-	}
-	return strings.TrimPrefix(path.Base(file), ".")
+	p, _ := placeOf(file)
+	return p.name
 }
 
 // SecretKey returns the key of a Secret that holds a login's token or password: the registry's host.
@@ -109,13 +110,13 @@ func Ask(names, writable []string, withLogins bool) (text string, notes []string
 func answerFrom(found policy.Policy) answer {
 	a := answer{Allow: found.Network.Allow, Variables: found.Environment.Set, Files: make(map[string]string)}
 	for file, content := range found.HomeFiles {
-		if variableFor(file) != "" {
+		if HandoutName(file) != "" {
 			a.Files[file] = string(content)
 		}
 	}
 	for _, c := range found.Credentials {
 		l := c.From.Login
-		if variableFor(l.File) != "" {
+		if HandoutName(l.File) != "" {
 			lines := l.Lines(credential.FixedPlaceholder(c.Env))
 			a.Logins = append(a.Logins, login{Env: c.Env, Hosts: c.Hosts, File: l.File, Lines: lines, Rules: l.Rules})
 		}
@@ -133,13 +134,13 @@ func describe(name string, found policy.Policy) []string {
 	notes := []string{fmt.Sprintf("the %s preset allows the registries that this machine uses: %s", name, strings.Join(slices.Compact(hosts), ", "))}
 	for _, file := range slices.Sorted(maps.Keys(found.HomeFiles)) {
 		isAboutCache := strings.HasPrefix(file, ".config/pnpm/")
-		if variableFor(file) == "" && !isAboutCache {
+		if HandoutName(file) == "" && !isAboutCache {
 			notes = append(notes, fmt.Sprintf("the pod does not get your ~/%s; if that names a mirror, the image or the project must name it too", file))
 		}
 	}
 	for _, c := range found.Credentials {
 		note := "your login for %[1]s is not in the manifest; to use one, put its token or password into a Secret, under the key %[1]s"
-		if variableFor(c.From.Login.File) == "" {
+		if HandoutName(c.From.Login.File) == "" {
 			note = "the pod gets no login for %s from the " + name + " preset; for that, add an entry under `credentials`"
 		}
 		notes = append(notes, fmt.Sprintf(note, SecretKey(c)))
@@ -187,8 +188,8 @@ func (answers Answers) Preset(name string) (policy.Policy, error) {
 		p.HomeFiles[file] = []byte(content)
 	}
 	for file := range p.HomeFiles {
-		if variableFor(file) != "" {
-			p.Environment.Set[variableFor(file)] = path.Join(kube.HandoutDir, HandoutName(file))
+		if where, isHandedOut := placeOf(file); isHandedOut {
+			p.Environment.Set[where.variable] = where.value
 		}
 	}
 	return p, nil

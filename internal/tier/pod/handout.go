@@ -1,7 +1,9 @@
 package pod
 
 import (
+	"fmt"
 	"maps"
+	"os"
 	"path"
 
 	"github.com/postern/postern/internal/container/compose"
@@ -25,8 +27,13 @@ func writeHandout(dir string, s *session.Session, p policy.Policy, variables map
 		if withLogins := handout.HomeFiles[path.Join(home, file)]; withLogins != nil {
 			content = withLogins
 		}
-		if name := registries.HandoutName(file); name != "" {
-			files[name] = content
+		name := registries.HandoutName(file)
+		if name == "" {
+			continue
+		}
+		files[name] = content
+		if err := os.MkdirAll(path.Join(dir, path.Dir(name)), 0o755); err != nil { //nolint:gosec // The task's user must read it.
+			return fmt.Errorf("cannot write the task's volume: %w", err)
 		}
 	}
 	_, absent := s.Inspection.Credentials()

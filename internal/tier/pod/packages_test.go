@@ -51,6 +51,24 @@ func TestThePolicyFromInitTravelsWithoutItsSecret(t *testing.T) {
 	}
 }
 
+func TestAMirrorsVariablesKeepTheirValues(t *testing.T) {
+	restore := must(leaveHome())
+	defer restore()
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("PATH", "/usr/bin")
+	const mirror = "https://pip.infra.svc.cluster.local/simple"
+	t.Setenv("PIP_INDEX_URL", mirror)
+	flags := policy.Flags{Presets: []string{"pip"}}
+	text, _, err := PinRegistries(flags, PolicyText{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	variables := taskenv.Variables(must(LoadPolicy(flags, text)))
+	if variables["PIP_INDEX_URL"] != mirror || variables["XDG_CONFIG_DIRS"] != "/run/postern:/etc/xdg" {
+		t.Errorf("the variables are %v", variables)
+	}
+}
+
 func TestARegistrysLoginComesFromASecret(t *testing.T) {
 	t.Setenv("SSL_CERT_DIR", "")
 	text := PolicyText{Text: []byte("presets: [npm, isolated-installs]"), Registries: string(must(os.ReadFile("testdata/registries-v1.json")))}
