@@ -32,7 +32,7 @@ type Destination struct {
 }
 
 // errNoBridge refuses what would cross the loopback. The task shares that, and with raw sockets could read it and write to it.
-var errNoBridge = errors.New("from a pod, the upstream proxy must be an http:// one that takes CONNECT to this port, or a SOCKS one")
+var errNoBridge = errors.New("the upstream proxy refused CONNECT to this port or needs TLS, and a pod has no other way through it")
 
 // leadTo makes the dialer use nothing of this machine's network.
 func (d *dialer) leadTo(outside *Outside) {

@@ -48,7 +48,7 @@ func TestOutsideTakesEveryDialAndNoDecision(t *testing.T) {
 
 func TestOutsideSendsNothingOverTheTasksLoopback(t *testing.T) {
 	r := newOutsideRig("203.0.113.1", Upstream{Address: "proxy.test:3128", TLS: true})
-	if _, e := r.dialTo("good.test"); !strings.Contains(e.Detail, "from a pod") || len(r.tried) > 0 {
+	if _, e := r.dialTo("good.test"); !strings.Contains(e.Detail, "a pod has no other way") || len(r.tried) > 0 {
 		t.Errorf("%+v after trying %q", e, r.tried)
 	}
 	if _, err := r.upstreams.forwardRequests(Upstream{}, call{}); err == nil {

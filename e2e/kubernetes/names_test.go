@@ -25,7 +25,8 @@ func names(t *testing.T, c *cluster.Cluster) {
 		service("to-api", "type: ExternalName, externalName: "+apiService),
 		service("to-node", "type: ExternalName, externalName: node.example"),
 		c.Inject(task{name: "exact"}.pod(), "--allow=web.names.svc.cluster.local", "--allow="+apiService),
-		c.Inject(task{name: "wildcard"}.pod(), "--allow=*.svc.cluster.local", "--allow=*.svc.cluster.local:8080", "--allow=*.svc.cluster.local:7100"),
+		c.Inject(task{name: "wildcard"}.pod(), "--allow=*.svc.cluster.local", "--allow=*.svc.cluster.local:8080", "--allow=*.svc.cluster.local:7100",
+			"--allow=10.96.0.0/30", "--allow=192.0.0.0/4:6443", "--allow=192.0.0.0/4:7100"), // These hold the API server and the node.
 		c.Inject(task{name: "audit"}.pod(), "--audit"),
 	)
 	for _, pod := range []string{"server", "exact", "wildcard", "audit"} {

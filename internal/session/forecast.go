@@ -77,7 +77,11 @@ func (f Forecast) obstacle(ctx context.Context, addition policy.Addition) error 
 		return nil
 	}
 	if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsNotFound && !f.proxied {
-		return cure.With(fmt.Errorf("%s cannot be reached yet, because this machine finds no address for it", name), "Check its spelling")
+		finder := "this machine"
+		if f.cluster != nil {
+			finder = "the cluster's DNS"
+		}
+		return cure.With(fmt.Errorf("%s cannot be reached yet, because %s finds no address for it", name, finder), "Check its spelling")
 	}
 	var refusal error
 	for _, addr := range found.Addrs {

@@ -94,3 +94,13 @@ func TestASecretTakesThePlaceOfALaptopsFileOrCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestAProxyWithTLSIsRefusedAtTheStart(t *testing.T) {
+	restore := must(leaveHome())
+	defer restore()
+	dir := folderOf(t, map[string]string{"HTTPS_PROXY": "https://proxy.test"})
+	_, err := useSecrets(policy.Policy{}, dir, session.NewConsole(session.Options{Stderr: io.Discard}))
+	if err == nil || !strings.Contains(err.Error(), "https:// proxy") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -55,7 +55,7 @@ func TestAMirrorsVariablesKeepTheirValues(t *testing.T) {
 	restore := must(leaveHome())
 	defer restore()
 	t.Setenv("HOME", t.TempDir())
-	t.Setenv("PATH", "/usr/bin")
+	t.Setenv("PATH", t.TempDir())
 	const mirror = "https://pip.infra.svc.cluster.local/simple"
 	t.Setenv("PIP_INDEX_URL", mirror)
 	flags := policy.Flags{Presets: []string{"pip"}}

@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/postern/postern/internal/container/keeper"
 	"github.com/postern/postern/internal/gateway"
@@ -111,7 +112,9 @@ func (s *site) run(ctx context.Context, options session.Options, variables map[s
 	return s.session.End(0, s.session.Serve(s.session.UntilStopping(ctx), s))
 }
 
-func (s *site) warn(err error) { s.session.Console.Warn("%s", cure.Explain(err)) }
+func (s *site) warn(err error) {
+	s.session.Console.Warn("%s", strings.ReplaceAll(cure.Explain(err), "\n", ". "))
+}
 
 // recall reads what must be the same for each of the pod's gateways. The first one makes it.
 func (s *site) recall() (*session.Pod, error) {

@@ -161,8 +161,15 @@ func checkLoaded(p policy.Policy) error {
 	case len(network.Publish) > 0:
 		return cure.With(errors.New("a pod publishes no ports, since every port on which it listens is reachable"),
 			"Remove --publish or network.publish, and use a Service")
+	case network.UpstreamProxy.TLS:
+		return tlsProxyError()
 	case p.Limits != policy.Limits{}:
 		return cure.With(errors.New("the policy's `limits` do not work in a pod"), "Use the pod's `resources` and `activeDeadlineSeconds`")
 	}
 	return nil
+}
+
+// tlsProxyError refuses a proxy whose decrypted bytes would have to cross the loopback, which the task shares.
+func tlsProxyError() error {
+	return cure.With(errors.New("a pod's gateway cannot use an https:// proxy"), "Name the proxy's http:// or SOCKS port")
 }

@@ -76,14 +76,15 @@ func TestEveryPresetLoads(t *testing.T) {
 
 func TestWhatAPodCannotHonourIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"network: {host_ports: [80]}":      "host ports",
-		"network: {publish: [8080]}":       "publishes no ports",
-		"limits: {timeout: 1m}":            "limits",
-		"presets: [ollama]":                "on your localhost",
-		"presets: [npm]":                   "registries",
-		"environment: {set: {DATA: ~/x}}":  "DATA",
-		"filesystem: {keep: [~/.history]}": "keep",
-		"netwrk: {}":                       "given.yaml",
+		"network: {host_ports: [80]}":                 "host ports",
+		"network: {publish: [8080]}":                  "publishes no ports",
+		"limits: {timeout: 1m}":                       "limits",
+		"network: {upstream_proxy: 'https://a.test'}": "https:// proxy",
+		"presets: [ollama]":                           "on your localhost",
+		"presets: [npm]":                              "registries",
+		"environment: {set: {DATA: ~/x}}":             "DATA",
+		"filesystem: {keep: [~/.history]}":            "keep",
+		"netwrk: {}":                                  "given.yaml",
 	} {
 		_, err := LoadPolicy(policy.Flags{}, PolicyText{Name: "given.yaml", Text: []byte(text)})
 		if err == nil || !strings.Contains(err.Error(), want) {

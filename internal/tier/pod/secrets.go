@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postern/postern/internal/gateway/upstream"
 	"github.com/postern/postern/internal/kube"
 	"github.com/postern/postern/internal/kube/registries"
 	"github.com/postern/postern/internal/policy"
@@ -50,6 +51,11 @@ func useSecrets(p policy.Policy, dir string, console session.Console) (policy.Po
 	}
 	if err := s.exportSettings(); err != nil {
 		return p, err
+	}
+	for _, proxy := range upstream.Find(p.Network.UpstreamProxy, os.Getenv).ByOpening {
+		if proxy.TLS {
+			return p, tlsProxyError()
+		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if !s.used[key] {

@@ -21,10 +21,13 @@ type rewording struct {
 }
 
 func rewordFor(pod kube.Pod, out io.Writer) rewording {
+	exec := "kubectl exec -n " + pod.Namespace + " " + pod.Name + " -c " + kube.Gateway + " -- "
 	return rewording{
 		out: out,
 		phrases: strings.NewReplacer(
-			"or now, outside the box: ", "or now: kubectl exec -n "+pod.Namespace+" "+pod.Name+" -c "+kube.Gateway+" -- ",
+			"or now, outside the box: ", "or now: "+exec,
+			"Answer in `postern watch`, or see `postern pending`", "See `"+exec+"postern pending`",
+			"postern: questions get no desktop notification: this session has no D-Bus\n", "",
 			"name its file in SSL_CERT_FILE", "put it into the gateway's Secret as "+rootsKey,
 			"`postern doctor` shows which setting names it; to", "the policy or the gateway's Secret names it; to",
 			"in your own policy file", "in the policy",
