@@ -98,7 +98,7 @@ func Ask(names, writable []string, withLogins bool) (text string, notes []string
 			found.Credentials = nil
 		}
 		answers.Presets[name] = answerFrom(found)
-		notes = slices.Concat(notes, found.Notes, describe(name, found))
+		notes = append(notes, describe(name, found)...)
 	}
 	if len(answers.Presets) == 0 {
 		return "", nil, nil
@@ -126,12 +126,19 @@ func answerFrom(found policy.Policy) answer {
 
 // describe says what a pod gets of a preset, and what it does not.
 func describe(name string, found policy.Policy) []string {
+	rules := slices.Clone(found.Network.Allow)
+	for _, l := range answerFrom(found).Logins {
+		rules = append(rules, l.Rules...)
+	}
 	var hosts []string
-	for _, rule := range found.Network.Allow {
+	for _, rule := range rules {
 		hosts = append(hosts, rule.Pattern.String())
 	}
 	slices.Sort(hosts)
 	notes := []string{fmt.Sprintf("the %s preset allows the registries that this machine uses: %s", name, strings.Join(slices.Compact(hosts), ", "))}
+	for _, note := range found.Notes {
+		notes = append(notes, strings.ReplaceAll(note, "the box", "the pod"))
+	}
 	for _, file := range slices.Sorted(maps.Keys(found.HomeFiles)) {
 		isAboutCache := strings.HasPrefix(file, ".config/pnpm/")
 		if HandoutName(file) == "" && !isAboutCache {

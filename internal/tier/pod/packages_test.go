@@ -16,9 +16,9 @@ import (
 const laptopsToken = "the-laptops-own-token"
 
 // pinStarter returns the policy that `postern init` writes for a project of npm, on a machine with a private registry.
-func pinStarter(t *testing.T, flags policy.Flags) (PolicyText, []string) {
+func pinStarter(t *testing.T, flags policy.Flags, moreSettings string) (PolicyText, []string) {
 	t.Helper()
-	home := folderOf(t, map[string]string{".npmrc": "registry=https://npm.corp.test/\n//npm.corp.test/:_authToken=" + laptopsToken + "\n"})
+	home := folderOf(t, map[string]string{".npmrc": "registry=https://npm.corp.test/\n//npm.corp.test/:_authToken=" + laptopsToken + "\n" + moreSettings})
 	tools := t.TempDir()
 	script := "#!/bin/sh\necho '{\"userconfig\": \"" + filepath.Join(home, ".npmrc") + "\"}'\n"
 	if err := os.WriteFile(filepath.Join(tools, "npm"), []byte(script), 0o700); err != nil {
@@ -37,7 +37,7 @@ func pinStarter(t *testing.T, flags policy.Flags) (PolicyText, []string) {
 }
 
 func TestThePolicyFromInitTravelsWithoutItsSecret(t *testing.T) {
-	text, notes := pinStarter(t, policy.Flags{})
+	text, notes := pinStarter(t, policy.Flags{}, "")
 	sample := string(must(os.ReadFile("testdata/registries-v1.json")))
 	if text.Registries != sample || strings.Contains(text.Registries, laptopsToken) {
 		t.Errorf("pinned %s", text.Registries)
@@ -45,9 +45,16 @@ func TestThePolicyFromInitTravelsWithoutItsSecret(t *testing.T) {
 	if !strings.Contains(strings.Join(notes, "\n"), "under the key npm.corp.test") {
 		t.Errorf("the notes are %q", notes)
 	}
-	text, _ = pinStarter(t, policy.Flags{NoCredentials: true})
+	text, _ = pinStarter(t, policy.Flags{NoCredentials: true}, "")
 	if strings.Contains(text.Registries, "logins") {
 		t.Errorf("without credentials, pinned %s", text.Registries)
+	}
+}
+
+func TestARegistryThatOnlyALoginNamesIsAnnounced(t *testing.T) {
+	_, notes := pinStarter(t, policy.Flags{}, "//other.corp.test/:_authToken="+laptopsToken+"\n")
+	if !strings.HasSuffix(notes[0], ": npm.corp.test, other.corp.test") {
+		t.Errorf("the notes are %q", notes)
 	}
 }
 
