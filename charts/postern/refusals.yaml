@@ -80,6 +80,11 @@
   among: c.?volumeMounts.orValue([])
   when: x.name == 'postern-handout' && !x.?readOnly.orValue(false)
   why: the task must mount this volume read-only
+- field: volumeMounts[NAME]
+  containers: tasks
+  among: c.?volumeMounts.orValue([])
+  when: x.name != 'postern-handout' && x.mountPath.matches('^/*run/+postern/*$')
+  why: the task gets Postern's certificates at /run/postern
 - field: env[NAME]
   containers: tasks
   among: c.?env.orValue([])

@@ -68,16 +68,22 @@ func (p *pod) tasks(list string) []*manifest.Value {
 }
 
 func withHandout(container *manifest.Value, here place) *manifest.Value {
+	hasHandout := false
 	mounts := container.Get("volumeMounts").Items()
-	i := slices.IndexFunc(mounts, func(m *manifest.Value) bool { return mountPathOf(m) == kube.HandoutDir })
-	if i < 0 {
-		mounts = append(mounts, readOnly(mount(kube.HandoutVolume, kube.HandoutDir)))
-		return container.With("volumeMounts", manifest.List(mounts...))
+	for _, m := range mounts {
+		switch {
+		case mountPathOf(m) != kube.HandoutDir:
+		case nameOf(m) == kube.HandoutVolume:
+			hasHandout = true
+		default:
+			here.at("volumeMounts").item(nameOf(m)).refuse("is at "+kube.HandoutDir+", where the task gets Postern's certificates", "Mount it elsewhere")
+		}
 	}
-	if nameOf(mounts[i]) != kube.HandoutVolume {
-		here.at("volumeMounts").item(nameOf(mounts[i])).refuse("is at "+kube.HandoutDir+", where the task gets Postern's certificates", "Mount it elsewhere")
+	if hasHandout {
+		return container
 	}
-	return container
+	mounts = append(mounts, readOnly(mount(kube.HandoutVolume, kube.HandoutDir)))
+	return container.With("volumeMounts", manifest.List(mounts...))
 }
 
 // withVariables overwrites none of the user's own variables.

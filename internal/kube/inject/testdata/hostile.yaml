@@ -93,6 +93,11 @@ cases:
   field: spec.containers[task].volumeMounts[postern-handout]
   patch:
   - {op: add, path: /spec/containers/0/volumeMounts/-, value: {name: postern-handout, mountPath: /mnt}}
+- name: a mount in the handout's place
+  field: spec.containers[task].volumeMounts[extra]
+  patch:
+  - {op: add, path: /spec/volumes/-, value: {name: extra, emptyDir: {}}}
+  - {op: add, path: /spec/containers/0/volumeMounts/-, value: {name: extra, mountPath: /run/postern/}}
 - name: the record's volume
   field: spec.containers[task].volumeMounts[records]
   patch:
