@@ -75,6 +75,9 @@ func TestAPodKeepsThePolicyThatItStartedWith(t *testing.T) {
 		if err != nil || p.Network.Allow[0].Pattern.String() != "a.test" {
 			t.Errorf("%s: got %v and %v", dir, p.Network.Allow, err)
 		}
+		if dir == "testdata/state" && p.Environment.Set["MIRROR"] != "a.test" {
+			t.Errorf("the sample's variables are %v", p.Environment.Set)
+		}
 	}
 }
 
