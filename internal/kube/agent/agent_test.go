@@ -139,6 +139,7 @@ func TestInstallerWaitsForTheRuntimeAndStaysRemoved(t *testing.T) {
 		conflist := filepath.Join(i.ConfDir, "a.conflist")
 		const original = `{"name":"n","plugins":[{"type":"ptp"}]}`
 		must(t, os.WriteFile(conflist, []byte(original), 0o600))
+		must(t, os.WriteFile(filepath.Join(i.BinDir, "ptp"), nil, 0o600))
 		start := time.Now()
 		must(t, i.await(t.Context()))
 		if time.Since(start) != reloadTime {
@@ -159,7 +160,7 @@ func TestInstallerWaitsForTheRuntimeAndStaysRemoved(t *testing.T) {
 		}
 		content, _ := os.ReadFile(conflist)
 		programs, _ := os.ReadDir(i.BinDir)
-		if string(content) != original || len(programs) > 0 {
+		if string(content) != original || len(programs) != 1 {
 			t.Errorf("the node has %s and %v", content, programs)
 		}
 	})

@@ -26,25 +26,29 @@ var (
 	errVersion   = errors.New("this release of Postern does not know the CNI version")
 )
 
-// networkOf returns the name of a conflist's network, or an error if the plugin could not serve it.
-func networkOf(conflist []byte) (string, error) {
-	var network struct {
-		Name     string   `json:"name"`
-		Version  string   `json:"cniVersion"`
-		Versions []string `json:"cniVersions"`
+// network is what Postern must know of a conflist.
+type network struct {
+	Name     string        `json:"name"`
+	Version  string        `json:"cniVersion"`
+	Versions []string      `json:"cniVersions"`
+	Plugins  []pluginEntry `json:"plugins"`
+}
+
+// networkOf fails for a network that the plugin could not serve.
+func networkOf(conflist []byte) (network, error) {
+	var n network
+	if err := json.Unmarshal(conflist, &n); err != nil {
+		return n, err
 	}
-	if err := json.Unmarshal(conflist, &network); err != nil {
-		return "", err
-	}
-	for _, offered := range append(network.Versions, network.Version) {
+	for _, offered := range append(n.Versions, n.Version) {
 		if offered != "" && !slices.Contains(version.All.SupportedVersions(), offered) {
-			return "", fmt.Errorf("%w %s", errVersion, offered)
+			return n, fmt.Errorf("%w %s", errVersion, offered)
 		}
 	}
-	if err := utils.ValidateNetworkName(network.Name); err != nil {
-		return "", err
+	if err := utils.ValidateNetworkName(n.Name); err != nil {
+		return n, err
 	}
-	return network.Name, nil
+	return n, nil
 }
 
 // entries finds the plugins as a runtime does, which takes the last if the key stands twice.
@@ -130,9 +134,7 @@ func withPlugin(conflist []byte, plugin pluginEntry) ([]byte, error) {
 
 // endsWith ignores the layout, so that Postern does not take turns with a program that formats the file.
 func endsWith(conflist []byte, plugin pluginEntry) bool {
-	var parsed struct {
-		Plugins []pluginEntry `json:"plugins"`
-	}
+	var parsed network
 	if json.Unmarshal(conflist, &parsed) != nil {
 		return false
 	}

@@ -121,13 +121,23 @@ func (in Installation) chainTo(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(in.writeDropIn(network), in.removeDropIns(network)); err != nil {
+	if !slices.ContainsFunc(network.Plugins, in.hasOtherProgram) {
+		return "", cure.With(fmt.Errorf("%s has none of its plugins, so the runtime would not find Postern's there", in.BinDir),
+			"Give the runtime's folder of CNI plugins as the chart's value paths.cniPrograms")
+	}
+	if err := errors.Join(in.writeDropIn(network.Name), in.removeDropIns(network.Name)); err != nil {
 		return "", err
 	}
 	if !source.editable {
 		name = strings.TrimSuffix(name, filepath.Ext(name)) + copySuffix
 	}
 	return name, source.writeAs(filepath.Join(in.ConfDir, name), conflist)
+}
+
+// hasOtherProgram shows that BinDir is the runtime's. No pod of the node would start if it were not.
+func (in Installation) hasOtherProgram(plugin pluginEntry) bool {
+	_, err := os.Lstat(filepath.Join(in.BinDir, plugin.Type))
+	return err == nil && plugin.Type != Name
 }
 
 func (in Installation) unchain(names []string) error {

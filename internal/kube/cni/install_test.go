@@ -31,6 +31,9 @@ func must(t *testing.T, err error) {
 
 func newNode(t *testing.T, files map[string]string) Installation {
 	in := Installation{ConfDir: t.TempDir(), BinDir: t.TempDir(), Folder: ours.Folder}
+	for _, program := range []string{"flannel", "calico", "bridge", "ptp"} {
+		must(t, os.WriteFile(filepath.Join(in.BinDir, program), nil, 0o600))
+	}
 	for name, content := range files {
 		in.put(t, name, content)
 	}
@@ -194,6 +197,18 @@ func TestPluginLeavesANetworkOfAnUnknownVersion(t *testing.T) {
 		}
 		in.wantFiles(t, map[string]string{"a.conflist": "-rw-r----- " + future})
 	}
+}
+
+// The runtime would fail every pod for a plugin that it cannot find.
+func TestPluginIsNotNamedIfItsFolderIsNotTheRuntimes(t *testing.T) {
+	in := newNode(t, map[string]string{"a.conflist": flannel})
+	in.BinDir = t.TempDir()
+	must(t, in.CopyProgram(strings.NewReader("program")))
+	before := in.snapshot(t)
+	if _, err := in.Chain(); err == nil || !strings.Contains(err.Error(), in.BinDir) {
+		t.Errorf("got %v", err)
+	}
+	in.wantFiles(t, before)
 }
 
 func TestLinkToTheEditedFileStaysOne(t *testing.T) {
