@@ -32,6 +32,7 @@ func TestMessagesOfProtocol1(t *testing.T) {
 			Cluster: Cluster{
 				Reachable: []netip.Prefix{netip.MustParsePrefix("10.96.0.0/12")},
 				Guarded:   []netip.Prefix{netip.MustParsePrefix("10.96.0.1/32")},
+				Bridges:   []Bridges{{Pods: netip.MustParsePrefix("10.244.0.0/16"), BlockBits: 24, Offset: 1}},
 			},
 		},
 	}
