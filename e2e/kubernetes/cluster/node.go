@@ -65,11 +65,20 @@ func (c *Cluster) startDaemons() {
 	})
 }
 
+// supervise runs a daemon until it is killed. The kubelet, for one, exits if the
+// runtime is not ready yet, and counts on a service manager to start it again.
+const supervise = `
+while :; do
+	%s & echo $! >/run/%[2]s.pid
+	wait $! || [ $? != 137 ] || break
+	sleep 0.2
+done >>/var/log/%[2]s.log 2>&1 &`
+
 // StartDaemon starts programs of the node, such as "kubelet".
 func (c *Cluster) StartDaemon(names ...string) {
 	c.tb.Helper()
 	for _, name := range names {
-		c.OnNode(fmt.Sprintf("%s >>/var/log/%[2]s.log 2>&1 & echo $! >/run/%[2]s.pid", daemons[name], name)).Want(0)
+		c.OnNode(fmt.Sprintf(supervise, daemons[name], name)).Want(0)
 	}
 }
 
