@@ -54,11 +54,11 @@ type subject struct {
 	verdict     event.Verdict
 	reason      event.Reason
 	dnsType     string
-	isRefresh   bool
+	isRemark    bool
 }
 
 func subjectOf(e event.Event) subject {
-	return subject{e.Tool, e.Destination(), e.Verdict, e.Reason, e.DNSType, isFailedRefresh(e)}
+	return subject{e.Tool, e.Destination(), e.Verdict, e.Reason, e.DNSType, isRemark(e)}
 }
 
 // NewBoard returns a Board that prints to out.

@@ -115,7 +115,7 @@ func reasonText(e event.Event) string {
 func Message(e event.Event) string { return messageWith(e, Fix(e)) }
 
 func messageWith(e event.Event, fix string) string {
-	if isFailedRefresh(e) {
+	if isRemark(e) {
 		return "postern: " + safetext.Escape(safetext.Clip(e.Detail, 2*maxShown)) + "\n"
 	}
 	verbs := map[event.Verdict]string{
@@ -136,9 +136,9 @@ func messageWith(e event.Event, fix string) string {
 	return message + "\n"
 }
 
-// isFailedRefresh is true for the one error after which the request still goes on.
-func isFailedRefresh(e event.Event) bool {
-	return e.Verdict == event.Error && strings.HasPrefix(e.Detail, "the credential ")
+// isRemark is true for the errors that stop no request: a failed refresh, and a gap in the record.
+func isRemark(e event.Event) bool {
+	return e.Verdict == event.Error && (strings.HasPrefix(e.Detail, "the credential ") || strings.HasPrefix(e.Detail, "the record "))
 }
 
 // Reply is Message for the program that was refused, as in the body of a 403.
