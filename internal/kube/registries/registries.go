@@ -88,14 +88,14 @@ func Ask(names, writable []string, withLogins bool) (text string, notes []string
 		}
 		found, err := preset.Load(name, writable)
 		if err != nil {
-			return "", nil, err
-		}
-		if len(found.Network.HostPorts) > 0 {
-			return "", nil, cure.With(fmt.Errorf("the %s preset finds a registry on your localhost, which a pod cannot reach", name),
-				"Set the tool to another registry for this command, or leave the preset out and use --allow")
+			return "", nil, cure.With(err, "Or run `postern kube policy` on a machine where the tool works, and keep its output")
 		}
 		if !withLogins {
 			found.Credentials = nil
+		}
+		if obstacle := obstacleIn(found); obstacle != "" {
+			return "", nil, cure.With(fmt.Errorf("the %s preset finds %s", name, obstacle),
+				"Set the tool to another registry for this command, or leave the preset out and use --allow")
 		}
 		answers.Presets[name] = answerFrom(found)
 		notes = append(notes, describe(name, found)...)

@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -73,6 +74,32 @@ func TestAMirrorsVariablesKeepTheirValues(t *testing.T) {
 	variables := taskenv.Variables(must(LoadPolicy(flags, text)))
 	if variables["PIP_INDEX_URL"] != mirror || variables["XDG_CONFIG_DIRS"] != "/run/postern:/etc/xdg" {
 		t.Errorf("the variables are %v", variables)
+	}
+}
+
+func TestNoTokenInAPathAndNoFolderTravels(t *testing.T) {
+	restore := must(leaveHome())
+	defer restore()
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("PATH", t.TempDir())
+	t.Setenv("PIP_INDEX_URL", "https://pip.corp.test/simple")
+	for index, want := range map[string]string{
+		"https://dl.corp.test/k3JxQ9vTz2LmW8pa/team/simple":                       "a token in the path of your URL for dl.corp.test",
+		"https://dl.corp.test/kGJxQrvTzbLmWepa/team/simple":                       "a token in the path",
+		"https://a.corp.test/simple /srv/wheels":                                  `"/srv/wheels"`,
+		"file:///srv/wheels":                                                      `"file:///srv/wheels"`,
+		"https://bob:k3JxQ9vTz2LmW8pa@dl.corp.test/simple?k3JxQ9vTz2LmW8pa":       "",
+		"https://dl.corp.test/MyCompanyPackages/api/v4/projects/12345678/simple/": "",
+		"https://dl.corp.test/0a1b2c3d-0a1b-0a1b-0a1b-0a1b2c3d4e5f/simple":        "",
+	} {
+		t.Setenv("PIP_EXTRA_INDEX_URL", index)
+		for _, preset := range []string{"pip", "uv"} {
+			text, _, err := PinRegistries(policy.Flags{Presets: []string{preset}}, PolicyText{})
+			shown := fmt.Sprint(text.Registries, err)
+			if (err == nil) != (want == "") || !strings.Contains(shown, want) || strings.Contains(shown, "JxQ") {
+				t.Errorf("%s with %s: %s", preset, index, shown)
+			}
+		}
 	}
 }
 
