@@ -158,10 +158,8 @@ func (s *Set) Dial(t Target, addr netip.Addr, own func(netip.Addr) bool) Decisio
 		return d
 	}
 	// Any other address needs `addresses` on the name's rule, or a rule of its own.
-	for _, rule := range rules {
-		if rule.Pattern.allowsPort(t.Port) && anyContains(rule.Addresses, addr) {
-			return d
-		}
+	if listsAddress(rules, t.Port, addr) {
+		return d
 	}
 	if s.Connect(Target{Host: resolved, Port: t.Port}).Verdict == event.Allow {
 		return d
@@ -170,6 +168,16 @@ func (s *Set) Dial(t Target, addr netip.Addr, own func(netip.Addr) bool) Decisio
 		return s.refuseSynthetic(event.PrivateAddress)
 	}
 	return Refuse(event.PrivateAddress)
+}
+
+// ListsAddress reports whether a rule that allows t has addr among its Addresses.
+func (s *Set) ListsAddress(t Target, addr netip.Addr) bool {
+	_, rules := s.connect(t)
+	return listsAddress(rules, t.Port, addr.Unmap())
+}
+
+func listsAddress(rules []Rule, port uint16, addr netip.Addr) bool {
+	return slices.ContainsFunc(rules, func(rule Rule) bool { return rule.Pattern.allowsPort(port) && anyContains(rule.Addresses, addr) })
 }
 
 // refuseSynthetic names the synthetic range as what decided, since no rule for an address opens it.

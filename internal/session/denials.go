@@ -5,8 +5,10 @@ import (
 	"sync"
 
 	"github.com/postern/postern/event"
+	"github.com/postern/postern/internal/gateway/cluster"
 	"github.com/postern/postern/internal/record/notice"
 	"github.com/postern/postern/internal/session/ask"
+	"github.com/postern/postern/ruleset"
 )
 
 // servedBoxes has one box for each chain of tools that has been served. The zero value is empty.
@@ -26,19 +28,28 @@ func (s *servedBoxes) add(box ask.Box) {
 
 // allowNow reports whether a refusal no longer stands. An event names its tool but
 // not the tools that started it, so every box that it can have come from must agree.
-func (s *servedBoxes) allowNow(denial event.Event) bool {
+func (s *servedBoxes) allowNow(denial event.Event, network *cluster.Network) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, box := range s.byChain {
-		if box.Tool() == denial.Tool && !notice.IsAllowedNow(denial, box.Rules()) {
+		if box.Tool() == denial.Tool && !isAllowedNow(denial, box.Rules(), network) {
 			return false
 		}
 	}
 	return true
 }
 
+// isAllowedNow takes a pod's network, or nil. There, a wide range does not open all that it holds.
+func isAllowedNow(denial event.Event, rules *ruleset.Set, network *cluster.Network) bool {
+	if network != nil && network.KeepsClosed(rules, denial.IP, denial.Port) {
+		return false
+	}
+	return notice.IsAllowedNow(denial, rules)
+}
+
 // denialsFor returns gateway.Config.Denials for a box.
 func (s *Session) denialsFor(box ask.Box) func() string {
 	s.asking.boxes.add(box)
-	return func() string { return s.notices.Denials(box.Tool(), s.asking.boxes.allowNow) }
+	allowNow := func(denial event.Event) bool { return s.asking.boxes.allowNow(denial, s.cluster) }
+	return func() string { return s.notices.Denials(box.Tool(), allowNow) }
 }

@@ -129,6 +129,9 @@ func TestOnlyServicesAndPodsAreGranted(t *testing.T) {
 		{"wiki.corp.test", "*.corp.test 10.1.0.0/24", "", "[10.1.0.1]"},
 		{"wiki.corp.test", "*.corp.test 10.1.0.0/24", "10.1.0.1", "deny_rule"},
 		{"wiki.corp.test", "wiki.corp.test=10.0.0.0/8", "", "[10.1.0.1]"},
+		{"wiki.corp.test", "wiki.corp.test 10.0.0.0/8", "", "private_address"},
+		{"wiki.corp.test", "wiki.corp.test=10.1.0.1/32 10.0.0.0/8", "", "[10.1.0.1]"},
+		{"wiki.corp.test", "wiki.corp.test 10.1.0.1", "", "[10.1.0.1]"},
 		{"alias", "alias=10.0.0.0/8", "", "private_address"},
 		{"alias", "alias 10.96.0.1", "", "[10.96.0.1]"},
 		{"kubernetes.default.svc.cluster.local", all, "", "private_address"},
@@ -139,7 +142,7 @@ func TestOnlyServicesAndPodsAreGranted(t *testing.T) {
 		{"mixed.shop.svc.cluster.local", all, "", "granted [10.96.0.9]"},
 		{"example.test", "example.test", "", "[203.0.113.1]"},
 		{"rebound.test", "rebound.test", "", "[10.96.0.7]"},
-		{"wiki", "wiki", "", "[10.1.0.1]"},
+		{"wiki", "wiki=10.1.0.0/24", "", "[10.1.0.1]"},
 		{"absent.test", "absent.test", "", "lookup absent.test: no such host"},
 		{"broken.test", "broken.test", "", "lookup broken.test: no name server answered"},
 	} {

@@ -23,11 +23,14 @@ func (n *Network) Resolve(ctx context.Context, rules *ruleset.Set, t ruleset.Tar
 	}
 	decision := rules.Connect(t)
 	isNamed := decision.Verdict == event.Allow && !decision.Rule.IsWildcard()
-	switch {
-	case !n.isInCluster(name) && isNamed: // It may be an ingress that runs on the nodes, and no tenant chooses where it leads.
-		return proxy.Destination{Addrs: addrs}, nil
-	case !n.isInCluster(name):
-		return n.guard(rules, t, addrs), nil
+	if !n.isInCluster(name) {
+		// An exact name may be an ingress that runs on the nodes, if its own rule says so.
+		isListed := func(addr netip.Addr) bool { return isNamed && rules.ListsAddress(t, addr) }
+		found := n.guard(rules, t, slices.DeleteFunc(slices.Clone(addrs), isListed))
+		if found.Refusal.Reason == "" {
+			found.Addrs = addrs
+		}
+		return found, nil
 	}
 	if denial, isDenied := n.deniedByAnyName(rules, name, t.Port); isDenied {
 		return proxy.Destination{Addrs: addrs, Refusal: denial}, nil
@@ -78,6 +81,11 @@ func (n *Network) guard(rules *ruleset.Set, t ruleset.Target, addrs []netip.Addr
 		}
 	}
 	return proxy.Destination{Addrs: addrs}
+}
+
+// KeepsClosed reports whether addr is the API server's or a node's, and no rule for an address names it.
+func (n *Network) KeepsClosed(rules *ruleset.Set, addr netip.Addr, port uint16) bool {
+	return n.guard(rules, ruleset.Target{Port: port}, []netip.Addr{addr}).Refusal.Reason != ""
 }
 
 func (n *Network) isGuarded(addr netip.Addr) bool {
