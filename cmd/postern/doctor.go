@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,7 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postern/postern/internal/doctor"
+	"github.com/postern/postern/internal/kube"
 	"github.com/postern/postern/internal/policy"
+	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/sys/hostpath"
 	"github.com/postern/postern/internal/sys/safetext"
 )
 
@@ -35,6 +39,10 @@ The exit status is 0 if all is well and 1 if not.`,
 			out := cmd.OutOrStdout()
 			if profile {
 				return printProfile(out)
+			}
+			if hostpath.Exists(kube.LinkDir) {
+				return cure.With(errors.New("doctor checks a machine for `postern run`, and this is a pod's gateway, which needs no box"),
+					"Use `postern status` here, or read `kubectl logs POD -c %s`", kube.Gateway)
 			}
 			sources, err := sourcesHere()
 			if err != nil {
