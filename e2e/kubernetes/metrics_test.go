@@ -75,7 +75,7 @@ func metrics(t *testing.T, c *cluster.Cluster) {
 	prometheus := startMetricsPrometheus(t, c) // It waits five seconds before its first scrape, so it starts before the rest.
 	var logged testnet.Events
 	for _, pod := range pods {
-		logged = append(logged, metricsLoggedEvents(t, ns, pod)...)
+		logged = append(logged, eventsOf(t, ns, pod.Metadata.Name)...)
 	}
 	denials := metricsDenials()
 	if got := logged.Like(event.Event{Verdict: event.Deny}).Sum().Count; float64(got) != denials {
@@ -138,19 +138,6 @@ func metricsOutlastTheAgent(t *testing.T, c *cluster.Cluster) {
 	if denials != metricsDenials() {
 		t.Errorf("the agent now has %v denials of the Jobs, want %v", denials, metricsDenials())
 	}
-}
-
-// metricsLoggedEvents returns the events in the log of a pod's gateway.
-func metricsLoggedEvents(t *testing.T, ns *cluster.Namespace, pod cluster.Pod) testnet.Events {
-	var events testnet.Events
-	for line := range strings.Lines(ns.Logs(pod.Metadata.Name, "postern")) {
-		if strings.HasPrefix(line, "{") {
-			var e event.Event
-			testnet.Must(t, json.Unmarshal([]byte(line), &e))
-			events = append(events, e)
-		}
-	}
-	return events
 }
 
 func metricsClient(c *cluster.Cluster) *http.Client {

@@ -21,16 +21,7 @@ func healthAddress() string {
 
 // AnnounceHealth makes CheckHealth succeed until the result is closed.
 func AnnounceHealth() (io.Closer, error) {
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: healthAddress()})
-	if err != nil {
-		return nil, err
-	}
-	go func() {
-		for conn := range localsocket.Each(listener) {
-			conn.Close()
-		}
-	}()
-	return listener, nil
+	return localsocket.Announce(healthAddress())
 }
 
 // CheckHealth succeeds if a gateway in this container serves its namespace.

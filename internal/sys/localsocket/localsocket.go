@@ -5,6 +5,7 @@ package localsocket
 import (
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"net"
 	"os"
@@ -34,6 +35,20 @@ func Each(listener *net.UnixListener) iter.Seq[*net.UnixConn] {
 			}
 		}
 	}
+}
+
+// Announce listens at an address and hangs up on every caller, who learns only that this process is there.
+func Announce(address string) (io.Closer, error) {
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: address})
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		for conn := range Each(listener) {
+			conn.Close()
+		}
+	}()
+	return listener, nil
 }
 
 // OtherUserError says that the peer of a connection belongs to another user.

@@ -58,16 +58,7 @@ func announceHealth(stateDir string) (io.Closer, error) {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: path})
-	if err != nil {
-		return nil, err
-	}
-	go func() {
-		for conn := range localsocket.Each(listener) {
-			conn.Close()
-		}
-	}()
-	return listener, nil
+	return localsocket.Announce(path)
 }
 
 // CheckHealth succeeds if the gateway with this state folder serves its pod. It waits for one that is
