@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/postern/postern/internal/policy"
 	"github.com/postern/postern/internal/sys/cure"
 )
@@ -199,21 +201,36 @@ func TestAnswerToARefusedUploadArrives(t *testing.T) {
 	}
 }
 
-func TestResetThatAWriteHasTakenIsPassedOn(t *testing.T) {
+func TestFailureThatAWriteHasTakenIsPassedOn(t *testing.T) {
 	b := newBox(t, "127.0.0.1:80")
 	pair := func() (*side, *net.TCPConn) {
 		return &side{TCPConn: connect(t, listener{TCPListener: b.server})}, b.accept()
 	}
-	toServer, server := pair()
-	toClient, client := pair()
-	reset(server)
-	for err := error(nil); err == nil; {
-		err = toServer.send([]byte("upload"))
+	for _, failure := range []error{syscall.ECONNRESET, syscall.ETIMEDOUT} {
+		toServer, server := pair()
+		toClient, client := pair()
+		if errors.Is(failure, syscall.ECONNRESET) {
+			reset(server)
+		} else {
+			giveUpSoon(t, toServer)
+		}
+		for err := error(nil); err == nil; {
+			err = toServer.send(make([]byte, 1<<20))
+		}
+		if err := copyStream(toClient, toServer); !errors.Is(err, failure) {
+			t.Errorf("the relay got %v, want %v", err, failure)
+		}
+		if _, err := io.ReadAll(client); !errors.Is(err, syscall.ECONNRESET) {
+			t.Errorf("after %v, the client got %v", failure, err)
+		}
 	}
-	if err := copyStream(toClient, toServer); !errors.Is(err, syscall.ECONNRESET) {
-		t.Errorf("the relay got %v", err)
-	}
-	if _, err := io.ReadAll(client); !errors.Is(err, syscall.ECONNRESET) {
-		t.Errorf("the client got %v", err)
-	}
+}
+
+// giveUpSoon has the kernel end a connection whose peer takes no more data.
+func giveUpSoon(t *testing.T, conn syscall.Conn) {
+	raw, err := conn.SyscallConn()
+	must(t, err)
+	must(t, raw.Control(func(fd uintptr) {
+		must(t, unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, 1))
+	}))
 }

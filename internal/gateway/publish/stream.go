@@ -13,13 +13,13 @@ import (
 // lastWordsTimeout is how long one side has to take what the other sent before it failed.
 const lastWordsTimeout = 5 * time.Second
 
-// side is one of a relay's two connections. The kernel reports a reset only
-// once, so if a write has got it, a read sees a plain end. side remembers it.
+// side is one of a relay's two connections. The kernel reports a reset or a timeout
+// only once, so if a write has got it, a read sees a plain end. side remembers it.
 type side struct {
 	*net.TCPConn
 	// mu is held from a write's system call until its result is noted.
-	mu       sync.Mutex
-	wasReset bool
+	mu      sync.Mutex
+	failure error
 }
 
 // relay copies in both directions. If one side half-closes or resets its connection, the other sees the same.
@@ -81,8 +81,14 @@ func (s *side) send(data []byte) error {
 			size, err = syscall.Write(int(fd), data)
 			data = data[max(size, 0):]
 		}
-		s.wasReset = errors.Is(err, syscall.ECONNRESET)
-		return !errors.Is(err, syscall.EAGAIN)
+		if errors.Is(err, syscall.EAGAIN) {
+			return false
+		}
+		// EPIPE says that the peer had ended its stream, or that a read has got the failure.
+		if !errors.Is(err, syscall.EPIPE) {
+			s.failure = err
+		}
+		return true
 	})
 	return cmp.Or(waitErr, err)
 }
@@ -91,10 +97,7 @@ func (s *side) send(data []byte) error {
 func (s *side) end() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.wasReset {
-		return syscall.ECONNRESET
-	}
-	return io.EOF
+	return cmp.Or(s.failure, io.EOF)
 }
 
 // resetIfCut has the kernel reset a connection if this process ends. A peer would take a plain close for the end of the stream.
