@@ -25,6 +25,28 @@ spec:
     command: [sh, -c, 'trap exit TERM; wget -qO- http://good.test/; sleep inf & wait']
 `
 
+// idleSidecar does nothing, so it shows what the kubelet takes for any sidecar with a volume.
+const idleSidecar = `  volumes: [{name: state, emptyDir: {}}]
+  initContainers:
+  - name: idle
+    image: ` + cluster.Busybox + `
+    restartPolicy: Always
+    volumeMounts: [{name: state, mountPath: /state}]
+`
+
+// probeOfSidecar passes at once, and has the period of the gateway's.
+const probeOfSidecar = `    startupProbe: {exec: {command: ["true"]}, periodSeconds: 1}
+`
+
+// podKind is a subject of the benchmark.
+type podKind struct {
+	name string
+	goal goal
+	// more ends the pod's spec.
+	more     string
+	confined bool
+}
+
 // podLab is a namespace of a cluster that has the chart.
 type podLab struct {
 	*cluster.Namespace
@@ -41,11 +63,9 @@ func BenchmarkKubernetes(b *testing.B) {
 	l := &podLab{Namespace: c.NewNamespace("bench"), b: b}
 	fmt.Printf("\n%s; %d rounds.\n\n%s", machine(b), *rounds, tableHead)
 	for _, count := range []int{5, 50} {
-		plain := series{subject: "plain"}
-		confined := series{subject: "Postern"}
-		plain.values = []float64{l.start(count, false)}
+		plain := series{subject: "plain", values: []float64{l.start(count, podKind{})}}
 		l.clear()
-		confined.values = []float64{l.start(count, true)}
+		confined := series{subject: "Postern", values: []float64{l.start(count, podKind{confined: true})}}
 		printRows(os.Stdout, fmt.Sprintf("%d pods at once, s until all are ready", count), confined, plain)
 		l.memory(count, agent)
 		l.oneMore(count)
@@ -57,13 +77,13 @@ func BenchmarkKubernetes(b *testing.B) {
 func podName(number int) string { return fmt.Sprintf("pod-%04d", number) }
 
 // start makes pods at once, and returns the seconds until all are ready.
-func (l *podLab) start(count int, confined bool) float64 {
+func (l *podLab) start(count int, kind podKind) float64 {
 	var manifests []string
 	for i := range count {
-		manifests = append(manifests, fmt.Sprintf(benchPod, podName(l.made+i)))
+		manifests = append(manifests, fmt.Sprintf(benchPod, podName(l.made+i))+kind.more)
 	}
 	manifest := strings.Join(manifests, "---\n")
-	if confined {
+	if kind.confined {
 		manifest = l.Inject(manifest, "--allow=good.test")
 	}
 	began := time.Now()
@@ -78,18 +98,24 @@ func (l *podLab) start(count int, confined bool) float64 {
 
 // oneMore times a pod beside those that run.
 func (l *podLab) oneMore(running int) {
-	plain := series{subject: "plain", goal: addsUnder(1)}
-	confined := series{subject: "Postern"}
+	kinds := []podKind{
+		{name: "Postern", confined: true},
+		{name: "plain", goal: addsUnder(1)},
+		{name: "an idle sidecar", more: idleSidecar},
+		{name: "an idle sidecar with a probe", more: idleSidecar + probeOfSidecar},
+	}
+	times := make([]series, len(kinds))
 	for round := range *rounds {
-		for _, each := range []*series{&plain, &confined} {
+		for i, kind := range kinds {
 			// The kubelet looks at containers once a second, so the rounds start at different times in that second.
 			time.Sleep(time.Duration(round) * time.Second / time.Duration(*rounds))
-			each.values = append(each.values, l.start(1, each == &confined))
+			times[i].goal = kind.goal
+			times[i].add(kind.name, l.start(1, kind))
 			last := podName(l.made - 1)
 			l.Remove("pod/"+last, last)
 		}
 	}
-	printRows(os.Stdout, fmt.Sprintf("one pod beside %d, s until ready", running), confined, plain)
+	printRows(os.Stdout, fmt.Sprintf("one pod beside %d, s until ready", running), times...)
 }
 
 // memory measures each gateway once its task has fetched its page.
