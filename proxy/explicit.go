@@ -1,12 +1,8 @@
 package proxy
 
 import (
-	"bufio"
-	"net"
 	"net/http"
 	"strings"
-
-	"github.com/elazarl/goproxy"
 
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/ruleset"
@@ -24,7 +20,7 @@ func (c *client) serveExplicit() {
 	}
 	switch {
 	case req.Method == http.MethodConnect:
-		c.proxy.frontDoor.ServeHTTP(hijackOnly{conn: &connectConn{c.conn, c, req}}, req.Request)
+		c.tunnel(req)
 	case asksForDenials(req) && c.proxy.config.Denials != nil:
 		c.sendLast(textReply(http.StatusOK, "", c.proxy.config.Denials(), req.Method))
 	default:
@@ -35,31 +31,6 @@ func (c *client) serveExplicit() {
 
 func asksForDenials(req *request) bool {
 	return req.URL.Path == "/denials" && (req.URL.Host == "" || req.URL.Host == ruleset.ProxyName)
-}
-
-// newFrontDoor returns a goproxy server that routes each CONNECT into the
-// pipeline. It is built bare, because NewProxyHttpServer reads proxy variables.
-// Its one handler always hijacks, because goproxy dials whatever no handler decides.
-func newFrontDoor() *goproxy.ProxyHttpServer {
-	hijack := &goproxy.ConnectAction{
-		Action: goproxy.ConnectHijack,
-		Hijack: func(_ *http.Request, conn net.Conn, _ *goproxy.ProxyCtx) {
-			connect := conn.(*connectConn)
-			connect.client.tunnel(connect.request)
-		},
-	}
-	door := &goproxy.ProxyHttpServer{Logger: discardLog()}
-	door.OnRequest().HandleConnectFunc(func(authority string, _ *goproxy.ProxyCtx) (*goproxy.ConnectAction, string) {
-		return hijack, authority
-	})
-	return door
-}
-
-// connectConn carries a client and its CONNECT through the front door.
-type connectConn struct {
-	net.Conn
-	client  *client
-	request *request
 }
 
 // tunnel serves a CONNECT. It keeps to c's stream, so that bytes sent right
@@ -120,16 +91,4 @@ func (c *client) retarget(req *request) error {
 // isPlainHTTPTo reports whether the explicit proxy can relay the request to target without TLS.
 func (r *request) isPlainHTTPTo(target ruleset.Target) bool {
 	return r.URL.Scheme == "http" && target.Port != httpsPort
-}
-
-// hijackOnly is the http.ResponseWriter of a request that is sure to be hijacked.
-type hijackOnly struct {
-	http.ResponseWriter
-	conn net.Conn
-}
-
-func (h hijackOnly) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	const smallest = 16 // the buffers are never used
-	buffered := bufio.NewReadWriter(bufio.NewReaderSize(h.conn, smallest), bufio.NewWriterSize(h.conn, smallest))
-	return h.conn, buffered, nil
 }

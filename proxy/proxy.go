@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/elazarl/goproxy"
-
 	"github.com/postern/postern/event"
 	"github.com/postern/postern/ruleset"
 )
@@ -74,8 +72,6 @@ type Proxy struct {
 	config Config
 	limits *Limits
 	dialer *dialer
-	// frontDoor routes the explicit proxy's CONNECT requests.
-	frontDoor *goproxy.ProxyHttpServer
 	// serverRoots replace Config.Roots in tests.
 	serverRoots *x509.CertPool
 
@@ -96,12 +92,11 @@ func New(config Config) *Proxy {
 		config.Meter = new(Meter)
 	}
 	p := &Proxy{
-		config:    config,
-		limits:    limits,
-		frontDoor: newFrontDoor(),
-		draining:  make(chan struct{}),
-		ctx:       ctx,
-		abort:     abort,
+		config:   config,
+		limits:   limits,
+		draining: make(chan struct{}),
+		ctx:      ctx,
+		abort:    abort,
 	}
 	p.dialer = newDialer(config, p.roots)
 	return p
