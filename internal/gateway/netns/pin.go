@@ -40,14 +40,12 @@ func OpenPinned(path string) (*Namespace, error) {
 
 // Unpin undoes as much of Pin as was done.
 func Unpin(path string) error {
-	err := unix.Unmount(path, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
-	if errors.Is(err, unix.ENOENT) {
-		return nil
+	// This fails if nothing is mounted. If it fails otherwise, so does the removal.
+	unmountErr := unix.Unmount(path, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("unpin the network namespace at %s: %w", path, errors.Join(unmountErr, err))
 	}
-	if err != nil && !errors.Is(err, unix.EINVAL) {
-		return fmt.Errorf("unpin the network namespace at %s: %w", path, err)
-	}
-	return os.Remove(path)
+	return nil
 }
 
 // PrepareForPod sets up a new namespace that is to get a pod's links. The pod's gateway has
