@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"regexp"
 	"testing"
 
 	"github.com/postern/postern/e2e/testnet"
@@ -33,7 +34,11 @@ func TestScratchCapCountsOnlyWhatTheTaskAdds(t *testing.T) {
 	run := startRun(n, script, "--disposable=copy", "--scratch", "4M")
 	execScript(n, "sleep 0.5").Want(0)
 	execScript(n, "head -c 2M /dev/zero >~/more; sleep 1000").Want(137)
-	run.Wait().Want(137, "cap of 4MiB with 5.0")
+	// Postern may measure while the last file is still growing.
+	ended := run.Wait().Want(137)
+	if !regexp.MustCompile(`cap of 4MiB with (4[.M]|5\.0)`).MatchString(ended.Stderr) {
+		t.Errorf("want a use of 4 to 5 MiB, but %v", ended)
+	}
 }
 
 func TestSuspendedRunWithAScratchCapWritesNothing(t *testing.T) {
