@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"github.com/postern/postern/internal/policy/project"
 	"github.com/postern/postern/internal/sys/atomicfile"
 	"github.com/postern/postern/internal/sys/cure"
+	"github.com/postern/postern/internal/sys/hostpath"
 )
 
 // keptFolder is a folder of filesystem.keep. Tasks write it, so it is reached only through root.
@@ -87,14 +87,7 @@ func (k *keptFolder) read(name string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() || info.Size() > limit {
-		return nil, fmt.Errorf("%s is not a regular file of at most %d bytes", name, limit)
-	}
-	return io.ReadAll(io.LimitReader(file, limit))
+	return hostpath.ReadOpened(file, limit)
 }
 
 func (k *keptFolder) write(name string, content []byte) error {

@@ -15,7 +15,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -24,6 +23,7 @@ import (
 	"github.com/postern/postern/internal/kube"
 	"github.com/postern/postern/internal/record"
 	"github.com/postern/postern/internal/review/monitor"
+	"github.com/postern/postern/internal/sys/hostpath"
 )
 
 const (
@@ -89,15 +89,5 @@ func readCountsFile(linkDir string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", file.Name())
-	}
-	if info.Size() > maxCountsSize {
-		return nil, fmt.Errorf("%s has more than %d bytes", file.Name(), maxCountsSize)
-	}
-	return io.ReadAll(io.LimitReader(file, maxCountsSize))
+	return hostpath.ReadOpened(file, maxCountsSize)
 }
