@@ -1,13 +1,14 @@
 package netns
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/postern/postern/internal/sys/hostpath"
 )
 
 // A pin is a file on which a namespace is mounted. The namespace then needs no process to keep it alive.
@@ -40,10 +41,8 @@ func OpenPinned(path string) (*Namespace, error) {
 
 // Unpin undoes as much of Pin as was done.
 func Unpin(path string) error {
-	// This fails if nothing is mounted. If it fails otherwise, so does the removal.
-	unmountErr := unix.Unmount(path, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("unpin the network namespace at %s: %w", path, errors.Join(unmountErr, err))
+	if err := hostpath.RemoveMountPoint(path); err != nil {
+		return fmt.Errorf("unpin the network namespace at %s: %w", path, err)
 	}
 	return nil
 }

@@ -21,8 +21,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/postern/postern/internal/sys/atomicfile"
 )
 
@@ -98,12 +96,4 @@ func ignoreAbsent(err error) error {
 		return nil
 	}
 	return err
-}
-
-// removeMountPoint works for the agent too. Its unmount does not reach the node,
-// but the kernel detaches a mount in every namespace once its mount point is removed.
-func removeMountPoint(path string) error {
-	// This fails if nothing is mounted. If it fails otherwise, so does the removal.
-	_ = unix.Unmount(path, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
-	return ignoreAbsent(os.Remove(path))
 }

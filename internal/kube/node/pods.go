@@ -11,6 +11,7 @@ import (
 
 	"github.com/postern/postern/internal/kube"
 	"github.com/postern/postern/internal/sys/atomicfile"
+	"github.com/postern/postern/internal/sys/hostpath"
 )
 
 // linkOptions bound what a gateway can take from the node, and let it have any uid.
@@ -94,7 +95,7 @@ func (f Folder) RemovePod(uid string) error {
 	if err := f.ReleaseSandboxes(func(s Sandbox) bool { return s.Pod == uid }); err != nil {
 		return err
 	}
-	if err := removeMountPoint(f.LinkDir(uid)); err != nil {
+	if err := hostpath.RemoveMountPoint(f.LinkDir(uid)); err != nil {
 		return err
 	}
 	return os.RemoveAll(f.Path("pods", uid))
